@@ -1,0 +1,44 @@
+/* A filter as models see it: a union of disjoint boxes, each a set of codes for some columns. */
+#ifndef UNLEARN_CORE_BOX_H
+#define UNLEARN_CORE_BOX_H
+
+#include "core/column.h"
+
+typedef struct CodeRange
+{
+	Code first;
+	Code end;      /* one past the last */
+	double weight; /* share of these codes' rows that pass: 1 unless partial */
+	bool partial;  /* bins cut by the filter: the weight is a guess, and any share is possible */
+} CodeRange;
+
+typedef struct ColumnFilter
+{
+	int column;
+	int nranges;
+	const CodeRange *ranges; /* ascending and disjoint; they may cover codes that no row holds */
+
+	/* The positions that pass, for rows whose values are still known; NULL if there are no bins */
+	const struct ValueSet *positions;
+} ColumnFilter;
+
+/* Rows that pass every filter.  Filters are in column order, and a column has at most one. */
+typedef struct Box
+{
+	int nfilters;
+	const ColumnFilter *filters;
+} Box;
+
+typedef struct Filter
+{
+	int nboxes;
+	const Box *boxes;
+} Filter;
+
+/* The box's filter on a column, or NULL. */
+extern const ColumnFilter *box_filter(const Box *box, int column);
+
+/* Writes each code's weight, 0 for those that fail; with a NULL filter all pass. */
+extern void filter_weights(const ColumnFilter *filter, Code ncodes, float *weights);
+
+#endif

@@ -1,0 +1,47 @@
+/* A table as every model sees it: a Column for each modelled column, and rows of codes. */
+#ifndef UNLEARN_CORE_ENCODING_H
+#define UNLEARN_CORE_ENCODING_H
+
+#include "core/blob.h"
+#include "core/column.h"
+
+#define MAX_COLUMNS 400
+
+typedef struct Encoding
+{
+	int ncolumns;
+	Column *columns;
+	int64_t rows; /* each column's counts sum to this */
+} Encoding;
+
+typedef struct Rows
+{
+	Code *codes; /* [count][ncolumns] */
+	int64_t count;
+	int ncolumns;
+} Rows;
+
+static inline Code *
+rows_at(const Rows *rows, int64_t row)
+{
+	return rows->codes + row * rows->ncolumns;
+}
+
+/* No rows yet, and room for `capacity`. */
+extern Rows rows_allocate(Host *host, int64_t capacity, int ncolumns);
+
+extern Encoding *encoding_create(Host *host, const ColumnSpec *specs, int ncolumns);
+extern Encoding *encoding_copy(Host *host, const Encoding *encoding);
+
+/* Encodes a row into `codes` and counts it `sign` times. */
+extern void encoding_count_row(Encoding *encoding, const Value *row, int sign, Code *codes);
+
+/* False if a count is negative, which means that some change was never captured. */
+extern bool encoding_is_consistent(const Encoding *encoding);
+
+extern void encoding_save(const Encoding *encoding, Writer *writer);
+
+/* NULL if damaged.  Dictionary values point into the reader's bytes. */
+extern Encoding *encoding_load(Host *host, Reader *reader);
+
+#endif

@@ -1,0 +1,65 @@
+#include "core/host.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CACHE_LINE 64
+
+static size_t
+array_size(Host *host, size_t count, size_t item_size)
+{
+	size_t size;
+
+	if (__builtin_mul_overflow(count, item_size, &size) || size > SIZE_MAX / 4)
+		host_fail(host, FAILURE_LIMIT, NULL, "an array of %zu items is too large", count);
+	return size;
+}
+
+void *
+host_array(Host *host, size_t count, size_t item_size)
+{
+	return host->alloc(host, array_size(host, count, item_size));
+}
+
+void *
+host_aligned_array(Host *host, size_t count, size_t item_size)
+{
+	char *memory = host->alloc(host, array_size(host, count, item_size) + CACHE_LINE);
+
+	return memory + (-(uintptr_t) memory & (CACHE_LINE - 1));
+}
+
+void *
+host_copy(Host *host, const void *items, size_t count, size_t capacity, size_t item_size)
+{
+	void *copy = host_array(host, capacity, item_size);
+
+	if (count > 0)
+		memcpy(copy, items, count * item_size);
+	return copy;
+}
+
+void *
+host_grow(Host *host, void *items, size_t count, size_t capacity, size_t item_size)
+{
+	void *grown = host_copy(host, items, count, capacity, item_size);
+
+	if (items != NULL)
+		host->release(host, items);
+	return grown;
+}
+
+void
+host_fail(Host *host, Failure failure, const char *hint, const char *format, ...)
+{
+	char message[512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void) vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	host->fail(host, failure, message, hint);
+	abort();
+}

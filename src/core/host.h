@@ -1,0 +1,68 @@
+/*
+ * What code outside src/pg/ needs from the program that it runs in.
+ *
+ * A Host is an arena: its memory goes when it is closed, and so does that of the arenas opened
+ * from it.  Any callback may longjmp, so callers hold nothing but arena memory, need no clean-up
+ * paths, and join their threads before calling one.
+ */
+#ifndef UNLEARN_CORE_HOST_H
+#define UNLEARN_CORE_HOST_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum Failure
+{
+	FAILURE_OPTION,      /* an option or argument is wrong */
+	FAILURE_LIMIT,       /* the job is too large */
+	FAILURE_UNSUPPORTED, /* this model cannot do that */
+	FAILURE_DIVERGED,    /* training produced numbers that are not finite */
+	FAILURE_SYSTEM       /* a library is missing */
+} Failure;
+
+typedef struct Host Host;
+
+struct Host
+{
+	void *(*alloc)(Host *host, size_t size); /* zeroed, aligned to 8 bytes */
+	void (*release)(Host *host, void *memory);
+	Host *(*open_arena)(Host *parent);
+	void (*close_arena)(Host *arena);
+
+	/* Call every few milliseconds of work.  `done` is the job's finished share, or negative. */
+	void (*check)(Host *host, double done);
+
+	/* Does not return.  Neither text may hold a value from the table; `hint` may be NULL. */
+	void (*fail)(Host *host, Failure failure, const char *message, const char *hint);
+
+	size_t memory; /* bytes that one training run may hold, its sample included */
+	int threads;   /* threads that one training run may use */
+};
+
+#define HOST_NEW(host, type) ((type *) host_array((host), 1, sizeof(type)))
+#define HOST_ARRAY(host, type, count) ((type *) host_array((host), (count), sizeof(type)))
+
+/* Zeroed memory for `count` items. */
+extern void *host_array(Host *host, size_t count, size_t item_size);
+
+/* The same, aligned to a cache line.  It goes only with its arena. */
+extern void *host_aligned_array(Host *host, size_t count, size_t item_size);
+
+/* A new array of `capacity` items that starts with a copy of `count` items. */
+extern void *host_copy(Host *host, const void *items, size_t count, size_t capacity,
+					   size_t item_size);
+
+/* The same, releasing the old array, which may be NULL. */
+extern void *host_grow(Host *host, void *items, size_t count, size_t capacity, size_t item_size);
+
+static inline void
+host_check(Host *host)
+{
+	host->check(host, -1);
+}
+
+extern void host_fail(Host *host, Failure failure, const char *hint, const char *format, ...)
+	__attribute__((noreturn, format(printf, 4, 5)));
+
+#endif

@@ -1,0 +1,34 @@
+/* Where training reads rows from: one consistent view of a table and of its queued changes. */
+#ifndef UNLEARN_CORE_SOURCE_H
+#define UNLEARN_CORE_SOURCE_H
+
+#include "core/column.h"
+
+/* `row` has a Value for each column, and lasts for the call. */
+typedef void (*RowVisitor)(void *context, const Value *row);
+
+typedef struct RowSource RowSource;
+
+struct RowSource
+{
+	int ncolumns;
+	const ColumnSpec *specs;
+
+	/* Visits a uniform sample of at most `rows`, and returns how many the table has. */
+	int64_t (*sample)(RowSource *source, int64_t rows, uint64_t seed, RowVisitor visit,
+					  void *context);
+
+	/* Visits every row, in the same order each time. */
+	void (*scan)(RowSource *source, RowVisitor visit, void *context);
+
+	/* Visits the rows inserted (sign 1) or deleted (sign -1) since the model's last version. */
+	void (*changes)(RowSource *source, int sign, RowVisitor visit, void *context);
+
+	/* Orders two values of a column that has no scale. */
+	int (*compare)(RowSource *source, int column, const Value *a, const Value *b);
+
+	/* No more will be read, so locks and snapshot can go before the long part of training. */
+	void (*finish)(RowSource *source);
+};
+
+#endif

@@ -1,0 +1,43 @@
+/* The ways in which a model takes in a batch of changes. */
+#ifndef UNLEARN_METHODS_METHOD_H
+#define UNLEARN_METHODS_METHOD_H
+
+#include "models/model.h"
+
+/* Uniform samples, in no particular order, with the sizes of what they were drawn from. */
+typedef struct Batch
+{
+	Rows current; /* the table as it is now, inserted rows included; the encoding counts it */
+	Rows deleted;
+	Rows inserted;
+	int64_t deleted_rows;
+	int64_t inserted_rows;
+} Batch;
+
+typedef enum MethodStyle
+{
+	METHOD_RETRAINS,  /* every kind: start again from the table */
+	METHOD_SUBTRACTS, /* kinds with `apply` */
+	METHOD_TUNES      /* kinds with `network` */
+} MethodStyle;
+
+typedef struct Method
+{
+	const char *name;
+	MethodStyle style;
+	bool standing;             /* may be a model's own method, and not just one refresh's */
+	const OptionSpec *options; /* or NULL */
+
+	/* For METHOD_TUNES.  False if the batch is beyond it, and the model must be retrained. */
+	bool (*tune)(Model *model, const Options *options, const Batch *batch);
+} Method;
+
+/* Ends with a NULL name. */
+extern const Method methods[];
+
+extern bool method_serves(const Method *method, const ModelKind *kind);
+
+/* NULL unless the kind has a method of that name. */
+extern const Method *method_find(const ModelKind *kind, const char *name);
+
+#endif

@@ -1,0 +1,16 @@
+#include "models/model.h"
+
+#include <string.h>
+
+const ModelKind *const model_kinds[] = {
+	NULL,
+};
+
+const ModelKind *
+model_kind_find(const char *name)
+{
+	for (const ModelKind *const *kind = model_kinds; *kind != NULL; kind++)
+		if (strcmp((*kind)->name, name) == 0)
+			return *kind;
+	return NULL;
+}

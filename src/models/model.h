@@ -1,0 +1,113 @@
+/*
+ * A trained model, and the callbacks through which every kind is used.
+ *
+ * To add a kind, write a ModelKind and list it in kinds.c.  Nothing else may switch on the kind.
+ */
+#ifndef UNLEARN_MODELS_MODEL_H
+#define UNLEARN_MODELS_MODEL_H
+
+#include "core/box.h"
+#include "core/encoding.h"
+#include "core/options.h"
+
+#define NO_MEASURE (-1)
+#define MAX_KEYS 4
+#define NO_LABEL UINT32_MAX
+
+/* Sorts the codes of one column into groups. */
+typedef struct Key
+{
+	int column;
+	uint32_t nlabels;
+	const uint32_t *labels; /* [ncodes]; NO_LABEL drops the code's rows */
+} Key;
+
+/*
+ * What a kind is asked.  Its ranges hold only codes of the model's encoding, and none is empty.
+ * If there is a measure, the box lets through only codes whose mean is a finite number.  Keys,
+ * measure and filters may share columns, except that no two keys do.
+ */
+typedef struct Question
+{
+	const Box *box;
+	int nkeys;
+	const Key *keys;
+	int measure;         /* a column, or NO_MEASURE */
+	const double *means; /* [ncodes] of the measure, 0 where not finite */
+	bool wants_variance;
+	bool wants_bounds; /* only of a kind that has them */
+} Question;
+
+/* What is known of one group's rows.  Every field adds up over disjoint sets of rows. */
+typedef struct Partial
+{
+	double rows;
+	double sum;
+	double sum_squares;
+	double variance; /* the kind's guess at the squared error of `rows`; calibration scales it */
+	double rows_low; /* certain bounds */
+	double rows_high;
+	double sum_low;
+	double sum_high;
+} Partial;
+
+typedef struct ModelKind ModelKind;
+
+typedef struct Model
+{
+	Host *host; /* the arena that it lives in */
+	const ModelKind *kind;
+	Encoding *encoding;
+	void *state;                     /* the kind's own */
+	struct Calibration *calibration; /* see metrics/calibration.h; NULL if there is none */
+} Model;
+
+struct ModelKind
+{
+	const char *name;
+	const OptionSpec *options; /* besides those of every kind and those of its methods */
+	const char *default_method;
+	double default_max_delay; /* seconds */
+	bool has_bounds;
+
+	/* Rows that it would like to learn from.  It gets fewer if they would take half the memory. */
+	int64_t (*sample_rows)(const Options *options, int ncolumns);
+
+	/*
+	 * Sets model->state from a uniform sample, which may be empty; the encoding already has the
+	 * whole table's counts.  A kind with `apply` is left holding no rows, and is then given all.
+	 */
+	void (*train)(Model *model, const Options *options, const Rows *sample);
+
+	/* Codes that no row holds are erased by now, and nothing saved may reveal their values. */
+	void (*save)(const Model *model, Writer *writer);
+
+	/* False if damaged, without calling fail.  The reader's bytes last as long as the model. */
+	bool (*load)(Model *model, Reader *reader);
+
+	/*
+	 * Optional: adds (sign 1) or removes (sign -1) rows exactly.  The encoding has counted them,
+	 * and may have new codes.  All of an update's inserts come before its deletes.  False if a row
+	 * to remove was never added.
+	 */
+	bool (*apply)(Model *model, const Rows *rows, int sign);
+
+	/* With `apply`: ends a training or an update.  False if the model should be trained anew. */
+	bool (*settle)(Model *model, const Options *options);
+
+	/* Optional: the model as the unlearning methods see it, fitted to the encoding's new codes. */
+	struct Network *(*network)(Host *scratch, Model *model);
+
+	/*
+	 * Optional: adds the box's rows to `groups`, an array over the keys' labels in which the last
+	 * key varies fastest.  The same question always gets the same answer.
+	 */
+	void (*tabulate)(Host *scratch, const Model *model, const Question *question, Partial *groups);
+};
+
+/* Best at answering first; ends with NULL. */
+extern const ModelKind *const model_kinds[];
+
+extern const ModelKind *model_kind_find(const char *name);
+
+#endif
