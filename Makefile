@@ -1,17 +1,42 @@
+# `make`, `make install` and `make installcheck` work as for any extension.
+# test/tasks.mk has `make demo`, `make test`, `make lint` and `make bench`.
+
 EXTENSION = unlearn
 MODULE_big = unlearn
-DATA = sql/unlearn--0.1.0.sql
-OBJS = $(patsubst %.c,%.o,$(wildcard src/*/*.c src/*/*/*.c))
+SOURCES = $(sort $(wildcard src/*/*.c src/*/*/*.c))
+OBJS = $(SOURCES:.c=.o)
 
+# DATA on the command line is the benchmark's folder, but to PGXS it means the install scripts.
+BENCH_DATA := $(if $(filter command line,$(origin DATA)),$(DATA))
+override DATA = $(wildcard sql/unlearn--*.sql)
+
+REGRESS = $(sort $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql)))))
+REGRESS_OPTS = --load-extension=unlearn
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --load-extension=unlearn --inputdir=test
+
+VECTOR_FLAGS = -fopenmp-simd -fno-math-errno
 PG_CPPFLAGS = -I$(CURDIR)/src
-PG_CFLAGS = -O3 -MMD -MP -fopenmp-simd -fno-math-errno -fvisibility=hidden -Wno-declaration-after-statement
+PG_CFLAGS = -MMD -MP $(VECTOR_FLAGS) -fvisibility=hidden
 SHLIB_LINK = -lm -ldl
-EXTRA_CLEAN = $(OBJS:.o=.d)
+EXTRA_CLEAN = $(OBJS:.o=.d) build/unit build/lint tmp_check
 
 # Nothing here gains from being inlined into JIT-compiled queries.
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
-include $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
 
+ifneq ($(PGXS),)
+include $(PGXS)
+else
+all install installcheck:
+	@echo "PostgreSQL's development files are missing: run 'make packages' or set PG_CONFIG" >&2
+	@false
+endif
+
+# After PGXS, to win over the server's own flags.
+override CFLAGS += -O3 -Wno-declaration-after-statement
+
+include test/tasks.mk
 -include $(OBJS:.o=.d)
