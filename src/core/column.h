@@ -21,6 +21,9 @@ typedef uint32_t Code;
 /* Training bins a column with more values than this; a dictionary may later grow to twice it. */
 #define DICTIONARY_VALUES 10000
 
+/* The same for the bytes of its values. */
+#define DICTIONARY_BYTES ((size_t) 1 << 20)
+
 /* Longer values are binned, except in an exact column. */
 #define DICTIONARY_VALUE_BYTES 2000
 
@@ -79,6 +82,7 @@ typedef struct Column
 	bool binned;      /* new values go to bins */
 	double step;      /* binned values tend to be multiples of this, or 0 */
 	double bin_width; /* of a typical bin */
+	size_t value_bytes;
 
 	/* Look-up structures, private to column.c */
 	Code capacity;
@@ -97,6 +101,9 @@ extern void column_copy(Column *copy, Host *host, const Column *column);
 
 /* Where a value lies among the bins: its number, or its hash scaled to [0, 1). */
 extern double column_position(const Column *column, const Value *value);
+
+/* Infinities, NaN and numbers past the grid stay in the dictionary of a binned column too. */
+extern bool column_can_bin(const Column *column, const Value *value);
 
 /* The code of a value, appended if it is new.  Counts nothing. */
 extern Code column_encode(Column *column, const Value *value);
@@ -119,6 +126,8 @@ extern void column_extent(const Column *column, Code code, double *low, double *
 
 /* Estimated distinct values among a code's rows. */
 extern double column_distinct(const Column *column, Code code);
+
+extern void column_reserve(Column *column, Code capacity);
 
 /* Appends a code as it stands, for planning and loading.  Value bytes are not copied. */
 extern Code column_append(Column *column, const Entry *entry);

@@ -4,6 +4,7 @@
 
 #include "core/blob.h"
 #include "core/column.h"
+#include "core/random.h"
 
 #define MAX_COLUMNS 400
 
@@ -30,11 +31,30 @@ rows_at(const Rows *rows, int64_t row)
 /* No rows yet, and room for `capacity`. */
 extern Rows rows_allocate(Host *host, int64_t capacity, int ncolumns);
 
+/* Keeps a uniform sample of the rows offered to it. */
+typedef struct Reservoir
+{
+	Rows rows;
+	int64_t capacity;
+	int64_t seen;
+	Random random;
+	Host *host;
+	int64_t allocated;
+} Reservoir;
+
+/* Room is made for `expected` rows at once, and for more as they come. */
+extern Reservoir reservoir_start(Host *host, int ncolumns, int64_t capacity, int64_t expected,
+								 uint64_t seed);
+extern void reservoir_offer(Reservoir *reservoir, const Code *codes);
+
 extern Encoding *encoding_create(Host *host, const ColumnSpec *specs, int ncolumns);
 extern Encoding *encoding_copy(Host *host, const Encoding *encoding);
 
 /* Encodes a row into `codes` and counts it `sign` times. */
 extern void encoding_count_row(Encoding *encoding, const Value *row, int sign, Code *codes);
+
+/* Encodes a row that has been counted already. */
+extern void encoding_encode_row(Encoding *encoding, const Value *row, Code *codes);
 
 /* False if a count is negative, which means that some change was never captured. */
 extern bool encoding_is_consistent(const Encoding *encoding);

@@ -1,0 +1,391 @@
+#include "core/column.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/numeric.h"
+#include "core/random.h"
+
+#define MAX_CODES ((Code) 1 << 30)
+
+/* Past this many bins, a new one takes the whole gap that it lies in. */
+#define MAX_FINE_BINS 16384
+
+/* A bin that lies far from the others is at least this share of the distance wide. */
+#define OUTLIER_WIDTH 0.125
+
+#define BINS_AFTER_OVERFLOW 1024
+
+void
+column_init(Column *column, Host *host, ColumnSpec spec)
+{
+	*column = (Column){.host = host, .spec = spec, .ordered = 1};
+	column_append(column, &(Entry){.kind = ENTRY_NULL});
+}
+
+static void
+drop_lookups(Column *column)
+{
+	if (column->slots != NULL)
+		column->host->release(column->host, column->slots);
+	if (column->bin_lows != NULL)
+	{
+		column->host->release(column->host, column->bin_lows);
+		column->host->release(column->host, column->bin_codes);
+	}
+	column->slots = NULL;
+	column->bin_lows = NULL;
+	column->bin_codes = NULL;
+}
+
+void
+column_copy(Column *copy, Host *host, const Column *column)
+{
+	*copy = *column;
+	copy->host = host;
+	copy->capacity = column->ncodes;
+	copy->entries = host_copy(host, column->entries, column->ncodes, column->ncodes, sizeof(Entry));
+	copy->counts = host_copy(host, column->counts, column->ncodes, column->ncodes, sizeof(int64_t));
+	copy->slots = NULL;
+	copy->bin_lows = NULL;
+	copy->bin_codes = NULL;
+}
+
+double
+column_position(const Column *column, const Value *value)
+{
+	if (column->spec.scale != SCALE_NONE)
+		return value->number;
+	return (double) (hash_word((uint64_t) value->word) >> 11) * 0x1p-53;
+}
+
+bool
+column_can_bin(const Column *column, const Value *value)
+{
+	return column->spec.scale == SCALE_NONE || fabs(value->number) < GRID_LIMIT;
+}
+
+static inline bool
+same_value(const Value *a, const Value *b)
+{
+	return a->word == b->word && a->size == b->size &&
+		   (a->size == 0 || memcmp(a->bytes, b->bytes, a->size) == 0);
+}
+
+/* The slot that holds the value's code, or the free one where it would go. */
+static inline Code *
+find_slot(const Column *column, const Value *value)
+{
+	Code at = (Code) ((uint64_t) value->word * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+
+	for (at ^= at >> 15;; at++)
+	{
+		Code *slot = &column->slots[at & column->slot_mask];
+
+		if (*slot == NULL_CODE || same_value(&column->entries[*slot].value, value))
+			return slot;
+	}
+}
+
+typedef struct PlacedBin
+{
+	double low;
+	Code code;
+} PlacedBin;
+
+static int
+compare_placed(const void *a, const void *b)
+{
+	return COMPARE(((const PlacedBin *) a)->low, ((const PlacedBin *) b)->low);
+}
+
+static void
+index_bins(Column *column)
+{
+	Host *host = column->host;
+	PlacedBin *placed = HOST_ARRAY(host, PlacedBin, column->nbins);
+	Code count = 0;
+
+	for (Code code = 0; code < column->ncodes; code++)
+		if (column->entries[code].kind == ENTRY_BIN)
+			placed[count++] = (PlacedBin){column->entries[code].bin.low, code};
+	qsort(placed, count, sizeof(PlacedBin), compare_placed);
+
+	Code *codes = HOST_ARRAY(host, Code, column->capacity);
+	double *lows = HOST_ARRAY(host, double, column->capacity);
+
+	for (Code i = 0; i < count; i++)
+	{
+		lows[i] = placed[i].low;
+		codes[i] = placed[i].code;
+	}
+	column->bin_codes = codes;
+	column->bin_lows = lows;
+	host->release(host, placed);
+}
+
+/* Sized by capacity, so that the look-ups are rebuilt only when the column grows. */
+static void
+index_values(Column *column)
+{
+	size_t nslots = 64;
+
+	while (nslots < (size_t) 3 * column->capacity)
+		nslots *= 2;
+	column->slots = HOST_ARRAY(column->host, Code, nslots);
+	column->slot_mask = (Code) (nslots - 1);
+	for (Code code = 0; code < column->ncodes; code++)
+		if (column->entries[code].kind == ENTRY_VALUE)
+			*find_slot(column, &column->entries[code].value) = code;
+}
+
+/* How many bins start at or below a position. */
+static inline Code
+bins_up_to(const Column *column, double position)
+{
+	const double *first = column->bin_lows;
+	Code count = column->nbins;
+
+	if (count == 0)
+		return 0;
+	for (; count > 1; count -= count / 2)
+		first += first[count / 2] <= position ? count / 2 : 0;
+	return (Code) (first - column->bin_lows) + (*first <= position);
+}
+
+void
+column_reserve(Column *column, Code capacity)
+{
+	Host *host = column->host;
+
+	if (capacity <= column->capacity)
+		return;
+	if (capacity > MAX_CODES)
+		host_fail(host, FAILURE_LIMIT, NULL, "a column has too many distinct values");
+	drop_lookups(column);
+	column->entries = host_grow(host, column->entries, column->ncodes, capacity, sizeof(Entry));
+	column->counts = host_grow(host, column->counts, column->ncodes, capacity, sizeof(int64_t));
+	column->capacity = capacity;
+}
+
+Code
+column_append(Column *column, const Entry *entry)
+{
+	Code code = column->ncodes;
+
+	if (code == column->capacity)
+		column_reserve(column, code + code / 2 + 16);
+	column->entries[code] = *entry;
+	column->counts[code] = 0;
+	column->ncodes++;
+	if (entry->kind == ENTRY_VALUE)
+	{
+		column->nvalues++;
+		column->value_bytes += entry->value.size;
+		if (column->slots != NULL)
+			*find_slot(column, &entry->value) = code;
+	}
+	if (entry->kind == ENTRY_BIN)
+	{
+		if (column->bin_lows != NULL)
+		{
+			Code at = bins_up_to(column, entry->bin.low);
+			size_t after = column->nbins - at;
+
+			memmove(&column->bin_lows[at + 1], &column->bin_lows[at], after * sizeof(double));
+			memmove(&column->bin_codes[at + 1], &column->bin_codes[at], after * sizeof(Code));
+			column->bin_lows[at] = entry->bin.low;
+			column->bin_codes[at] = code;
+		}
+		column->nbins++;
+	}
+	return code;
+}
+
+/* Edges for a position that no bin holds, between the bins `left` and `right`, which may be NULL.
+ */
+static GridCell
+fill_gap(const Column *column, double position, const Bin *left, const Bin *right)
+{
+	GridCell gap = {left ? left->high : -GRID_LIMIT, right ? right->low : GRID_LIMIT};
+	double distance = LESSER(position - gap.low, gap.high - position);
+	double width = column->bin_width;
+
+	if (column->nbins >= MAX_FINE_BINS)
+		return gap;
+	if (left != NULL && right != NULL)
+		width = LESSER(left->high - left->low, right->high - right->low);
+	if (left != NULL || right != NULL)
+		width = GREATER(width, distance * OUTLIER_WIDTH);
+
+	/* A width found by subtracting edges may fall just short of its own step. */
+	int level = grid_level(column->spec.scale, width * 1.001);
+	GridCell cell = grid_cell(column->spec.scale, level, position);
+
+	return (GridCell){GREATER(cell.low, gap.low), LESSER(cell.high, gap.high)};
+}
+
+static Code
+encode_in_bin(Column *column, double position)
+{
+	if (column->bin_lows == NULL)
+		index_bins(column);
+
+	Code at = bins_up_to(column, position);
+	const Bin *left = at > 0 ? &column->entries[column->bin_codes[at - 1]].bin : NULL;
+
+	if (left != NULL && position < left->high)
+		return column->bin_codes[at - 1];
+
+	const Bin *right = at < column->nbins ? &column->entries[column->bin_codes[at]].bin : NULL;
+	const Bin *neighbour = left != NULL ? left : right;
+	double slice = floor(position * HASH_BINS);
+	GridCell cell = column->spec.scale == SCALE_NONE
+						? (GridCell){slice / HASH_BINS, (slice + 1) / HASH_BINS}
+						: fill_gap(column, position, left, right);
+	Bin bin = {cell.low, cell.high, 0, neighbour != NULL ? neighbour->rows_per_value : 1};
+
+	return column_append(column, &(Entry){.kind = ENTRY_BIN, .bin = bin});
+}
+
+static bool
+dictionary_has_room(const Column *column, const Value *value)
+{
+	return column->spec.exact ||
+		   (column->nvalues < 2 * DICTIONARY_VALUES && value->size <= DICTIONARY_VALUE_BYTES &&
+			column->value_bytes < 2 * DICTIONARY_BYTES);
+}
+
+/* The dictionary is full: it keeps what it has, and its spread suggests a width for the bins. */
+static void
+start_binning(Column *column)
+{
+	double least = INFINITY;
+	double most = -INFINITY;
+
+	for (Code code = 0; code < column->ncodes; code++)
+	{
+		const Entry *entry = &column->entries[code];
+
+		if (entry->kind == ENTRY_VALUE && column_can_bin(column, &entry->value))
+		{
+			least = LESSER(least, entry->value.number);
+			most = GREATER(most, entry->value.number);
+		}
+	}
+	column->binned = true;
+	column->step = column->spec.scale == SCALE_INTEGER ? 1 : 0;
+	column->bin_width = 1;
+	if (most > least)
+		column->bin_width =
+			grid_step(column->spec.scale,
+					  grid_level(column->spec.scale, (most - least) / BINS_AFTER_OVERFLOW));
+}
+
+Code
+column_encode(Column *column, const Value *value)
+{
+	if (value->is_null)
+		return NULL_CODE;
+	if (column->nvalues > 0)
+	{
+		if (column->slots == NULL)
+			index_values(column);
+
+		Code known = *find_slot(column, value);
+
+		if (known != NULL_CODE)
+			return known;
+	}
+	if (!column->binned && !dictionary_has_room(column, value))
+		start_binning(column);
+	if (column->binned && column_can_bin(column, value))
+		return encode_in_bin(column, column_position(column, value));
+
+	Entry entry = {.kind = ENTRY_VALUE, .value = *value};
+
+	if (value->bytes != NULL)
+		entry.value.bytes = host_copy(column->host, value->bytes, value->size, value->size, 1);
+	return column_append(column, &entry);
+}
+
+void
+column_extent(const Column *column, Code code, double *low, double *high)
+{
+	const Entry *entry = &column->entries[code];
+	bool whole = column->spec.scale == SCALE_INTEGER || column->spec.scale == SCALE_TIME;
+
+	*low = *high = entry->kind == ENTRY_VALUE ? entry->value.number : 0;
+	if (entry->kind == ENTRY_BIN)
+	{
+		*low = entry->bin.low;
+		*high = GREATER(entry->bin.low, entry->bin.high - whole);
+	}
+}
+
+double
+column_mean(const Column *column, Code code)
+{
+	const Entry *entry = &column->entries[code];
+	double low;
+	double high;
+
+	column_extent(column, code, &low, &high);
+	if (entry->kind != ENTRY_BIN)
+		return low;
+	if (column->counts[code] <= 0)
+		return low / 2 + high / 2;
+	return CLAMP(low + entry->bin.offsets / (double) column->counts[code], low, high);
+}
+
+double
+column_distinct(const Column *column, Code code)
+{
+	const Entry *entry = &column->entries[code];
+
+	if (entry->kind != ENTRY_BIN)
+		return entry->kind == ENTRY_VALUE;
+
+	double distinct = (double) column->counts[code] / entry->bin.rows_per_value;
+
+	if (column->step > 0)
+		distinct = LESSER(distinct, (entry->bin.high - entry->bin.low) / column->step);
+	return GREATER(distinct, 1);
+}
+
+void
+column_renumber(Column *column, const Code *order, Code ncodes)
+{
+	Entry *entries = column->entries;
+	int64_t *counts = column->counts;
+
+	drop_lookups(column);
+	column->entries = NULL;
+	column->counts = NULL;
+	column->ncodes = column->capacity = column->nvalues = column->nbins = 0;
+	column->value_bytes = 0;
+	column_reserve(column, ncodes);
+	for (Code code = 0; code < ncodes; code++)
+		column->counts[column_append(column, &entries[order[code]])] = counts[order[code]];
+	column->ordered = ncodes;
+	column->host->release(column->host, entries);
+	column->host->release(column->host, counts);
+}
+
+void
+column_erase_vanished(Column *column)
+{
+	for (Code code = NULL_CODE + 1; code < column->ncodes; code++)
+	{
+		Entry *entry = &column->entries[code];
+
+		if (column->counts[code] != 0 || entry->kind == ENTRY_ERASED)
+			continue;
+		column->nbins -= entry->kind == ENTRY_BIN;
+		column->nvalues -= entry->kind == ENTRY_VALUE;
+		column->value_bytes -= entry->kind == ENTRY_VALUE ? entry->value.size : 0;
+		*entry = (Entry){.kind = ENTRY_ERASED};
+		drop_lookups(column);
+	}
+}

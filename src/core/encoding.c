@@ -1,0 +1,251 @@
+#include "core/encoding.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/numeric.h"
+
+/* Entries seldom change and counts often do, so they are stored in separate parts. */
+#define ENTRIES_PER_PART 128
+#define COUNTS_PER_PART 256
+
+#define MAX_ROWS ((uint64_t) 1 << 53)
+
+Rows
+rows_allocate(Host *host, int64_t capacity, int ncolumns)
+{
+	return (Rows){host_array(host, (size_t) capacity, ncolumns * sizeof(Code)), 0, ncolumns};
+}
+
+Reservoir
+reservoir_start(Host *host, int ncolumns, int64_t capacity, int64_t expected, uint64_t seed)
+{
+	int64_t allocated = LESSER(capacity, expected);
+
+	return (Reservoir){.rows = rows_allocate(host, allocated, ncolumns),
+					   .capacity = capacity,
+					   .random = {seed},
+					   .host = host,
+					   .allocated = allocated};
+}
+
+void
+reservoir_offer(Reservoir *reservoir, const Code *codes)
+{
+	Rows *rows = &reservoir->rows;
+	size_t row_size = rows->ncolumns * sizeof(Code);
+	int64_t slot =
+		random_reservoir_slot(&reservoir->random, reservoir->seen++, reservoir->capacity);
+
+	if (slot < 0)
+		return;
+	if (slot == reservoir->allocated)
+	{
+		reservoir->allocated = LESSER(2 * slot + 256, reservoir->capacity);
+		rows->codes = host_grow(reservoir->host, rows->codes, (size_t) slot,
+								(size_t) reservoir->allocated, row_size);
+	}
+	memcpy(rows_at(rows, slot), codes, row_size);
+	rows->count = GREATER(rows->count, slot + 1);
+}
+
+static Encoding *
+encoding_allocate(Host *host, int ncolumns)
+{
+	Encoding *encoding = HOST_NEW(host, Encoding);
+
+	encoding->ncolumns = ncolumns;
+	encoding->columns = HOST_ARRAY(host, Column, ncolumns);
+	return encoding;
+}
+
+Encoding *
+encoding_create(Host *host, const ColumnSpec *specs, int ncolumns)
+{
+	Encoding *encoding = encoding_allocate(host, ncolumns);
+
+	for (int i = 0; i < ncolumns; i++)
+		column_init(&encoding->columns[i], host, specs[i]);
+	return encoding;
+}
+
+Encoding *
+encoding_copy(Host *host, const Encoding *encoding)
+{
+	Encoding *copy = encoding_allocate(host, encoding->ncolumns);
+
+	copy->rows = encoding->rows;
+	for (int i = 0; i < encoding->ncolumns; i++)
+		column_copy(&copy->columns[i], host, &encoding->columns[i]);
+	return copy;
+}
+
+void
+encoding_encode_row(Encoding *encoding, const Value *row, Code *codes)
+{
+	for (int i = 0; i < encoding->ncolumns; i++)
+		codes[i] = column_encode(&encoding->columns[i], &row[i]);
+}
+
+void
+encoding_count_row(Encoding *encoding, const Value *row, int sign, Code *codes)
+{
+	encoding_encode_row(encoding, row, codes);
+	for (int i = 0; i < encoding->ncolumns; i++)
+	{
+		Column *column = &encoding->columns[i];
+
+		column_count(column, codes[i], column->binned ? column_position(column, &row[i]) : 0, sign);
+	}
+	encoding->rows += sign;
+}
+
+bool
+encoding_is_consistent(const Encoding *encoding)
+{
+	for (int i = 0; i < encoding->ncolumns; i++)
+		for (Code code = 0; code < encoding->columns[i].ncodes; code++)
+			if (encoding->columns[i].counts[code] < 0)
+				return false;
+	return true;
+}
+
+static void
+save_entry(const Column *column, const Entry *entry, Writer *writer)
+{
+	write_varint(writer, entry->kind);
+	if (entry->kind == ENTRY_BIN)
+	{
+		write_double(writer, entry->bin.low);
+		write_double(writer, entry->bin.high);
+		write_double(writer, entry->bin.rows_per_value);
+	}
+	if (entry->kind != ENTRY_VALUE)
+		return;
+	write_varint(writer, entry->value.bytes != NULL ? (uint64_t) entry->value.size + 1 : 0);
+	if (entry->value.bytes != NULL)
+		write_array(writer, entry->value.bytes, entry->value.size, 1);
+	else
+		write_signed(writer, entry->value.word);
+	if (column->spec.scale != SCALE_NONE)
+		write_double(writer, entry->value.number);
+}
+
+static void
+load_entry(const Column *column, Entry *entry, Reader *reader)
+{
+	*entry = (Entry){.kind = (EntryKind) read_varint(reader, ENTRY_ERASED)};
+	reader->damaged |= entry->kind == ENTRY_NULL;
+	if (entry->kind == ENTRY_BIN)
+	{
+		Bin *bin = &entry->bin;
+
+		bin->low = read_double(reader);
+		bin->high = read_double(reader);
+		bin->rows_per_value = read_double(reader);
+		reader->damaged |= !(column->binned && bin->low < bin->high &&
+							 isfinite(bin->high - bin->low) && bin->rows_per_value >= 1);
+	}
+	if (entry->kind != ENTRY_VALUE)
+		return;
+
+	Value *value = &entry->value;
+	uint64_t size_plus_one = read_varint(reader, UINT32_MAX);
+
+	if (size_plus_one == 0)
+		value->word = read_signed(reader);
+	else if ((value->bytes = read_bytes(reader, size_plus_one - 1)) != NULL)
+	{
+		value->size = (uint32_t) (size_plus_one - 1);
+		value->word = (int64_t) hash_string(value->bytes, value->size);
+	}
+	if (column->spec.scale != SCALE_NONE)
+		value->number = read_double(reader);
+}
+
+static void
+save_column(const Column *column, Writer *writer)
+{
+	writer_section(writer);
+	write_varint(writer, column->spec.scale);
+	write_varint(writer, column->spec.exact);
+	write_varint(writer, column->binned);
+	write_varint(writer, column->ncodes);
+	write_varint(writer, column->ordered);
+	write_double(writer, column->step);
+	write_double(writer, column->bin_width);
+	for (Code code = NULL_CODE + 1; code < column->ncodes; code++)
+	{
+		if (code % ENTRIES_PER_PART == 1)
+			writer_cut(writer);
+		save_entry(column, &column->entries[code], writer);
+	}
+	writer_section(writer);
+	for (Code code = 0; code < column->ncodes; code++)
+	{
+		if (code > 0 && code % COUNTS_PER_PART == 0)
+			writer_cut(writer);
+		write_varint(writer, (uint64_t) column->counts[code]);
+		if (column->entries[code].kind == ENTRY_BIN)
+			write_double(writer, column->entries[code].bin.offsets);
+	}
+}
+
+static void
+load_column(Column *column, Host *host, uint64_t rows, Reader *reader)
+{
+	ColumnSpec spec = {.scale = (Scale) read_varint(reader, SCALE_TIME)};
+
+	spec.exact = read_varint(reader, 1);
+	column_init(column, host, spec);
+	column->binned = read_varint(reader, 1);
+
+	Code ncodes = (Code) read_varint(reader, LESSER(reader_left(reader), INT32_MAX / 2));
+
+	column->ordered = (Code) read_varint(reader, ncodes);
+	column->step = read_double(reader);
+	column->bin_width = read_double(reader);
+	reader->damaged |= column->ordered == 0 || !(column->step >= 0 && column->bin_width >= 0);
+	column_reserve(column, ncodes);
+	while (column->ncodes < ncodes && !reader->damaged)
+	{
+		Entry entry;
+
+		load_entry(column, &entry, reader);
+		column_append(column, &entry);
+	}
+	for (Code code = 0; code < ncodes && !reader->damaged; code++)
+	{
+		Entry *entry = &column->entries[code];
+		uint64_t count = read_varint(reader, entry->kind == ENTRY_ERASED ? 0 : rows);
+
+		column->counts[code] = (int64_t) count;
+		rows -= count;
+		if (entry->kind == ENTRY_BIN)
+		{
+			entry->bin.offsets = read_double(reader);
+			reader->damaged |= isnan(entry->bin.offsets);
+		}
+	}
+	reader->damaged |= rows != 0;
+}
+
+void
+encoding_save(const Encoding *encoding, Writer *writer)
+{
+	write_varint(writer, (uint64_t) encoding->ncolumns);
+	write_varint(writer, (uint64_t) encoding->rows);
+	for (int i = 0; i < encoding->ncolumns; i++)
+		save_column(&encoding->columns[i], writer);
+}
+
+Encoding *
+encoding_load(Host *host, Reader *reader)
+{
+	Encoding *encoding = encoding_allocate(host, (int) read_varint(reader, MAX_COLUMNS));
+
+	encoding->rows = (int64_t) read_varint(reader, MAX_ROWS);
+	for (int i = 0; i < encoding->ncolumns && !reader->damaged; i++)
+		load_column(&encoding->columns[i], host, (uint64_t) encoding->rows, reader);
+	return reader->damaged || encoding->ncolumns == 0 ? NULL : encoding;
+}

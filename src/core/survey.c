@@ -1,0 +1,258 @@
+#include "core/survey.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/binning.h"
+#include "core/numeric.h"
+
+#define PLANNING_ROWS 100000
+#define LEAST_PLANNING_ROWS 1000
+#define ROWS_PER_CHECK 4096
+
+/* Memory that a code takes while a dictionary grows, without its bytes. */
+#define BYTES_PER_CODE 128
+
+/* Each bin counts its distinct values in a HyperLogLog sketch (Flajolet et al. 2007). */
+#define SKETCH_BITS 6
+#define SKETCH_REGISTERS (1 << SKETCH_BITS)
+#define SKETCH_BIAS 0.709
+#define NEARLY_UNIQUE 0.97
+
+typedef struct Sketches
+{
+	uint8_t (*registers)[SKETCH_REGISTERS]; /* by code */
+	Code capacity;
+} Sketches;
+
+typedef struct Survey
+{
+	Host *scratch;
+	Encoding *encoding;
+	Tally *tallies;
+	int64_t sampled_rows;
+	Sketches *sketches;
+	Code *codes;
+	Reservoir reservoir;
+} Survey;
+
+static void
+tally_row(void *context, const Value *row)
+{
+	Survey *survey = context;
+
+	for (int i = 0; i < survey->encoding->ncolumns; i++)
+		tally_add(&survey->tallies[i], &row[i]);
+	survey->sampled_rows++;
+}
+
+/* Returns the table's rows. */
+static int64_t
+plan_columns(Survey *survey, RowSource *source, uint64_t seed)
+{
+	Host *arena = survey->scratch->open_arena(survey->scratch);
+	size_t column_memory = arena->memory / 4 / (size_t) source->ncolumns;
+	int64_t wanted = (int64_t) (column_memory / TALLY_BYTES_PER_VALUE);
+
+	survey->tallies = HOST_ARRAY(arena, Tally, source->ncolumns);
+	for (int i = 0; i < source->ncolumns; i++)
+		tally_init(&survey->tallies[i], arena, column_memory / 2);
+
+	int64_t rows = source->sample(source, CLAMP(wanted, LEAST_PLANNING_ROWS, PLANNING_ROWS), seed,
+								  tally_row, survey);
+
+	for (int i = 0; i < source->ncolumns && rows > 0; i++)
+	{
+		binning_plan(&survey->encoding->columns[i], &survey->tallies[i],
+					 (double) survey->sampled_rows / (double) rows);
+		host_check(arena);
+	}
+	arena->close_arena(arena);
+	return rows;
+}
+
+static void
+sketch_value(Host *scratch, Sketches *sketches, Code code, const Value *value)
+{
+	uint64_t hash = hash_word(~(uint64_t) value->word);
+	uint8_t rank = (uint8_t) (__builtin_clzll(hash | SKETCH_REGISTERS) + 1);
+
+	if (code >= sketches->capacity)
+	{
+		sketches->registers = host_grow(scratch, sketches->registers, sketches->capacity,
+										(size_t) 2 * code, SKETCH_REGISTERS);
+		sketches->capacity = 2 * code;
+	}
+
+	uint8_t *kept = &sketches->registers[code][hash % SKETCH_REGISTERS];
+
+	*kept = GREATER(*kept, rank);
+}
+
+static double
+sketch_estimate(const uint8_t *registers)
+{
+	double harmonic = 0;
+	int empty = 0;
+
+	for (int i = 0; i < SKETCH_REGISTERS; i++)
+	{
+		harmonic += ldexp(1, -registers[i]);
+		empty += registers[i] == 0;
+	}
+
+	double estimate = SKETCH_BIAS * SKETCH_REGISTERS * SKETCH_REGISTERS / harmonic;
+
+	if (empty > 0 && estimate <= 2.5 * SKETCH_REGISTERS)
+		return SKETCH_REGISTERS * log((double) SKETCH_REGISTERS / empty);
+	return estimate;
+}
+
+static void
+estimate_rows_per_value(Column *column, const Sketches *sketches)
+{
+	double rows = 0;
+	double distinct = 0;
+
+	for (Code code = 0; code < column->ncodes; code++)
+	{
+		if (column->entries[code].kind != ENTRY_BIN || column->counts[code] == 0)
+			continue;
+
+		double estimate = sketch_estimate(sketches->registers[code]);
+
+		column->entries[code].bin.rows_per_value =
+			fmax((double) column->counts[code] / estimate, 1);
+		rows += (double) column->counts[code];
+		distinct += estimate;
+	}
+
+	/* Each bin's noise is cut off on one side only, which would make unique values look repeated.
+	 */
+	for (Code code = 0; code < column->ncodes && distinct >= NEARLY_UNIQUE * rows; code++)
+		if (column->entries[code].kind == ENTRY_BIN)
+			column->entries[code].bin.rows_per_value = 1;
+}
+
+static void
+check_dictionaries_fit(Host *host, const Encoding *encoding)
+{
+	size_t bytes = 0;
+
+	for (int i = 0; i < encoding->ncolumns; i++)
+		bytes += encoding->columns[i].value_bytes +
+				 (size_t) encoding->columns[i].ncodes * BYTES_PER_CODE;
+	if (bytes > host->memory)
+		host_fail(host, FAILURE_LIMIT,
+				  "Raise unlearn.training_memory, or list fewer columns or exact_columns.",
+				  "the columns' dictionaries do not fit in the training memory");
+}
+
+static void
+count_row(void *context, const Value *row)
+{
+	Survey *survey = context;
+	Encoding *encoding = survey->encoding;
+
+	encoding_count_row(encoding, row, 1, survey->codes);
+	reservoir_offer(&survey->reservoir, survey->codes);
+	for (int i = 0; i < encoding->ncolumns; i++)
+	{
+		const Column *column = &encoding->columns[i];
+
+		if (column->binned && column->entries[survey->codes[i]].kind == ENTRY_BIN)
+			sketch_value(survey->scratch, &survey->sketches[i], survey->codes[i], &row[i]);
+	}
+	if (encoding->rows % ROWS_PER_CHECK == 0)
+		check_dictionaries_fit(survey->scratch, encoding);
+}
+
+typedef struct SortedCode
+{
+	const Entry *entry;
+	RowSource *source;
+	int column;
+	Code code;
+} SortedCode;
+
+/* NaN goes last, as in SQL. */
+static int
+compare_numbers(double a, double b)
+{
+	return isnan(a) || isnan(b) ? COMPARE(!!isnan(a), !!isnan(b)) : COMPARE(a, b);
+}
+
+/* A bin comes before a value at its lower edge, and hash bins come after all values. */
+static int
+compare_codes(const void *left, const void *right)
+{
+	const SortedCode *item = left;
+	const Entry *a = item->entry;
+	const Entry *b = ((const SortedCode *) right)->entry;
+	bool a_bin = a->kind == ENTRY_BIN;
+	bool b_bin = b->kind == ENTRY_BIN;
+	int order;
+
+	if (item->source->specs[item->column].scale != SCALE_NONE || (a_bin && b_bin))
+		order = compare_numbers(a_bin ? a->bin.low : a->value.number,
+								b_bin ? b->bin.low : b->value.number);
+	else if (a_bin || b_bin)
+		order = COMPARE(a_bin, b_bin);
+	else
+		order = item->source->compare(item->source, item->column, &a->value, &b->value);
+	if (order != 0)
+		return order;
+	return a_bin || b_bin ? COMPARE(b_bin, a_bin) : COMPARE(a->value.word, b->value.word);
+}
+
+/* Returns each old code's new one. */
+static Code *
+number_in_value_order(Host *scratch, Column *column, RowSource *source, int index)
+{
+	SortedCode *sorted = HOST_ARRAY(scratch, SortedCode, column->ncodes);
+	Code *order = HOST_ARRAY(scratch, Code, column->ncodes);
+	Code *renumbered = HOST_ARRAY(scratch, Code, column->ncodes);
+	Code count = 0;
+
+	for (Code code = NULL_CODE + 1; code < column->ncodes; code++)
+		if (column->counts[code] > 0)
+			sorted[count++] = (SortedCode){&column->entries[code], source, index, code};
+	qsort(sorted, count, sizeof(SortedCode), compare_codes);
+	for (Code i = 0; i < count; i++)
+	{
+		order[i + 1] = sorted[i].code;
+		renumbered[sorted[i].code] = i + 1;
+	}
+	column_renumber(column, order, count + 1);
+	scratch->release(scratch, sorted);
+	scratch->release(scratch, order);
+	return renumbered;
+}
+
+Encoding *
+survey_table(Host *host, RowSource *source, int64_t sample_rows, uint64_t seed, Rows *sample)
+{
+	int ncolumns = source->ncolumns;
+	Host *scratch = host->open_arena(host);
+	Survey survey = {.scratch = scratch,
+					 .encoding = encoding_create(host, source->specs, ncolumns),
+					 .sketches = HOST_ARRAY(scratch, Sketches, ncolumns),
+					 .codes = HOST_ARRAY(scratch, Code, ncolumns)};
+	Code **renumbered = HOST_ARRAY(scratch, Code *, ncolumns);
+	int64_t rows = plan_columns(&survey, source, seed);
+
+	survey.reservoir = reservoir_start(host, ncolumns, sample_rows, rows, hash_word(seed));
+	source->scan(source, count_row, &survey);
+	for (int i = 0; i < ncolumns; i++)
+	{
+		estimate_rows_per_value(&survey.encoding->columns[i], &survey.sketches[i]);
+		renumbered[i] = number_in_value_order(scratch, &survey.encoding->columns[i], source, i);
+		host_check(host);
+	}
+	*sample = survey.reservoir.rows;
+	for (int64_t row = 0; row < sample->count; row++)
+		for (int i = 0; i < ncolumns; i++)
+			rows_at(sample, row)[i] = renumbered[i][rows_at(sample, row)[i]];
+	scratch->close_arena(scratch);
+	return survey.encoding;
+}
