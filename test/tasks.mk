@@ -3,10 +3,12 @@
 # make regress [T=name]       sql/NAME.sql against expected/; the output goes to results/
 # make isolation [T=name]     test/specs/NAME.spec against test/expected/; output_iso/results/
 # make tap [T=name]           test/t/*NAME*.pl; the logs go to tmp_check/log/
+# make lint                   formatting, static analysis and compiler warnings
+# make format                 reformat the C files
 #
 # Servers are throwaway ones: see test/cluster.
 
-.PHONY: packages test unit regress isolation tap
+.PHONY: packages test unit regress isolation tap lint lint-format lint-scripts lint-python format
 
 export PG_CONFIG
 
@@ -49,3 +51,38 @@ $(UNIT_PROGRAMS): %: %.o build/unit/libunlearn.a
 	$(CC) $(UNIT_FLAGS) $^ -lcmocka -lm -ldl -pthread -o $@
 
 -include $(UNIT_OBJS:.o=.d) $(UNIT_PROGRAMS:=.d)
+
+C_FILES = $(SOURCES) $(wildcard test/*/*.c test/*/*/*.c)
+C_HEADERS = $(wildcard src/*/*.h src/*/*/*.h test/*/*.h)
+SHELL_SCRIPTS = .ci/run $(shell grep -ls '^.!/usr/bin/env bash' test/*)
+PERL_SCRIPTS = $(wildcard test/t/*.pl test/t/*.pm)
+PYTHON_TOOLS = $(shell find test -name '*.py')
+LINT_CPPFLAGS = -D_GNU_SOURCE -Isrc -isystem $(includedir_server)
+
+lint:
+	@test/packages test lint bench
+	@$(MAKE) --no-print-directory -k -j$$(nproc) -Otarget \
+		lint-format lint-scripts lint-python $(C_FILES:%.c=build/lint/%.o)
+
+format:
+	clang-format -i $(C_FILES) $(C_HEADERS)
+
+lint-format:
+	@echo clang-format
+	@clang-format --dry-run --Werror $(C_FILES) $(C_HEADERS)
+
+lint-scripts:
+	shellcheck $(SHELL_SCRIPTS)
+	$(if $(PERL_SCRIPTS),perlcritic --quiet $(PERL_SCRIPTS))
+
+lint-python:
+	$(if $(PYTHON_TOOLS),flake8 test && mypy $(PYTHON_TOOLS))
+
+# The object is only a mark that the file passed, with the list of headers that it depends on.
+build/lint/%.o: %.c .clang-tidy
+	@echo "clang-tidy $<"
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(LINT_CPPFLAGS) $(VECTOR_FLAGS) -fno-caret-diagnostics
+	@$(CC) $(CFLAGS) -O1 -g0 -Werror $(LINT_CPPFLAGS) -c $< -o $@
+
+-include $(C_FILES:%.c=build/lint/%.d)
