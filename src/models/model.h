@@ -95,7 +95,10 @@ struct ModelKind
 	/* With `apply`: ends a training or an update.  False if the model should be trained anew. */
 	bool (*settle)(Model *model, const Options *options);
 
-	/* Optional: the model as the unlearning methods see it, fitted to the encoding's new codes. */
+	/*
+	 * Optional: the model as the unlearning methods see it, fitted to the encoding's new codes.
+	 * NULL if they are too many, and the model should be trained anew.
+	 */
 	struct Network *(*network)(Host *scratch, Model *model);
 
 	/*
@@ -103,6 +106,12 @@ struct ModelKind
 	 * key varies fastest.  The same question always gets the same answer.
 	 */
 	void (*tabulate)(Host *scratch, const Model *model, const Question *question, Partial *groups);
+
+	/*
+	 * Optional: the share of rows, from 0 to 1, that the network alone gives a box.  It ignores the
+	 * encoding's counts, so erased codes count too, and shows what a method has really forgotten.
+	 */
+	double (*belief)(Host *scratch, const Model *model, const Box *box);
 };
 
 /* Best at answering first; ends with NULL. */
