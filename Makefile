@@ -6,7 +6,8 @@ MODULE_big = unlearn
 SOURCES = $(sort $(wildcard src/*/*.c src/*/*/*.c))
 OBJS = $(SOURCES:.c=.o)
 
-# DATA on the command line is the benchmark's folder, but to PGXS it means the install scripts.
+# `make bench` takes DATA and PYTHON, names that PGXS has its own uses for.
+BENCH_PYTHON := $(PYTHON)
 BENCH_DATA := $(if $(filter command line,$(origin DATA)),$(DATA))
 override DATA = $(wildcard sql/unlearn--*.sql)
 

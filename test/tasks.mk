@@ -1,3 +1,4 @@
+# make demo                   a tour on a generated table, then psql
 # make test                   install what is missing, then run the four suites below
 # make unit [T=name]          test/unit/test_NAME.c: cmocka, no server, under ASan and UBSan
 # make regress [T=name]       sql/NAME.sql against expected/; the output goes to results/
@@ -5,15 +6,36 @@
 # make tap [T=name]           test/t/*NAME*.pl; the logs go to tmp_check/log/
 # make lint                   formatting, static analysis and compiler warnings
 # make format                 reformat the C files
+# make bench [DATA=folder] [ONLY=section,...] [PYTHON=interpreter]    see docs/benchmarks.md
 #
 # Servers are throwaway ones: see test/cluster.
 
-.PHONY: packages test unit regress isolation tap lint lint-format lint-scripts lint-python format
+.PHONY: packages demo bench test unit regress isolation tap
+.PHONY: lint lint-format lint-scripts lint-python format
 
 export PG_CONFIG
 
 packages:
 	@test/packages
+
+demo:
+	@test/packages
+	@echo "Building, and starting a throwaway cluster"
+	@test/cluster run test/demo
+
+define BENCH_SETTINGS
+shared_buffers = 1GB
+max_wal_size = 20GB
+checkpoint_timeout = 1h
+max_parallel_workers_per_gather = 0
+jit = off
+endef
+
+bench: export SETTINGS = $(BENCH_SETTINGS)
+bench:
+	@test/packages bench
+	@test/cluster run test/bench/run "$(or $(BENCH_PYTHON),/usr/bin/python3)" \
+		--data "$(BENCH_DATA)" --only "$(ONLY)"
 
 # A second make reads PGXS, which the first may have only just installed.
 test:
@@ -54,7 +76,7 @@ $(UNIT_PROGRAMS): %: %.o build/unit/libunlearn.a
 
 C_FILES = $(SOURCES) $(wildcard test/*/*.c test/*/*/*.c)
 C_HEADERS = $(wildcard src/*/*.h src/*/*/*.h test/*/*.h)
-SHELL_SCRIPTS = .ci/run $(shell grep -ls '^.!/usr/bin/env bash' test/*)
+SHELL_SCRIPTS = .ci/run $(shell grep -ls '^.!/usr/bin/env bash' test/* test/bench/*)
 PERL_SCRIPTS = $(wildcard test/t/*.pl test/t/*.pm)
 PYTHON_TOOLS = $(shell find test -name '*.py')
 LINT_CPPFLAGS = -D_GNU_SOURCE -Isrc -isystem $(includedir_server)

@@ -1,0 +1,1 @@
+"""Each module defines one or more Sections, which __main__.py lists."""

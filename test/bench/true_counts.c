@@ -1,0 +1,69 @@
+/*
+ * For the join benchmark only: makes the planner use given row counts for a query's scans.
+ *
+ * SET true_counts.rows = '120 7 16' gives the counts of the tables in FROM, in order.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "utils/guc.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+static char *given_rows;
+static set_rel_pathlist_hook_type next_hook;
+
+/* All at once, because the cost of one table's index scans depends on the others' counts. */
+static void
+set_counts(PlannerInfo *root)
+{
+	char *at = given_rows;
+
+	for (int i = 1; i < root->simple_rel_array_size; i++)
+		if (root->simple_rel_array[i] != NULL)
+			root->simple_rel_array[i]->rows = clamp_row_est(strtod(at, &at));
+}
+
+static void
+rebuild_paths(PlannerInfo *root, RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->ppilist)
+	{
+		ParamPathInfo *info = lfirst(cell);
+		Selectivity joining =
+			clauselist_selectivity(root, info->ppi_clauses, rel->relid, JOIN_INNER, NULL);
+
+		info->ppi_rows = clamp_row_est(rel->rows * joining);
+	}
+	rel->pathlist = NIL;
+	add_path(rel, create_seqscan_path(root, rel, NULL, 0));
+	create_index_paths(root, rel);
+}
+
+static void
+use_true_counts(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
+{
+	if (given_rows[0] != '\0')
+	{
+		set_counts(root);
+		rebuild_paths(root, rel);
+	}
+	if (next_hook != NULL)
+		next_hook(root, rel, index, entry);
+}
+
+void
+_PG_init(void)
+{
+	DefineCustomStringVariable("true_counts.rows", "Row counts of the tables in FROM.", NULL,
+							   &given_rows, "", PGC_USERSET, 0, NULL, NULL, NULL);
+	next_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = use_true_counts;
+}
