@@ -1,0 +1,305 @@
+#include "core/axis.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+#include "core/numeric.h"
+
+/* A bin whose mean lies further than this share of it from its middle is taken as part empty. */
+#define MOST_TILT 0.125
+
+/* Rounding may leave a multiple of the step this many steps off. */
+#define STEP_TOLERANCE 1e-6
+
+double
+axis_position(double number)
+{
+	return isnan(number) ? INFINITY : CLAMP(number, -DBL_MAX, DBL_MAX);
+}
+
+static int
+compare_slots(const void *left, const void *right)
+{
+	const Slot *a = left;
+	const Slot *b = right;
+
+	return a->position != b->position ? COMPARE(a->position, b->position)
+									  : COMPARE(a->code, b->code);
+}
+
+static void
+place_codes(Axis *axis, const Code *ranked, Code nranked)
+{
+	const Column *column = axis->column;
+	double vacancy = axis->by_number ? -DBL_MAX : FIRST_RANK - 0.5;
+
+	for (Code rank = 0; rank < nranked; rank++)
+		axis->slots[ranked[rank]].position = (double) rank + FIRST_RANK;
+	axis->slots[NULL_CODE].position = NULL_POSITION;
+	for (Code code = NULL_CODE + 1; code < column->ncodes; code++)
+	{
+		const Entry *entry = &column->entries[code];
+		Slot *slot = &axis->slots[code];
+
+		slot->code = code;
+		if (entry->kind == ENTRY_ERASED)
+			slot->position = vacancy;
+		else if (entry->kind == ENTRY_BIN)
+		{
+			slot->position = entry->bin.low;
+			vacancy = entry->bin.high;
+		}
+		else if (axis->by_number)
+		{
+			slot->position = axis_position(entry->value.number);
+			vacancy = GREATER(vacancy, slot->position);
+		}
+		else
+			vacancy = slot->position + 0.5;
+	}
+}
+
+Axis
+axis_build(Host *host, const Column *column, const Code *ranked, Code nranked)
+{
+	Slot *slots = HOST_ARRAY(host, Slot, column->ncodes);
+	Axis axis = {column, axis_is_by_number(column), column->ncodes, slots};
+	bool sorted = true;
+
+	place_codes(&axis, ranked, axis.by_number ? 0 : nranked);
+	for (uint32_t i = 1; i < axis.nslots && sorted; i++)
+		sorted = slots[i - 1].position <= slots[i].position;
+	if (!sorted)
+		qsort(slots, axis.nslots, sizeof(Slot), compare_slots);
+	for (uint32_t i = 1; i < axis.nslots; i++)
+		slots[i].last_bin =
+			column->entries[slots[i].code].kind == ENTRY_BIN ? i : slots[i - 1].last_bin;
+	for (uint32_t end = axis.nslots; end > 0; end--)
+	{
+		bool runs_on = end < axis.nslots && slots[end].code == slots[end - 1].code + 1;
+
+		slots[end - 1].run_end = runs_on ? slots[end].run_end : end;
+	}
+	return axis;
+}
+
+uint32_t
+axis_slots_before(const Axis *axis, Cut cut)
+{
+	uint32_t low = 0;
+	uint32_t high = axis->nslots;
+
+	while (low < high)
+	{
+		uint32_t middle = low + (high - low) / 2;
+		double position = axis->slots[middle].position;
+
+		if (position < cut.at || (position == cut.at && cut.after))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* The share of a bin's rows before a cut, from a straight density that has the bin's mean. */
+static double
+share_before(const Column *column, Code code, Cut cut)
+{
+	const Bin *bin = &column->entries[code].bin;
+	double width = bin->high - bin->low;
+	double step = column->step < width ? column->step : 0;
+	double offset = cut.at - bin->low;
+
+	/* The rows at a multiple of the step count as spread over the step that follows. */
+	if (step > 0)
+		offset = step * (cut.after ? floor(offset / step + STEP_TOLERANCE) + 1
+								   : ceil(offset / step - STEP_TOLERANCE));
+
+	double x = CLAMP(offset / width, 0, 1);
+	double mean = (column_mean(column, code) - bin->low + step / 2) / width;
+
+	if (x == 0 || x == 1 || column->spec.scale == SCALE_NONE)
+		return x;
+	if (mean < 0.5 - MOST_TILT)
+		return mean > 0 ? LESSER(x / (2 * mean), 1) : 1;
+	if (mean > 0.5 + MOST_TILT)
+		return mean < 1 ? 1 - LESSER((1 - x) / (2 * (1 - mean)), 1) : 0;
+	return x - 6 * (mean - 0.5) * x * (1 - x);
+}
+
+/* A value that is asked for by name is taken to be one that the bin holds. */
+double
+bin_share(const Column *column, Code code, Cut from, Cut to)
+{
+	if (from.at == to.at)
+		return 1 / column_distinct(column, code);
+	return share_before(column, code, to) - share_before(column, code, from);
+}
+
+typedef struct RangeList
+{
+	Host *host;
+	const Axis *axis;
+	const Column *trained;
+	CodeRange *ranges;
+	int count;
+	int capacity;
+} RangeList;
+
+static void
+add_range(RangeList *list, CodeRange range)
+{
+	if (list->count == list->capacity)
+	{
+		list->capacity = 2 * list->capacity + 8;
+		list->ranges =
+			host_grow(list->host, list->ranges, list->count, list->capacity, sizeof(CodeRange));
+	}
+	list->ranges[list->count++] = range;
+}
+
+static void
+add_slots(RangeList *list, uint32_t first, uint32_t end)
+{
+	while (first < end)
+	{
+		const Slot *slot = &list->axis->slots[first];
+		uint32_t length = LESSER(slot->run_end, end) - first;
+
+		add_range(list, (CodeRange){slot->code, slot->code + length, 1, false});
+		first += length;
+	}
+}
+
+/* Whether some position that the slot's bin can hold lies past the cut. */
+static bool
+bin_reaches_past(const Axis *axis, uint32_t slot, Cut cut)
+{
+	Code code = axis->slots[slot].code;
+	double low;
+	double high;
+
+	if (slot == 0 || cut.at >= axis->column->entries[code].bin.high)
+		return false;
+	column_extent(axis->column, code, &low, &high);
+	return cut.at < high || (cut.at == high && !cut.after);
+}
+
+/* `follows_hole`: the set lacks only the position at which this interval starts. */
+static void
+add_cut_bin(RangeList *list, uint32_t slot, Cut from, Cut to, bool follows_hole)
+{
+	Code code = list->axis->slots[slot].code;
+	const Column *column = code < list->trained->ncodes ? list->trained : list->axis->column;
+	double share = bin_share(column, code, from, to);
+	Cut hole = {from.at, false};
+
+	if (follows_hole)
+		share += share_before(column, code, from) - share_before(column, code, hole) -
+				 bin_share(column, code, hole, from);
+	add_range(list, (CodeRange){code, code + 1, share, true});
+}
+
+static void
+add_interval(RangeList *list, Cut from, Cut to, bool follows_hole)
+{
+	const Axis *axis = list->axis;
+	uint32_t first = axis_slots_before(axis, from);
+	uint32_t end = axis_slots_before(axis, to);
+	uint32_t opening_bin = first > 0 ? axis->slots[first - 1].last_bin : 0;
+	uint32_t closing_bin = end > first ? axis->slots[end - 1].last_bin : 0;
+
+	if (bin_reaches_past(axis, opening_bin, from))
+		add_cut_bin(list, opening_bin, from, to, follows_hole);
+	if (closing_bin >= first && bin_reaches_past(axis, closing_bin, to))
+	{
+		add_slots(list, first, closing_bin);
+		add_cut_bin(list, closing_bin, from, to, false);
+		first = closing_bin + 1;
+	}
+	add_slots(list, first, end);
+}
+
+/* Every hash bin gets the share of the dictionary that is in the set. */
+static void
+add_blurred(RangeList *list, ValueSet set)
+{
+	const Axis *axis = list->axis;
+	ValueSet hashes = value_set_between(list->host, CUT_AFTER_NULL, (Cut){1, false});
+	ValueSet ranks = value_set_combine(list->host, set, SET_DIFFERENCE, hashes);
+	uint32_t bins_end = axis_slots_before(axis, (Cut){1, false});
+	double inside = 0;
+	double named = 0;
+
+	for (int i = 0; i < ranks.ncuts; i += 2)
+	{
+		uint32_t first = axis_slots_before(axis, ranks.cuts[i]);
+		uint32_t end = axis_slots_before(axis, ranks.cuts[i + 1]);
+
+		add_slots(list, first, end);
+		if (ranks.cuts[i + 1].at == NULL_POSITION)
+			continue;
+		inside += end - first;
+		named += first == end;
+	}
+
+	double share = axis->nslots > bins_end ? inside / (axis->nslots - bins_end) : 0.5;
+
+	for (uint32_t slot = 1; slot < bins_end && inside + named > 0; slot++)
+	{
+		Code code = axis->slots[slot].code;
+		double one_value = 1 / (HASH_BINS * GREATER(column_distinct(axis->column, code), 1));
+
+		add_range(list, (CodeRange){code, code + 1, share + named * one_value, true});
+	}
+}
+
+static int
+compare_ranges(const void *a, const void *b)
+{
+	return COMPARE(((const CodeRange *) a)->first, ((const CodeRange *) b)->first);
+}
+
+/* Sorts the ranges, adds up the pieces of each cut bin, and joins whole neighbours. */
+static void
+tidy_ranges(RangeList *list)
+{
+	CodeRange *ranges = list->ranges;
+	int kept = 0;
+
+	if (list->count > 1)
+		qsort(ranges, list->count, sizeof(CodeRange), compare_ranges);
+	for (int i = 0; i < list->count; i++)
+	{
+		CodeRange *last = &ranges[GREATER(kept - 1, 0)];
+
+		if (kept > 0 && last->first == ranges[i].first)
+			last->weight += ranges[i].weight;
+		else if (kept > 0 && last->end == ranges[i].first && !last->partial && !ranges[i].partial)
+			last->end = ranges[i].end;
+		else
+			ranges[kept++] = ranges[i];
+	}
+	for (int i = 0; i < kept; i++)
+		ranges[i].weight = CLAMP(ranges[i].weight, 0, 1);
+	list->count = kept;
+}
+
+ColumnFilter
+axis_filter(Host *host, const Axis *axis, const Column *trained, ValueSet set)
+{
+	RangeList list = {.host = host, .axis = axis, .trained = trained};
+	const ValueSet *positions = NULL;
+
+	if (set.blurred)
+		add_blurred(&list, set);
+	else
+		for (int i = 0; i < set.ncuts; i += 2)
+			add_interval(&list, set.cuts[i], set.cuts[i + 1],
+						 i > 0 && set.cuts[i - 1].at == set.cuts[i].at);
+	tidy_ranges(&list);
+	if (axis->column->binned && !set.blurred)
+		positions = host_copy(host, &set, 1, 1, sizeof(ValueSet));
+	return (ColumnFilter){.nranges = list.count, .ranges = list.ranges, .positions = positions};
+}

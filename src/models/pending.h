@@ -1,0 +1,66 @@
+/* A model together with the changes that it has not yet taken in: the table as a caller sees it. */
+#ifndef UNLEARN_MODELS_PENDING_H
+#define UNLEARN_MODELS_PENDING_H
+
+#include "models/model.h"
+
+typedef struct CodeList
+{
+	Code count;
+	Code *codes; /* ascending */
+} CodeList;
+
+/* What answers need to know of a column, given the pending rows. */
+typedef struct ColumnFacts
+{
+	bool current;
+	CodeList vanished;   /* no row holds them now, yet the model may give them some */
+	CodeList unmeasured; /* those, and the codes of rows without a finite number */
+	CodeList infinite;   /* of rows that hold an infinity or NaN */
+	double least;        /* of the finite numbers */
+	double greatest;
+	double *means; /* [the model's ncodes], 0 where not finite */
+} ColumnFacts;
+
+typedef struct Pending
+{
+	Host *host;
+	const Model *model;
+	Encoding *encoding; /* the model's codes and then new ones, counting the pending rows too */
+	int64_t count;
+	int64_t capacity;
+	int8_t *signs;      /* [count] 1 for an insert, -1 for a delete */
+	Code **codes;       /* [ncolumns][count] */
+	double **positions; /* [ncolumns][count]; NULL for a column without bins */
+	ColumnFacts *facts;
+} Pending;
+
+extern Pending *pending_create(Host *host, const Model *model);
+extern void pending_add(Pending *pending, const Value *row, int sign);
+
+/* Takes back all but the first `count` rows.  The codes that they brought stay. */
+extern void pending_truncate(Pending *pending, int64_t count);
+
+extern const ColumnFacts *pending_facts(Pending *pending, int column);
+
+/* Adds the pending rows that answer a question to its groups; ranges may hold the new codes. */
+extern void pending_tabulate(const Pending *pending, const Question *question, Partial *groups);
+
+/* Adds rows whose number is known only to lie in [low, high].  `weight` is in [0, 1]. */
+static inline void
+partial_add(Partial *group, double rows, double weight, bool certain, double mean, double low,
+			double high)
+{
+	double least = rows * (rows > 0 ? low : high);
+	double most = rows * (rows > 0 ? high : low);
+
+	group->rows += rows * weight;
+	group->sum += rows * weight * mean;
+	group->sum_squares += rows * weight * mean * mean;
+	group->rows_low += certain || rows < 0 ? rows : 0;
+	group->rows_high += certain || rows > 0 ? rows : 0;
+	group->sum_low += certain || least < 0 ? least : 0;
+	group->sum_high += certain || most > 0 ? most : 0;
+}
+
+#endif
