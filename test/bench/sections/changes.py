@@ -1,6 +1,6 @@
 """What pending changes and their subtraction cost."""
 
-import statistics
+import numpy as np
 
 from ..data import Data, row_hash
 from ..models import answer_seconds, train
@@ -52,7 +52,7 @@ def run(session: Session, data: Data) -> Results:
     for rows in BATCH_ROWS:
         batches = [refresh_batch(session, model, [next(victims) for _ in range(rows)])
                    for _ in range(BATCHES)]
-        seconds[rows], wal[rows] = map(statistics.median, zip(*batches))
+        seconds[rows], wal[rows] = np.median(batches, axis=0).tolist()
     yield Row(f"WAL of a batch of {' / '.join(f'{rows:,}' for rows in BATCH_ROWS)} deletes",
               " / ".join(size(wal[rows]) for rows in BATCH_ROWS),
               f"model {size(training.size_bytes)}", "10 rows: ≤ a tenth of the model",

@@ -33,9 +33,13 @@ FLIGHT_FILTERS: list[dict[str, int]] = [
     {"dep_delay": 10, "arr_delay": 15, "sched_dep_time": 100, "dep_time": 100},
     {"origin": 0, "dest": 0, "distance": 50, "month": 1},
 ]
-FILTERS = {"f": FLIGHT_FILTERS, "g": FLIGHT_FILTERS,
-           "p": [{}, {"manufacturer": 0, "engine": 0, "seats": 20}, {"model": 0, "seats": 0}],
-           "a": [{}, {"tzone": 0, "tz": 0, "dst": 0}], "l": [{}]}
+FILTERS: dict[str, list[dict[str, int]]] = {
+    "f": FLIGHT_FILTERS,
+    "g": FLIGHT_FILTERS,
+    "p": [{}, {"manufacturer": 0, "engine": 0, "seats": 20}, {"model": 0, "seats": 0}],
+    "a": [{}, {"tzone": 0, "tz": 0, "dst": 0}],
+    "l": [{}],
+}
 
 
 @dataclass(frozen=True)
