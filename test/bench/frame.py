@@ -12,12 +12,12 @@ from .server import Floats, Session
 
 LITERAL = r"'(?:[^']|'')*'|[-+.\deE]+"
 CLAUSE = re.compile(
-    rf"(\w+) (?:BETWEEN ({LITERAL}) AND ({LITERAL})|(=|<=|>=) ({LITERAL}))(?: AND |$)")
+    rf"(\w+) (?:BETWEEN ({LITERAL}) AND ({LITERAL})|(=|<=|>=) ({LITERAL})|IS NULL)(?: AND |$)")
 
 
 @dataclass(frozen=True)
 class Clause:
-    """Bounds are inclusive, and are SQL literals."""
+    """Bounds are inclusive, and are SQL literals.  With neither, the clause is IS NULL."""
 
     column: str
     low: str | None
@@ -54,6 +54,8 @@ class Column:
         def parse(bound: str) -> Any:
             return bound[1:-1].replace("''", "'") if bound[0] == "'" else float(bound)
 
+        if clause.low is None and clause.high is None:
+            return self.codes < 1
         below = np.searchsorted(self.values, parse(clause.low), "left") if clause.low else 0
         last = (np.searchsorted(self.values, parse(clause.high), "right") if clause.high
                 else len(self.values))
