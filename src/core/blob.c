@@ -19,8 +19,8 @@ copy_little_endian(uint8_t *to, const uint8_t *from, size_t count, size_t item_s
 #endif
 }
 
-static uint8_t *
-make_room(Writer *writer, size_t size)
+uint8_t *
+writer_room(Writer *writer, size_t size)
 {
 	if (writer->size + size > writer->capacity)
 	{
@@ -47,7 +47,7 @@ writer_start(Host *host)
 {
 	Writer writer = {.host = host};
 
-	make_room(&writer, PART_BYTES);
+	writer_room(&writer, PART_BYTES);
 	start_part(&writer, 0);
 	return writer;
 }
@@ -69,11 +69,8 @@ writer_cut(Writer *writer)
 void
 write_varint(Writer *writer, uint64_t value)
 {
-	uint8_t *at = make_room(writer, VARINT_MAX_BYTES);
+	uint8_t *at = put_varint(writer_room(writer, VARINT_MAX_BYTES), value);
 
-	for (; value >= 0x80; value >>= 7)
-		*at++ = (uint8_t) (value | 0x80);
-	*at++ = (uint8_t) value;
 	writer->size = (size_t) (at - writer->bytes);
 }
 
@@ -92,7 +89,7 @@ write_double(Writer *writer, double value)
 void
 write_array(Writer *writer, const void *items, size_t count, size_t item_size)
 {
-	copy_little_endian(make_room(writer, count * item_size), items, count, item_size);
+	copy_little_endian(writer_room(writer, count * item_size), items, count, item_size);
 	writer->size += count * item_size;
 }
 

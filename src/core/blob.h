@@ -37,6 +37,19 @@ extern void writer_section(Writer *writer);
 /* Starts the section's next part. */
 extern void writer_cut(Writer *writer);
 
+/* Where the next `size` bytes may go.  The caller adds those that it uses to writer->size. */
+extern uint8_t *writer_room(Writer *writer, size_t size);
+
+/* Returns the end of what it wrote. */
+static inline uint8_t *
+put_varint(uint8_t *at, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*at++ = (uint8_t) (value | 0x80);
+	*at++ = (uint8_t) value;
+	return at;
+}
+
 extern void write_varint(Writer *writer, uint64_t value);
 extern void write_signed(Writer *writer, int64_t value);
 extern void write_double(Writer *writer, double value);

@@ -2,7 +2,10 @@
 
 #include <string.h>
 
+#include "models/tree/tree.h"
+
 const ModelKind *const model_kinds[] = {
+	&tree_kind,
 	NULL,
 };
 

@@ -45,6 +45,7 @@ typedef struct Partial
 	double sum;
 	double sum_squares;
 	double variance; /* the kind's guess at the squared error of `rows`; calibration scales it */
+	double spread;   /* its guess at the squared error of `sum` if `rows` were right, or 0 */
 	double rows_low; /* certain bounds */
 	double rows_high;
 	double sum_low;

@@ -4,35 +4,50 @@
 
 #include "core/numeric.h"
 #include "core/survey.h"
+#include "metrics/calibration.h"
+#include "metrics/matcher.h"
 
 #define MODEL_MAGIC 0x6e726c75 /* "ulrn" */
 #define MODEL_FORMAT 1
 #define MAX_KIND_NAME 63
 
-#define CODES_PER_BATCH 65536
+#define MOST_BATCH_BYTES ((size_t) 16 << 20)
+#define BATCHES_IN_MEMORY 16
 
 /* Erased and appended codes are out of order, so a column with this many more is planned anew. */
 #define SPARE_CODES 2048
 
-/* Hands rows to a kind's `apply` in batches. */
+/* Encodes rows for the calibration's queries, and hands them to a kind's `apply` in batches. */
 typedef struct Feed
 {
 	Model *model;
+	Host *scratch;
+	Matcher *matcher; /* NULL if the model has no calibration */
 	Rows rows;
 	int64_t capacity;
 	int sign;
-	bool counted; /* the encoding has them already */
+	bool counts;  /* the encoding does not have the rows yet */
+	bool applies; /* nor does the kind */
 	bool consistent;
+	Reservoir *reservoir; /* samples them, unless NULL */
 } Feed;
 
 static Feed
-feed_start(Model *model, bool counted)
+feed_start(Model *model, bool counts, bool applies)
 {
-	int ncolumns = model->encoding->ncolumns;
-	int64_t capacity = CODES_PER_BATCH / ncolumns;
+	Host *scratch = model->host->open_arena(model->host);
+	Feed feed = {.model = model,
+				 .scratch = scratch,
+				 .rows = rows_allocate(scratch, 1, model->encoding->ncolumns),
+				 .capacity = 1,
+				 .sign = 1,
+				 .counts = counts,
+				 .applies = applies,
+				 .consistent = true};
 
-	return (Feed){model, rows_allocate(model->host, capacity, ncolumns), capacity, 1, counted,
-				  true};
+	if (model->calibration != NULL)
+		feed.matcher = matcher_create(scratch, &model->calibration->workload, model->encoding);
+	return feed;
 }
 
 static void
@@ -43,18 +58,67 @@ feed_flush(Feed *feed)
 	feed->rows.count = 0;
 }
 
+/* Batches are large, since a kind may rewrite much of itself for each. */
+static void
+feed_make_room(Feed *feed)
+{
+	size_t row_size = feed->rows.ncolumns * sizeof(Code);
+	size_t most = LESSER(feed->scratch->memory / BATCHES_IN_MEMORY, MOST_BATCH_BYTES) / row_size;
+	size_t capacity = LESSER(4 * (size_t) feed->capacity, most);
+
+	if (capacity <= (size_t) feed->capacity)
+	{
+		feed_flush(feed);
+		return;
+	}
+	feed->rows.codes =
+		host_grow(feed->scratch, feed->rows.codes, (size_t) feed->rows.count, capacity, row_size);
+	feed->capacity = (int64_t) capacity;
+}
+
 static void
 feed_row(void *context, const Value *row)
 {
 	Feed *feed = context;
-	Code *codes = rows_at(&feed->rows, feed->rows.count++);
+	Code *codes = rows_at(&feed->rows, feed->rows.count);
 
-	if (feed->counted)
-		encoding_encode_row(feed->model->encoding, row, codes);
-	else
+	if (feed->counts)
 		encoding_count_row(feed->model->encoding, row, feed->sign, codes);
-	if (feed->rows.count == feed->capacity)
-		feed_flush(feed);
+	else
+		encoding_encode_row(feed->model->encoding, row, codes);
+	if (feed->matcher != NULL)
+		matcher_count_row(feed->matcher, codes, row, feed->sign);
+	if (feed->reservoir != NULL)
+		reservoir_offer(feed->reservoir, codes);
+	if (feed->applies && ++feed->rows.count == feed->capacity)
+		feed_make_room(feed);
+}
+
+/* False if the kind was asked to remove a row that it never had. */
+static bool
+feed_finish(Feed *feed)
+{
+	feed_flush(feed);
+	if (feed->matcher != NULL)
+		matcher_finish(feed->matcher);
+	feed->scratch->close_arena(feed->scratch);
+	return feed->consistent;
+}
+
+/* Inserts first.  `samples` is NULL, or gets the inserted rows and the deleted ones. */
+static bool
+take_changes(Model *model, RowSource *source, Reservoir *samples)
+{
+	Feed feed = feed_start(model, true, samples == NULL);
+
+	for (int i = 0; i < 2; i++)
+	{
+		feed.sign = i == 0 ? 1 : -1;
+		feed.reservoir = samples != NULL ? &samples[i] : NULL;
+		source->changes(source, feed.sign, feed_row, &feed);
+		feed_flush(&feed);
+	}
+	return feed_finish(&feed) && encoding_is_consistent(model->encoding);
 }
 
 static uint64_t
@@ -76,6 +140,7 @@ Model *
 update_train(Host *host, const ModelKind *kind, const Options *options, RowSource *source)
 {
 	Model *model = HOST_NEW(host, Model);
+	bool exact = kind->apply != NULL;
 	Rows sample;
 
 	model->host = host;
@@ -84,24 +149,32 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 		survey_table(host, source, sample_limit(model, options, source->ncolumns, 0.5),
 					 seed_of(options), &sample);
 
-	bool streams = kind->apply != NULL && sample.count < model->encoding->rows;
+	if (kind->tabulate != NULL)
+		calibration_create(model, &sample, seed_of(options));
 
-	if (!streams)
-		source->finish(source);
-	kind->train(model, options, &sample);
-	if (streams)
+	/* A kind that counts exactly needs its shape before the scan; others let the table go first. */
+	if (exact)
 	{
-		Feed feed = feed_start(model, true);
+		kind->train(model, options, &sample);
+		host->release(host, sample.codes);
+	}
+	if (exact || model->calibration != NULL)
+	{
+		Feed feed = feed_start(model, false, exact);
 
 		source->scan(source, feed_row, &feed);
-		feed_flush(&feed);
-		source->finish(source);
+		feed_finish(&feed);
 	}
-	else if (kind->apply != NULL)
-		kind->apply(model, &sample, 1);
-	if (kind->apply != NULL)
+	source->finish(source);
+	if (exact)
 		kind->settle(model, options);
-	host->release(host, sample.codes);
+	else
+	{
+		kind->train(model, options, &sample);
+		host->release(host, sample.codes);
+	}
+	if (model->calibration != NULL)
+		calibration_fit(model);
 	return model;
 }
 
@@ -117,44 +190,31 @@ columns_are_outgrown(const Encoding *encoding)
 static Outcome
 subtract_changes(Model *model, const Options *options, RowSource *source)
 {
-	Feed feed = feed_start(model, false);
+	bool consistent = take_changes(model, source, NULL);
 
-	for (feed.sign = 1; feed.sign >= -1; feed.sign -= 2)
-	{
-		source->changes(source, feed.sign, feed_row, &feed);
-		feed_flush(&feed);
-	}
 	source->finish(source);
-	if (!feed.consistent || !encoding_is_consistent(model->encoding))
+	if (!consistent)
 		return OUTCOME_INCONSISTENT;
 	if (columns_are_outgrown(model->encoding) || !model->kind->settle(model, options))
 		return OUTCOME_OUTGROWN;
 	return OUTCOME_UPDATED;
 }
 
-/* Counts rows into an encoding, and samples their codes. */
-typedef struct Gathering
+/* Takes rows out of an encoding, and samples their codes. */
+typedef struct Audit
 {
-	Encoding *encoding;
-	int sign;
+	Encoding *rest;
 	Code *codes;
 	Reservoir reservoir;
-} Gathering;
-
-static Gathering
-gathering_start(Host *host, Encoding *encoding, int sign, int64_t capacity, uint64_t seed)
-{
-	return (Gathering){encoding, sign, HOST_ARRAY(host, Code, encoding->ncolumns),
-					   reservoir_start(host, encoding->ncolumns, capacity, 0, seed)};
-}
+} Audit;
 
 static void
-gather_row(void *context, const Value *row)
+audit_row(void *context, const Value *row)
 {
-	Gathering *gathering = context;
+	Audit *audit = context;
 
-	encoding_count_row(gathering->encoding, row, gathering->sign, gathering->codes);
-	reservoir_offer(&gathering->reservoir, gathering->codes);
+	encoding_count_row(audit->rest, row, -1, audit->codes);
+	reservoir_offer(&audit->reservoir, audit->codes);
 }
 
 static Outcome
@@ -164,28 +224,26 @@ tune_network(Model *model, const Method *method, const Options *options, RowSour
 	Encoding *encoding = model->encoding;
 	int64_t limit = sample_limit(model, options, encoding->ncolumns, 0.25);
 	Random random = {seed_of(options) ^ hash_word((uint64_t) encoding->rows)};
-	Gathering inserted = gathering_start(host, encoding, 1, limit / 2, random_next(&random));
-	Gathering deleted = gathering_start(host, encoding, -1, limit / 2, random_next(&random));
+	Reservoir changes[2];
 
-	source->changes(source, 1, gather_row, &inserted);
-	source->changes(source, -1, gather_row, &deleted);
-	if (!encoding_is_consistent(encoding))
+	for (size_t i = 0; i < COUNT_OF(changes); i++)
+		changes[i] = reservoir_start(host, encoding->ncolumns, limit / 2, 0, random_next(&random));
+	if (!take_changes(model, source, changes))
 		return OUTCOME_INCONSISTENT;
 	if (columns_are_outgrown(encoding))
 		return OUTCOME_OUTGROWN;
 
-	/* Taking the whole table out of a copy leaves nothing, unless some change was never captured.
-	 */
-	Encoding *rest = encoding_copy(host, encoding);
-	Gathering current = gathering_start(host, rest, -1, limit, random_next(&random));
+	/* Taking the whole table out of a copy leaves nothing, unless a change was never captured. */
+	Audit audit = {encoding_copy(host, encoding), HOST_ARRAY(host, Code, encoding->ncolumns),
+				   reservoir_start(host, encoding->ncolumns, limit, 0, random_next(&random))};
 
-	source->scan(source, gather_row, &current);
+	source->scan(source, audit_row, &audit);
 	source->finish(source);
-	if (rest->rows != 0 || !encoding_is_consistent(rest))
+	if (audit.rest->rows != 0 || !encoding_is_consistent(audit.rest))
 		return OUTCOME_INCONSISTENT;
 
-	Batch batch = {current.reservoir.rows, deleted.reservoir.rows, inserted.reservoir.rows,
-				   deleted.reservoir.seen, inserted.reservoir.seen};
+	Batch batch = {audit.reservoir.rows, changes[1].rows, changes[0].rows, changes[1].seen,
+				   changes[0].seen};
 
 	return method->tune(model, options, &batch) ? OUTCOME_UPDATED : OUTCOME_OUTGROWN;
 }
@@ -199,6 +257,8 @@ update_apply(Model *model, const Method *method, const Options *options, RowSour
 
 	for (int i = 0; i < model->encoding->ncolumns; i++)
 		column_erase_vanished(&model->encoding->columns[i]);
+	if (outcome == OUTCOME_UPDATED && model->calibration != NULL)
+		calibration_follow(model);
 	return outcome;
 }
 
@@ -213,6 +273,9 @@ model_save(Host *host, const Model *model)
 	write_varint(&writer, name_size);
 	write_array(&writer, model->kind->name, name_size, 1);
 	encoding_save(model->encoding, &writer);
+	writer_section(&writer);
+	if (model->calibration != NULL)
+		calibration_save(model->calibration, &writer);
 	writer_section(&writer);
 	model->kind->save(model, &writer);
 	return writer;
@@ -233,7 +296,10 @@ model_load(Host *host, const uint8_t *bytes, size_t size)
 	model->kind = model_kind_find(name);
 	if (model->kind == NULL || (model->encoding = encoding_load(host, &reader)) == NULL)
 		return NULL;
-	if (!model->kind->load(model, &reader) || reader.damaged || reader_left(&reader) > 0)
+	if (model->kind->tabulate != NULL)
+		calibration_load(model, &reader);
+	if (reader.damaged || !model->kind->load(model, &reader) || reader.damaged ||
+		reader_left(&reader) > 0)
 		return NULL;
 	return model;
 }

@@ -1,0 +1,27 @@
+/* How many of each cell's rows pass a box's filters. */
+#ifndef UNLEARN_MODELS_TREE_ESTIMATE_H
+#define UNLEARN_MODELS_TREE_ESTIMATE_H
+
+#include "models/tree/factor.h"
+
+/* Its arrays are the index's workspace. */
+typedef struct Estimate
+{
+	int nfactors;
+	Factor *factors; /* without those that every row passes, and the most selective first */
+	double rows;
+	double variance;
+
+	/* By lane, if columns were independent: a row's chances to fail no filter, and two or more. */
+	float *passes;
+	float *fails_twice;
+
+	double scale;      /* the factors' scales, which those chances leave out */
+	double correction; /* multiplies the rows of cells where two filters can fail */
+	double doubt;      /* multiplies the variance that chance alone would give */
+	double blur;       /* variance for each row, from cut buckets */
+} Estimate;
+
+extern Estimate estimate_box(Host *scratch, Index *index, const Box *box);
+
+#endif

@@ -1,0 +1,101 @@
+#include "models/tree/factor.h"
+
+#include "core/numeric.h"
+
+/* How far the rows in a bucket may lean to one side, as a share of the smaller side. */
+#define LEAN 0.3
+
+/* Adds codes that lie in one bucket, or that fill several. */
+static void
+add_passage(Factor *factor, const Buckets *buckets, const int64_t *below, CodeRange codes)
+{
+	uint32_t first = buckets->of[codes.first];
+	uint32_t end = buckets->of[codes.end - 1] + 1;
+	double rows = (double) (below[codes.end] - below[codes.first]);
+
+	if (rows == 0)
+		return;
+	if (factor->npassages == 0 || factor->passages[factor->npassages - 1].first != first)
+		factor->passages[factor->npassages++] = (Passage){
+			first, end, (double) (below[buckets->edges[end]] - below[buckets->edges[first]]), 0, 0};
+
+	Passage *passage = &factor->passages[factor->npassages - 1];
+
+	passage->passing += rows * codes.weight;
+	passage->certain += codes.partial ? 0 : rows;
+}
+
+Factor
+factor_describe(Host *scratch, Index *index, const ColumnFilter *filter)
+{
+	const Buckets *buckets = &index->tree->buckets[filter->column];
+	const int64_t *below = index_rows_below(index, filter->column);
+	Factor factor = {.filter = filter,
+					 .passages = HOST_ARRAY(scratch, Passage, (size_t) 3 * filter->nranges)};
+
+	for (int i = 0; i < filter->nranges; i++)
+	{
+		CodeRange codes = filter->ranges[i];
+
+		for (Code end = LESSER(codes.end, buckets->ncodes); codes.first < end;
+			 codes.first = codes.end)
+		{
+			const Code *edge = &buckets->edges[buckets->of[codes.first]];
+
+			if (codes.first > edge[0] || end < edge[1])
+				codes.end = LESSER(end, edge[1]);
+			else
+				codes.end = end == buckets->ncodes ? end : buckets->edges[buckets->of[end]];
+			add_passage(&factor, buckets, below, codes);
+		}
+	}
+	for (int i = 0; i < factor.npassages; i++)
+	{
+		const Passage *passage = &factor.passages[i];
+
+		factor.passing += passage->passing;
+		factor.certain += passage->certain;
+		factor.scale = GREATER(factor.scale, passage->passing / passage->rows);
+	}
+	return factor;
+}
+
+static double
+share_of(const Factor *factor, const Passage *passage, Reading reading)
+{
+	if (reading != READING_LIKELY)
+		return reading == READING_POSSIBLE || passage->certain == passage->rows;
+	return passage->passing > 0 ? passage->passing / passage->rows / factor->scale : 0;
+}
+
+void
+factor_count(Host *scratch, Index *index, const Factor *factor, Reading reading,
+			 const uint32_t *wanted, uint32_t *counts)
+{
+	BucketRange *ranges = HOST_ARRAY(scratch, BucketRange, factor->npassages);
+
+	for (int i = 0; i < factor->npassages; i++)
+	{
+		const Passage *passage = &factor->passages[i];
+		double weight = share_of(factor, passage, reading) * index->unit;
+
+		ranges[i] = (BucketRange){passage->first, passage->end, (uint32_t) (weight + 0.5)};
+	}
+	index_count(index, scratch, factor->filter->column, ranges, factor->npassages, wanted, counts);
+}
+
+double
+factor_blur(const Factor *factor, double rows)
+{
+	double blur = 0;
+
+	for (int i = 0; i < factor->npassages && factor->passing > 0; i++)
+	{
+		const Passage *passage = &factor->passages[i];
+		double failing = passage->rows - passage->passing;
+		double lean = LEAN * LESSER(passage->passing, failing) / factor->passing;
+
+		blur += passage->passing / factor->passing * failing / passage->rows + rows * lean * lean;
+	}
+	return blur;
+}

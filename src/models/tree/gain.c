@@ -1,0 +1,276 @@
+/*
+ * Treating columns A and B as independent miscounts "A < a AND B < b" by their covariance in the
+ * cell.  A split of A at a removes that error, so its gain is the squared error summed over every
+ * other column and threshold b, each weighted by how likely a filter is to end there.  This is
+ * close to the energy distance between the two sides, measured in the whole table's ranks.
+ */
+#include "models/tree/gain.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/numeric.h"
+#include "core/random.h"
+
+#define SCORED_ROWS 1024
+#define MOST_CANDIDATES 32
+
+/* A column's codes in a cell are counted in SLOTS equal spans, then joined into GROUPS quantiles.
+ */
+#define SLOTS 256
+#define GROUPS 16
+
+/* Errors of neighbouring cells share a sign and add up, so large cells come first. */
+#define ROWS_POWER 1.7F
+
+/* A narrow column still matters to the equality filters that pick it. */
+#define WIDTH_POWER (-0.2F)
+
+/* The more groups a column has, the less of its dependence one split removes. */
+#define GROUPS_POWER (-0.4F)
+
+typedef struct Grouping
+{
+	int count;
+	Code first[GROUPS];
+	Code last[GROUPS];
+} Grouping;
+
+struct Scorer
+{
+	const Rows *sample;
+	Random random;
+	float **below; /* [ncolumns][ncodes + 1] share of the table's rows under each code */
+
+	/* Of the cell being scored.  `width` is ncolumns * GROUPS. */
+	int nrows;
+	int width;
+	Code *codes;         /* [ncolumns][SCORED_ROWS] */
+	uint8_t *groups;     /* [ncolumns][SCORED_ROWS] */
+	uint8_t *steps;      /* [SCORED_ROWS][width] 1 where the row is in that group or a lower one */
+	Grouping *groupings; /* [ncolumns] */
+	float *rows_up_to;   /* [width] the steps' sums */
+	float *weights;      /* [width] chance that a filter ends just after the group */
+	uint16_t *joint;     /* [GROUPS][width] the steps' sums by the candidate's group */
+};
+
+Scorer *
+scorer_create(Host *scratch, const Encoding *encoding, const Rows *sample)
+{
+	size_t ncolumns = (size_t) encoding->ncolumns;
+	size_t width = ncolumns * GROUPS;
+	Scorer *scorer = HOST_NEW(scratch, Scorer);
+
+	*scorer = (Scorer){.sample = sample,
+					   .below = HOST_ARRAY(scratch, float *, ncolumns),
+					   .width = (int) width,
+					   .codes = HOST_ARRAY(scratch, Code, ncolumns * SCORED_ROWS),
+					   .groups = HOST_ARRAY(scratch, uint8_t, ncolumns * SCORED_ROWS),
+					   .steps = HOST_ARRAY(scratch, uint8_t, width * SCORED_ROWS),
+					   .groupings = HOST_ARRAY(scratch, Grouping, ncolumns),
+					   .rows_up_to = HOST_ARRAY(scratch, float, width),
+					   .weights = HOST_ARRAY(scratch, float, width),
+					   .joint = HOST_ARRAY(scratch, uint16_t, width * GROUPS)};
+	for (size_t i = 0; i < ncolumns; i++)
+	{
+		const Column *column = &encoding->columns[i];
+		int64_t rows = 0;
+
+		scorer->below[i] = HOST_ARRAY(scratch, float, column->ncodes + 1);
+		for (Code code = 0; code < column->ncodes; code++)
+		{
+			rows += column->counts[code];
+			scorer->below[i][code + 1] = (float) rows / (float) GREATER(encoding->rows, 1);
+		}
+	}
+	return scorer;
+}
+
+/* The least code, which may be NULL, has a slot to itself. */
+static inline Code
+slot_of(Code code, Code least, int shift)
+{
+	return (code - least + ((Code) 1 << shift) - 1) >> shift;
+}
+
+static VECTORIZED void
+group_codes(Scorer *scorer, int column)
+{
+	const Code *codes = scorer->codes + (size_t) column * SCORED_ROWS;
+	uint8_t *groups = scorer->groups + (size_t) column * SCORED_ROWS;
+	float *rows_up_to = scorer->rows_up_to + (size_t) column * GROUPS;
+	Grouping *grouping = &scorer->groupings[column];
+	int nrows = scorer->nrows;
+	Code least = UINT32_MAX;
+	Code most = 0;
+	int shift = 0;
+	uint16_t slots[SLOTS] = {0}; /* rows, and then the group */
+	uint8_t used[SLOTS + 1];
+	int nused = 0;
+
+	for (int i = 0; i < nrows; i++)
+	{
+		least = LESSER(least, codes[i]);
+		most = GREATER(most, codes[i]);
+	}
+	while (slot_of(most, least, shift) >= SLOTS)
+		shift++;
+	for (int i = 0; i < nrows; i++)
+		slots[slot_of(codes[i], least, shift)]++;
+	for (Code slot = 0; slot <= slot_of(most, least, shift); slot++)
+	{
+		used[nused] = (uint8_t) slot;
+		nused += slots[slot] > 0;
+	}
+
+	int group = -1;
+	int rows = 0;
+	int full_at = 0;
+
+	for (int i = 0; i < nused; i++)
+	{
+		Code slot = used[i];
+		int spare = GROUPS - 1 - group;
+
+		if (spare > 0 && (rows + slots[slot] / 2 >= full_at || nused - i <= spare))
+		{
+			grouping->first[++group] = slot == 0 ? least : least + ((slot - 1) << shift) + 1;
+			full_at = rows + (nrows - rows + spare / 2) / spare;
+		}
+		rows += slots[slot];
+		rows_up_to[group] = (float) rows;
+		grouping->last[group] = LESSER(least + (slot << shift), most);
+		slots[slot] = (uint16_t) group;
+	}
+	grouping->count = group + 1;
+	for (int i = 0; i < nrows; i++)
+		groups[i] = (uint8_t) slots[slot_of(codes[i], least, shift)];
+}
+
+static void
+weigh_groups(Scorer *scorer, int column)
+{
+	const Grouping *grouping = &scorer->groupings[column];
+	const float *below = scorer->below[column];
+	float *weights = scorer->weights + (size_t) column * GROUPS;
+	float width = below[grouping->last[grouping->count - 1] + 1] - below[grouping->first[0]];
+
+	memset(weights, 0, GROUPS * sizeof(float));
+	if (grouping->count == 1 || width <= 0)
+		return;
+
+	float scale = powf(width, WIDTH_POWER);
+
+	for (int i = 0; i + 1 < grouping->count; i++)
+		weights[i] = scale * (below[grouping->first[i + 1]] - below[grouping->first[i]] +
+							  below[grouping->last[i + 1] + 1] - below[grouping->last[i] + 1]);
+}
+
+static VECTORIZED void
+describe_rows(Scorer *scorer, const uint32_t *members, uint32_t count)
+{
+	static const uint8_t stairs[2 * GROUPS] = {
+		[GROUPS] = 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+	int ncolumns = scorer->sample->ncolumns;
+	int nrows = scorer->nrows = (int) LESSER(count, SCORED_ROWS);
+
+	for (int i = 0; i < nrows; i++)
+	{
+		const Code *row = rows_at(scorer->sample, members[(uint64_t) i * count / nrows]);
+
+		for (int column = 0; column < ncolumns; column++)
+			scorer->codes[column * SCORED_ROWS + i] = row[column];
+	}
+	for (int column = 0; column < ncolumns; column++)
+	{
+		const uint8_t *groups = scorer->groups + (size_t) column * SCORED_ROWS;
+		uint8_t *steps = scorer->steps + (size_t) column * GROUPS;
+
+		group_codes(scorer, column);
+		weigh_groups(scorer, column);
+		for (int i = 0; i < nrows; i++)
+			memcpy(steps + (size_t) i * scorer->width, stairs + GROUPS - groups[i], GROUPS);
+	}
+}
+
+static VECTORIZED void
+try_column(Scorer *scorer, int column, Cut *best)
+{
+	const Grouping *grouping = &scorer->groupings[column];
+	const uint8_t *groups = scorer->groups + (size_t) column * SCORED_ROWS;
+	const float *rows_up_to = scorer->rows_up_to;
+	float *weights = scorer->weights;
+	size_t width = (size_t) scorer->width;
+	size_t own = (size_t) column * GROUPS;
+	float nrows = (float) scorer->nrows;
+	float own_weights[GROUPS];
+
+	memset(scorer->joint, 0, grouping->count * width * sizeof(uint16_t));
+	for (int i = 0; i < scorer->nrows; i++)
+	{
+		uint16_t *restrict sums = scorer->joint + groups[i] * width;
+		const uint8_t *restrict steps = scorer->steps + i * width;
+
+		for (size_t j = 0; j < width; j++)
+			sums[j] += steps[j];
+	}
+	memcpy(own_weights, weights + own, sizeof(own_weights));
+	memset(weights + own, 0, sizeof(own_weights));
+
+	float scale = powf((float) grouping->count - 1, GROUPS_POWER);
+
+	for (int group = 0; group + 1 < grouping->count; group++)
+	{
+		const uint16_t *restrict left_sums = scorer->joint + group * width;
+		uint16_t *restrict next_sums = scorer->joint + (group + 1) * width;
+		float left = rows_up_to[own + group];
+		float share = left / nrows;
+		float errors[GROUPS] = {0};
+		float error = 0;
+
+		for (size_t at = 0; at < width; at += GROUPS)
+#pragma omp simd
+			for (size_t j = 0; j < GROUPS; j++)
+			{
+				float excess = (float) left_sums[at + j] - share * rows_up_to[at + j];
+
+				errors[j] += excess * excess * weights[at + j];
+				next_sums[at + j] += left_sums[at + j];
+			}
+		for (int j = 0; j < GROUPS; j++)
+			error += errors[j];
+
+		float gain = scale * error / (left * (nrows - left));
+
+		if (gain > best->gain && LESSER(left, nrows - left) >= LEAST_CELL_ROWS)
+			*best = (Cut){(uint32_t) column,
+						  (grouping->last[group] + grouping->first[group + 1] + 1) / 2, gain};
+	}
+	memcpy(weights + own, own_weights, sizeof(own_weights));
+}
+
+Cut
+scorer_best_cut(Scorer *scorer, const uint32_t *members, uint32_t count)
+{
+	int ncolumns = scorer->sample->ncolumns;
+	int candidates = 0;
+	Cut best = {0};
+
+	if (count < 2 * LEAST_CELL_ROWS)
+		return best;
+	describe_rows(scorer, members, count);
+	for (int column = 0; column < ncolumns; column++)
+		candidates += scorer->groupings[column].count > 1;
+
+	/* A wide table tries a random few of its columns, so that time grows with width, not its
+	 * square. */
+	for (int column = 0, wanted = MOST_CANDIDATES; column < ncolumns; column++)
+		if (scorer->groupings[column].count > 1 &&
+			random_below(&scorer->random, candidates--) < wanted)
+		{
+			try_column(scorer, column, &best);
+			wanted--;
+		}
+	best.gain *= powf((float) count, ROWS_POWER);
+	return best;
+}

@@ -1,0 +1,236 @@
+#include "models/tree/index.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/numeric.h"
+#include "models/tree/postings.h"
+
+/* Postings cost a few readings of a column, so a connection that asks once is spared them. */
+#define USES_BEFORE_POSTINGS 2
+
+static void
+order_lanes(Index *index)
+{
+	const Tree *tree = index->tree;
+	uint32_t *next = HOST_ARRAY(index->host, uint32_t, tree->ncells);
+
+	for (uint32_t i = 0; i < tree->nsplits; i++)
+	{
+		next[i + 1] = next[tree->splits[i].cell];
+		next[tree->splits[i].cell] = i + 1;
+	}
+	for (uint32_t lane = 0, cell = 0; lane < tree->ncells; lane++, cell = next[cell])
+		index->cells[lane] = &tree->cells[lane <= tree->nsplits ? cell : lane];
+	index->host->release(index->host, next);
+}
+
+Index *
+index_of(Tree *tree)
+{
+	if (tree->index != NULL)
+		return tree->index;
+
+	Host *host = tree->host->open_arena(tree->host);
+	Index *index = HOST_NEW(host, Index);
+	uint32_t nlanes = (tree->ncells + BLOCK_LANES - 1) / BLOCK_LANES * BLOCK_LANES;
+	uint32_t largest = 1;
+
+	for (uint32_t i = 0; i < tree->ncells; i++)
+		largest = GREATER(largest, tree->cells[i].rows);
+	*index = (Index){.host = host,
+					 .tree = tree,
+					 .nlanes = nlanes,
+					 .unit = UINT32_C(1) << (__builtin_clz(largest) - 1),
+					 .columns = HOST_ARRAY(host, ColumnIndex, tree->encoding->ncolumns),
+					 .cells = HOST_ARRAY(host, const Cell *, nlanes),
+					 .rows = host_aligned_array(host, nlanes, sizeof(float)),
+					 .units = host_aligned_array(host, nlanes, sizeof(uint32_t)),
+					 .per_unit = host_aligned_array(host, nlanes, sizeof(float)),
+					 .filled = host_aligned_array(host, nlanes, sizeof(uint16_t)),
+					 .unsampled = host_aligned_array(host, nlanes, sizeof(float))};
+	order_lanes(index);
+	for (uint32_t lane = 0; lane < tree->ncells; lane++)
+	{
+		const Cell *cell = index->cells[lane];
+
+		index->rows[lane] = (float) cell->rows;
+		index->units[lane] = cell->rows * index->unit;
+		index->per_unit[lane] = 1 / (float) GREATER(index->units[lane], 1);
+		index->filled[lane] = (uint16_t) ((1 << cell->nsampled) - 1);
+		index->unsampled[lane] = (float) cell->rows / (float) GREATER(cell->nsampled, 1) - 1;
+	}
+	return tree->index = index;
+}
+
+void
+index_drop(Tree *tree)
+{
+	if (tree->index != NULL)
+		tree->host->close_arena(tree->index->host);
+	tree->index = NULL;
+}
+
+uint32_t *
+index_workspace(Index *index, size_t count)
+{
+	if (count > index->workspace_rows)
+	{
+		index->workspace =
+			host_aligned_array(index->host, 2 * count * index->nlanes, sizeof(uint32_t));
+		index->workspace_rows = 2 * count;
+	}
+	return index->workspace;
+}
+
+static void
+count_from_cells(const Index *index, int column, const uint32_t *weights, const uint32_t *wanted,
+				 uint32_t *counts)
+{
+	uint32_t nbuckets = index->tree->buckets[column].count;
+
+	for (uint32_t lane = 0; lane < index->tree->ncells; lane++)
+	{
+		Cursor cursor = cell_cursor(index->cells[lane], column, nbuckets);
+		uint32_t count = 0;
+
+		if (wanted != NULL && wanted[lane] == 0)
+			continue;
+		while (cursor_next(&cursor))
+			count += weights[cursor.bucket] * cursor.count;
+		counts[lane] = count;
+	}
+}
+
+void
+index_count(Index *index, Host *scratch, int column, const BucketRange *ranges, int nranges,
+			const uint32_t *wanted, uint32_t *counts)
+{
+	ColumnIndex *own = &index->columns[column];
+
+	memset(counts, 0, index->nlanes * sizeof(uint32_t));
+	if (own->postings == NULL && own->uses++ >= USES_BEFORE_POSTINGS)
+		own->postings = postings_build(index, column);
+	if (own->postings != NULL)
+	{
+		for (int i = 0; i < nranges; i++)
+			postings_add(own->postings, &ranges[i], counts);
+		return;
+	}
+
+	uint32_t *weights = HOST_ARRAY(scratch, uint32_t, index->tree->buckets[column].count);
+
+	for (int i = 0; i < nranges; i++)
+		for (uint32_t bucket = ranges[i].first; bucket < ranges[i].end; bucket++)
+			weights[bucket] = ranges[i].weight;
+	count_from_cells(index, column, weights, wanted, counts);
+	scratch->release(scratch, weights);
+}
+
+const int64_t *
+index_rows_below(Index *index, int column)
+{
+	if (index->columns[column].below != NULL)
+		return index->columns[column].below;
+
+	const Column *codes = &index->tree->encoding->columns[column];
+	int64_t *below = HOST_ARRAY(index->host, int64_t, codes->ncodes + 1);
+
+	for (Code code = 0; code < codes->ncodes; code++)
+		below[code + 1] = below[code] + codes->counts[code];
+	return index->columns[column].below = below;
+}
+
+const uint16_t *
+index_sampled_codes(Index *index, int column)
+{
+	if (index->columns[column].sampled != NULL)
+		return index->columns[column].sampled;
+
+	int ncolumns = index->tree->encoding->ncolumns;
+	uint16_t *codes =
+		host_aligned_array(index->host, (size_t) index->nlanes * SAMPLE_SLOTS, sizeof(uint16_t));
+	Rows sample = rows_allocate(index->host, SAMPLE_SLOTS, ncolumns);
+
+	for (size_t lane = 0; lane < index->tree->ncells; lane++)
+	{
+		uint16_t *block = codes + lane / BLOCK_LANES * BLOCK_LANES * SAMPLE_SLOTS;
+
+		cell_read_sample(index->cells[lane], &sample);
+		for (int64_t slot = 0; slot < sample.count; slot++)
+			block[slot * BLOCK_LANES + lane % BLOCK_LANES] =
+				(uint16_t) rows_at(&sample, slot)[column];
+	}
+	index->host->release(index->host, sample.codes);
+	return index->columns[column].sampled = codes;
+}
+
+void
+moments_add_code(Moments *moments, const Column *column, Code code, double mean, double share)
+{
+	double low;
+	double high;
+
+	column_extent(column, code, &low, &high);
+
+	/* A third of the most that the mean allows, which is right for evenly spread rows. */
+	double variance = low < high ? fabs((mean - low) * (high - mean)) / 3 : 0;
+
+	if (moments->rows > 0)
+	{
+		double gap = mean - moments->sum / moments->rows;
+
+		moments->scatter += gap * gap * share * moments->rows / (moments->rows + share);
+	}
+	moments_add(moments, &(Moments){1, mean, mean * mean + variance, variance}, share);
+}
+
+/* What one row of each bucket adds. */
+static Moments *
+bucket_moments(Index *index, int column, const double *means)
+{
+	const Column *codes = &index->tree->encoding->columns[column];
+	const Buckets *buckets = &index->tree->buckets[column];
+	const int64_t *below = index_rows_below(index, column);
+	Moments *moments = HOST_ARRAY(index->host, Moments, buckets->count);
+
+	for (Code code = NULL_CODE + 1; code < buckets->ncodes; code++)
+	{
+		uint32_t bucket = buckets->of[code];
+		int64_t rows = below[buckets->edges[bucket + 1]] - below[buckets->edges[bucket]];
+
+		if (codes->counts[code] > 0 && isfinite(column_mean(codes, code)))
+			moments_add_code(&moments[bucket], codes, code, means[code],
+							 (double) codes->counts[code] / (double) rows);
+	}
+	return moments;
+}
+
+const Moments *
+index_moments(Index *index, int column, const double *means)
+{
+	const Buckets *buckets = &index->tree->buckets[column];
+	ColumnIndex *own = &index->columns[column];
+
+	if (own->means != NULL && memcmp(own->means, means, buckets->ncodes * sizeof(double)) == 0)
+		return own->moments;
+	if (own->moments == NULL)
+		own->moments = HOST_ARRAY(index->host, Moments, index->nlanes);
+	if (own->means == NULL)
+		own->means = HOST_ARRAY(index->host, double, buckets->ncodes);
+
+	Moments *of_bucket = bucket_moments(index, column, means);
+
+	for (uint32_t lane = 0; lane < index->tree->ncells; lane++)
+	{
+		Cursor cursor = cell_cursor(index->cells[lane], column, buckets->count);
+		Moments total = {0};
+
+		while (cursor_next(&cursor))
+			moments_add(&total, &of_bucket[cursor.bucket], cursor.count);
+		own->moments[lane] = total;
+	}
+	memcpy(own->means, means, buckets->ncodes * sizeof(double));
+	index->host->release(index->host, of_bucket);
+	return own->moments;
+}

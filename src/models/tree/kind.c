@@ -1,0 +1,280 @@
+/* The tree's life: training, taking in changes, saving and loading. */
+#include "models/tree/tree.h"
+
+#include "core/numeric.h"
+#include "models/tree/gain.h"
+#include "models/tree/index.h"
+
+/* An answer's time grows with the cells.  Together these fill 58 blocks and sample 29,696 rows. */
+#define MOST_TRAINED_CELLS 3456
+#define MOST_NEW_CELLS 256
+
+#define ROWS_PER_CELL 14
+#define LEAST_CELL_BYTES_PER_COLUMN 8
+#define TRAINED_PER_NEW_CELL 8
+#define NEW_CELLS_PER_PART 4
+
+#define GROWTH_ROWS 400000
+#define GROWTH_CODES 8000000
+
+/* The most rows that may be stored, whether sampled or nearly alone in a cell. */
+#define MOST_STORED_ROWS 30000
+#define MOST_STORED_SHARE 0.2
+
+/* A table that can spare fewer has cells so small that a sample would add little. */
+#define LEAST_SLOTS 4
+
+#define DEFAULT_MAX_SIZE 4000000
+
+/* Left free by training, for the rows to come. */
+#define HEADROOM 0.1
+
+/* What a model stores besides its dictionaries and cells: a share of a small one, or this much. */
+#define OVERHEAD_BYTES 80000
+#define OVERHEAD_SHARE 0.25
+
+/* Shares of the trained rows at which the tree regrows: all changes, and rows with new codes. */
+#define MOST_CHANGED 0.3
+#define MOST_NEW 0.15
+
+static const OptionSpec tree_options[] = {
+	{"max_size", OPTION_BYTES, true, 16384, 256 << 20},
+	{0},
+};
+
+static int64_t
+growth_rows(const Options *options, int ncolumns)
+{
+	return LESSER(GROWTH_ROWS, GROWTH_CODES / ncolumns);
+}
+
+static size_t
+encoding_size(Host *host, const Encoding *encoding)
+{
+	Host *scratch = host->open_arena(host);
+	Writer writer = writer_start(scratch);
+
+	encoding_save(encoding, &writer);
+	scratch->close_arena(scratch);
+	return writer.size;
+}
+
+/* Without a stated max_size, large dictionaries make a larger model and not a worse one. */
+static size_t
+cell_budget(Host *host, const Encoding *encoding, const Options *options)
+{
+	double size = option_number(options, "max_size", DEFAULT_MAX_SIZE);
+	double dictionaries = (double) encoding_size(host, encoding);
+	double budget = size - dictionaries - LESSER(OVERHEAD_BYTES, size * OVERHEAD_SHARE);
+
+	if (option_find(options, "max_size") == NULL)
+		budget = GREATER(budget, size / 2);
+	else if (budget < size * HEADROOM)
+		host_fail(host, FAILURE_OPTION, "Raise max_size, or list fewer columns or exact_columns.",
+				  "max_size is too small: the columns' dictionaries alone take %.0f bytes",
+				  dictionaries);
+	return (size_t) LESSER(budget, (double) host->memory / 8);
+}
+
+static Tree *
+tree_create(Model *model)
+{
+	Tree *tree = HOST_NEW(model->host, Tree);
+
+	tree->host = model->host;
+	tree->encoding = model->encoding;
+	tree->buckets = HOST_ARRAY(model->host, Buckets, model->encoding->ncolumns);
+	model->state = tree;
+	return tree;
+}
+
+/* Appends empty cells. */
+static void
+add_cells(Tree *tree, uint32_t count)
+{
+	size_t stride = (size_t) tree->encoding->ncolumns + 2;
+	uint32_t *offsets = HOST_ARRAY(tree->host, uint32_t, count * stride);
+
+	tree->cells =
+		host_grow(tree->host, tree->cells, tree->ncells, tree->ncells + count, sizeof(Cell));
+	for (uint32_t i = 0; i < count; i++)
+		tree->cells[tree->ncells++] =
+			(Cell){.bytes = (const uint8_t *) "", .offsets = offsets + i * stride};
+}
+
+static uint32_t
+new_cells_for(uint32_t nsplits)
+{
+	return LESSER(nsplits / TRAINED_PER_NEW_CELL + 1, MOST_NEW_CELLS);
+}
+
+static double
+storable_rows(const Tree *tree)
+{
+	return LESSER(MOST_STORED_ROWS, MOST_STORED_SHARE * (double) tree->encoding->rows);
+}
+
+static void
+tree_train(Model *model, const Options *options, const Rows *sample)
+{
+	Tree *tree = tree_create(model);
+	const Encoding *encoding = model->encoding;
+
+	tree->budget = cell_budget(tree->host, encoding, options);
+	tree->trained_rows = encoding->rows;
+	tree->random.state = (uint64_t) (int64_t) option_number(options, "seed", 0);
+	for (int i = 0; i < encoding->ncolumns; i++)
+		buckets_extend(tree->host, &tree->buckets[i], encoding->columns[i].ncodes);
+
+	int64_t affordable = (int64_t) tree->budget / LEAST_CELL_BYTES_PER_COLUMN / encoding->ncolumns;
+	uint32_t most = (uint32_t) LESSER(LESSER(encoding->rows / ROWS_PER_CELL, affordable),
+									  MOST_TRAINED_CELLS - 1);
+
+	tree->splits = HOST_ARRAY(tree->host, Split, most);
+	tree->nsplits = grow_splits(tree->host, encoding, sample, most, tree->splits);
+	add_cells(tree, tree->nsplits + 1);
+
+	double slots = storable_rows(tree) / (tree->ncells + new_cells_for(tree->nsplits));
+
+	tree->slots = slots < LEAST_SLOTS ? 0 : (uint32_t) LESSER(slots, SAMPLE_SLOTS);
+}
+
+static bool
+has_changed_too_much(const Tree *tree)
+{
+	return (double) tree->changed_rows > MOST_CHANGED * (double) tree->trained_rows;
+}
+
+static bool
+tree_apply(Model *model, const Rows *rows, int sign)
+{
+	Tree *tree = model->state;
+
+	index_drop(tree);
+	if (!tree_is_training(tree))
+		tree->changed_rows += rows->count;
+
+	/* The tree will be regrown, and counting more would only take memory. */
+	if (has_changed_too_much(tree))
+		return true;
+	if (!tree_count_rows(tree, rows, sign))
+		return false;
+	if (tree_is_training(tree))
+		tree_shrink(tree, (size_t) ((double) tree->budget * (1 - HEADROOM)));
+	return true;
+}
+
+/* Parts are cut once, so that a cell that grows later moves no other. */
+static void
+end_training(Tree *tree)
+{
+	size_t filled = 0;
+
+	for (Cell *cell = tree->cells; cell < tree->cells + tree->ncells; cell++)
+	{
+		size_t size = cell_saved_size(cell, tree->encoding->ncolumns);
+
+		cell->starts_part = filled + size > PART_BYTES;
+		filled = cell->starts_part ? size : filled + size;
+	}
+	add_cells(tree, new_cells_for(tree->nsplits));
+	for (uint32_t i = tree->nsplits + 1; i < tree->ncells; i += NEW_CELLS_PER_PART)
+		tree->cells[i].starts_part = true;
+}
+
+static bool
+tree_settle(Model *model, const Options *options)
+{
+	Tree *tree = model->state;
+	double stored = 0;
+	double new_rows = 0;
+
+	if (tree_is_training(tree))
+	{
+		index_drop(tree);
+		end_training(tree);
+		return true;
+	}
+	for (uint32_t i = 0; i < tree->ncells; i++)
+	{
+		const Cell *cell = &tree->cells[i];
+
+		stored += cell->rows < LEAST_CELL_ROWS ? cell->rows : cell->nsampled;
+		new_rows += i > tree->nsplits ? cell->rows : 0;
+	}
+	return !has_changed_too_much(tree) && new_rows <= MOST_NEW * (double) tree->trained_rows &&
+		   stored <= storable_rows(tree) && tree_size(tree) <= tree->budget;
+}
+
+static void
+tree_save(const Model *model, Writer *writer)
+{
+	const Tree *tree = model->state;
+
+	write_varint(writer, tree->random.state);
+	write_varint(writer, (uint64_t) tree->trained_rows);
+	write_varint(writer, (uint64_t) tree->changed_rows);
+	write_varint(writer, tree->budget);
+	write_varint(writer, tree->slots);
+	writer_cut(writer);
+	write_varint(writer, tree->nsplits);
+	for (const Split *split = tree->splits; split < tree->splits + tree->nsplits; split++)
+	{
+		write_varint(writer, split->cell);
+		write_varint(writer, split->column);
+		write_varint(writer, split->threshold);
+	}
+	for (int i = 0; i < model->encoding->ncolumns; i++)
+		buckets_save(&tree->buckets[i], writer);
+	writer_section(writer);
+	for (uint32_t i = 0; i < tree->ncells; i++)
+		cell_save(&tree->cells[i], model->encoding->ncolumns, writer);
+}
+
+static bool
+tree_load(Model *model, Reader *reader)
+{
+	Tree *tree = tree_create(model);
+	const Encoding *encoding = model->encoding;
+	int64_t rows = 0;
+
+	tree->random.state = read_varint(reader, UINT64_MAX);
+	tree->trained_rows = (int64_t) read_varint(reader, INT64_MAX / 2);
+	tree->changed_rows = (int64_t) read_varint(reader, INT64_MAX / 2);
+	tree->budget = (size_t) read_varint(reader, UINT32_MAX);
+	tree->slots = (uint32_t) read_varint(reader, SAMPLE_SLOTS);
+	tree->nsplits = (uint32_t) read_varint(reader, MOST_TRAINED_CELLS - 1);
+	tree->splits = HOST_ARRAY(tree->host, Split, tree->nsplits);
+	for (uint32_t i = 0; i < tree->nsplits; i++)
+	{
+		Split *split = &tree->splits[i];
+
+		split->cell = (uint32_t) read_varint(reader, i);
+		split->column = (uint32_t) read_varint(reader, (uint64_t) encoding->ncolumns - 1);
+		split->threshold = (Code) read_varint(reader, encoding->columns[split->column].ordered);
+	}
+	for (int i = 0; i < encoding->ncolumns; i++)
+		buckets_load(tree->host, &tree->buckets[i], encoding->columns[i].ncodes, reader);
+	add_cells(tree, tree->nsplits + 1 + new_cells_for(tree->nsplits));
+	for (uint32_t i = 0; i < tree->ncells && !reader->damaged; i++)
+	{
+		cell_load(&tree->cells[i], encoding->ncolumns, reader);
+		rows += tree->cells[i].rows;
+	}
+	return !reader->damaged && rows == encoding->rows;
+}
+
+const ModelKind tree_kind = {
+	.name = "tree",
+	.options = tree_options,
+	.default_method = "subtract",
+	.default_max_delay = 30,
+	.has_bounds = true,
+	.sample_rows = growth_rows,
+	.train = tree_train,
+	.save = tree_save,
+	.load = tree_load,
+	.apply = tree_apply,
+	.settle = tree_settle,
+	.tabulate = tree_tabulate,
+};

@@ -1,0 +1,17 @@
+/*
+ * One column's counts listed bucket by bucket, with every lane's running total marked now and then.
+ * A range of any width costs two marks and the few postings between them and its ends.
+ */
+#ifndef UNLEARN_MODELS_TREE_POSTINGS_H
+#define UNLEARN_MODELS_TREE_POSTINGS_H
+
+#include "models/tree/index.h"
+
+typedef struct Postings Postings;
+
+extern Postings *postings_build(const Index *index, int column);
+
+/* Adds each lane's weighted rows in the range to `counts`. */
+extern void postings_add(const Postings *postings, const BucketRange *range, uint32_t *counts);
+
+#endif
