@@ -2,9 +2,18 @@
 
 #include <string.h>
 
+#include "methods/tuning.h"
+
 const Method methods[] = {
 	{.name = "subtract", .style = METHOD_SUBTRACTS, .standing = true},
+	{.name = "finetune", .style = METHOD_TUNES, .standing = true, .tune = tune_finetune},
+	{.name = "scrub",
+	 .style = METHOD_TUNES,
+	 .standing = true,
+	 .options = scrub_options,
+	 .tune = tune_scrub},
 	{.name = "retrain", .style = METHOD_RETRAINS, .standing = true},
+	{.name = "stale", .style = METHOD_TUNES, .tune = tune_stale},
 	{0},
 };
 

@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "models/autoregressive/autoregressive.h"
 #include "models/tree/tree.h"
 
 const ModelKind *const model_kinds[] = {
 	&tree_kind,
+	&autoregressive_kind,
 	NULL,
 };
 

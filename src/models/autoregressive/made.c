@@ -1,0 +1,244 @@
+/* The shape of the network: choosing it, laying it out, and growing it for new values. */
+#include "models/autoregressive/made.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/numeric.h"
+#include "nn/training.h"
+
+#define COLUMN_TOKENS 256
+#define LEAST_COLUMN_TOKENS 8
+
+/* Training time goes by the tokens of all columns.  Each column raises this by its least. */
+#define TABLE_TOKENS 1400
+
+/* One wide layer learns a table sooner than several narrow ones. */
+#define DEFAULT_WIDTH 384
+
+#define DEMAND_PER_NAT 10
+#define EMBEDDING_DEVIATION 0.03
+
+static void
+add_layer(Made *made, Host *host, int width, bool residual)
+{
+	Layer *layer = &made->layers[made->nlayers++];
+	int last = made->nlinks - 1;
+	int64_t demand = 0;
+	int64_t met = 0;
+
+	*layer = (Layer){.residual = residual,
+					 .starts = HOST_ARRAY(host, int, made->nlinks + 1),
+					 .runs = HOST_ARRAY(host, Dense, made->nlinks)};
+	for (int i = 0; i < last; i++)
+		demand += made->links[i].demand;
+	for (int i = 0; i < last; i++)
+	{
+		/* Every link gets one unit if there are enough, and the rest go by demand. */
+		int64_t spare = GREATER(width - last, 0);
+
+		met += made->links[i].demand;
+		layer->starts[i + 1] = (int) ((width - spare) * (i + 1) / last + spare * met / demand);
+		layer->runs[i] = dense_place(layer == made->layers ? 0 : layer[-1].starts[i + 1],
+									 layer->starts[i + 1] - layer->starts[i], &made->nparameters);
+	}
+	layer->width = layer->starts[made->nlinks] = layer->starts[last];
+}
+
+void
+made_lay_out(Made *made, Host *host)
+{
+	made->nlayers = 0;
+	made->nparameters = 0;
+	made->most_tokens = 0;
+	for (int i = 0; i < made->nwidths; i++)
+	{
+		add_layer(made, host, made->widths[i], false);
+		if (i > 0 && made->widths[i] == made->widths[i - 1])
+			add_layer(made, host, made->widths[i], true);
+	}
+
+	const Layer *bottom = &made->layers[0];
+	const Layer *top = &made->layers[made->nlayers - 1];
+
+	for (int i = 0; i < made->nlinks; i++)
+	{
+		Link *link = &made->links[i];
+		int ntokens = link->tokens.count;
+
+		link->input =
+			embedding_place(ntokens, bottom->width - bottom->starts[i], &made->nparameters);
+		link->output = dense_place(top->starts[i], ntokens, &made->nparameters);
+		made->most_tokens = GREATER(made->most_tokens, ntokens);
+	}
+}
+
+void
+made_allocate(Made *made, Host *host)
+{
+	made->parameters = host_aligned_array(host, made->nparameters + TILE_LANES, sizeof(float));
+}
+
+/* The sample may take the other half of the memory. */
+static bool
+fits_memory(const Made *made, const Host *host)
+{
+	size_t floats = TRAINING_COPIES * made->nparameters;
+
+	for (int i = 0; i < made->nlayers; i++)
+		floats += (size_t) 4 * PASS_EXAMPLES * made->layers[i].width;
+	return floats * sizeof(float) <= host->memory / 2;
+}
+
+static void
+choose_widths(Made *made, Host *host, const Options *options)
+{
+	const Option *hidden = option_find(options, "hidden");
+
+	made->nwidths = hidden != NULL ? hidden->count : 1;
+	if (made->nwidths < 1 || made->nwidths > MAX_WIDTHS)
+		host_fail(host, FAILURE_OPTION, NULL, "option \"hidden\" must list 1 to %d widths",
+				  MAX_WIDTHS);
+	for (int i = 0; i < made->nwidths; i++)
+		made->widths[i] =
+			hidden != NULL ? (int) hidden->numbers[i] : GREATER(made->nlinks, DEFAULT_WIDTH);
+}
+
+/* A link's entropy, in nats. */
+static double
+entropy(const Link *link, const Encoding *encoding)
+{
+	double sum = 0;
+
+	for (int token = 0; token < link->tokens.count; token++)
+	{
+		double rows = (double) token_rows(&link->tokens, &encoding->columns[link->column], token);
+
+		if (rows > 0)
+			sum += rows / (double) encoding->rows * log((double) encoding->rows / rows);
+	}
+	return sum;
+}
+
+/* Columns with few values come first: an answer then follows few paths for most of the chain. */
+static void
+choose_links(Made *made, Host *host, const Encoding *encoding)
+{
+	for (int column = 0; column < made->nlinks; column++)
+	{
+		const Column *columns = encoding->columns;
+		Link link = {.column = column,
+					 .tokens = tokens_plan(host, &columns[column], made->token_limit)};
+		int at = column;
+
+		link.demand = 1 + (int) (DEMAND_PER_NAT * entropy(&link, encoding));
+		for (; at > 0 && columns[made->links[at - 1].column].ncodes > columns[column].ncodes; at--)
+			made->links[at] = made->links[at - 1];
+		made->links[at] = link;
+	}
+}
+
+/* Starts the tokens from `first` on at their share of the table, whatever the other columns. */
+static void
+start_biases(Made *made, const Link *link, int first, const Encoding *encoding)
+{
+	float *biases = made->parameters + dense_row(&link->output, link->output.inputs);
+
+	for (int token = first; token < link->tokens.count; token++)
+	{
+		int64_t rows = token_rows(&link->tokens, &encoding->columns[link->column], token);
+
+		biases[token] = (float) log(((double) rows + 0.01) / ((double) encoding->rows + 1));
+	}
+}
+
+static void
+draw_parameters(Made *made, const Encoding *encoding, Random *random)
+{
+	for (int i = 0; i < made->nlinks; i++)
+	{
+		const Link *link = &made->links[i];
+
+		randomize(made->parameters + link->input.offset,
+				  (size_t) link->input.tokens * link->input.width, EMBEDDING_DEVIATION, random);
+		start_biases(made, link, 0, encoding);
+		for (const Layer *layer = made->layers; layer < made->layers + made->nlayers; layer++)
+			dense_randomize(&layer->runs[i], made->parameters, layer->residual ? 0.5 : sqrt(2),
+							random);
+	}
+}
+
+Made *
+made_create(Host *host, const Encoding *encoding, const Options *options)
+{
+	Made *made = HOST_NEW(host, Made);
+	Random random = training_random(options, 0);
+
+	made->nlinks = encoding->ncolumns;
+	made->links = HOST_ARRAY(host, Link, made->nlinks);
+	choose_widths(made, host, options);
+	for (made->token_limit = COLUMN_TOKENS;; made->token_limit /= 2)
+	{
+		int ntokens = 0;
+
+		choose_links(made, host, encoding);
+		made_lay_out(made, host);
+		for (int i = 0; i < made->nlinks; i++)
+			ntokens += made->links[i].tokens.count;
+		if (fits_memory(made, host) && ntokens <= TABLE_TOKENS + LEAST_COLUMN_TOKENS * made->nlinks)
+			break;
+		if (made->token_limit <= LEAST_COLUMN_TOKENS)
+			host_fail(host, FAILURE_LIMIT,
+					  "Raise unlearn.training_memory, or make the option \"hidden\" smaller.",
+					  "a network of %zu parameters does not fit in the memory for training",
+					  made->nparameters);
+	}
+	made_allocate(made, host);
+	draw_parameters(made, encoding, &random);
+	return made;
+}
+
+/* A link's tokens keep their numbers as it grows, and its hidden layers their places. */
+static void
+copy_parameters(Made *to, const Made *from)
+{
+	memcpy(to->parameters, from->parameters, from->links[0].input.offset * sizeof(float));
+	for (int i = 0; i < from->nlinks; i++)
+	{
+		const Link *old = &from->links[i];
+		const Link *new = &to->links[i];
+
+		memcpy(to->parameters + new->input.offset, from->parameters + old->input.offset,
+			   sizeof(float) * old->input.tokens * old->input.width);
+		for (int input = 0; input <= old->output.inputs; input++)
+			memcpy(to->parameters + dense_row(&new->output, input),
+				   from->parameters + dense_row(&old->output, input),
+				   sizeof(float) * old->output.outputs);
+	}
+}
+
+Made *
+made_extend(Host *host, Made *made, const Encoding *encoding)
+{
+	Made *grown = host_copy(host, made, 1, 1, sizeof(Made));
+
+	grown->links = host_copy(host, made->links, made->nlinks, made->nlinks, sizeof(Link));
+	for (Link *link = grown->links; link < grown->links + grown->nlinks; link++)
+	{
+		link->tokens =
+			tokens_extend(host, &link->tokens, &encoding->columns[link->column], made->token_limit);
+		if (link->tokens.count > 2 * made->token_limit)
+			return NULL;
+	}
+	made_lay_out(grown, host);
+	if (!fits_memory(grown, host))
+		return NULL;
+	if (grown->nparameters == made->nparameters)
+		return made;
+	made_allocate(grown, host);
+	copy_parameters(grown, made);
+	for (int i = 0; i < made->nlinks; i++)
+		start_biases(grown, &grown->links[i], made->links[i].tokens.count, encoding);
+	return grown;
+}

@@ -1,0 +1,371 @@
+#include "models/autoregressive/paths.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/numeric.h"
+#include "nn/softmax.h"
+
+#define THRESHOLD_ROUNDS 3
+#define TILES_PER_CHECK 64
+#define GOLDEN_RATIO 0.6180339887498949
+
+/* Of a step's total, less than this is not worth a path of its own. */
+#define NEGLIGIBLE 1e-7F
+
+typedef struct Branch
+{
+	int parent;
+	int token;
+	float priority;
+} Branch;
+
+typedef struct Walk
+{
+	Host *scratch;
+	const Made *made;
+	int offsets[2 * MAX_WIDTHS + 1]; /* in a path's units: of each layer, then of its chances */
+	int reached;                     /* the units of the links before this one are known */
+	int budget;
+	int npaths;
+	Path *paths;
+	Path *next;
+	Path blind; /* knows no column, so it gives the network's own marginals */
+	Branch *branches;
+	float **spare; /* units of paths that have ended */
+	int nspare;
+	float *correction; /* [most_tokens] */
+	float *boost;      /* [most_tokens] */
+	int first;         /* no token outside [first, end) passes the current step */
+	int end;
+} Walk;
+
+static int
+whole_lanes(int count)
+{
+	return (count + TILE_LANES - 1) / TILE_LANES * TILE_LANES;
+}
+
+/* A path with a copy of `units`' hidden layers, or at the start of the chain if that is NULL. */
+static Path
+new_path(Walk *walk, const float *units)
+{
+	const Made *made = walk->made;
+	int hidden = walk->offsets[made->nlayers];
+	Path path = {.weight = 1, .priority = 1};
+
+	path.units = walk->nspare > 0
+					 ? walk->spare[--walk->nspare]
+					 : host_aligned_array(walk->scratch, hidden + whole_lanes(made->most_tokens),
+										  sizeof(float));
+	path.chances = path.units + hidden;
+	if (units != NULL)
+		memcpy(path.units, units, hidden * sizeof(float));
+	else
+		memcpy(path.units, made->parameters, made->layers[0].width * sizeof(float));
+	return path;
+}
+
+/* Computes the hidden units that a link adds to those known, and then the odds of its tokens. */
+static void
+predict_tile(const Walk *walk, int link, float *const rows[TILE_ROWS], int count)
+{
+	const Made *made = walk->made;
+	const int *offsets = walk->offsets;
+	const Dense *output = &made->links[link].output;
+
+	for (int level = 0; level < made->nlayers; level++)
+	{
+		const Layer *layer = &made->layers[level];
+		int first = layer->starts[walk->reached];
+		int added = layer->starts[link] - first;
+
+		for (int i = walk->reached; level > 0 && i < link; i++)
+			dense_apply(&layer->runs[i], made->parameters, rows, offsets[level - 1],
+						offsets[level] + layer->starts[i]);
+		for (int row = 0; row < count; row++)
+		{
+			float *units = rows[row] + first;
+
+			if (layer->residual)
+				vector_add(units + offsets[level], units + offsets[level - 2], added);
+			relu_forward(units + offsets[level], added);
+		}
+	}
+	dense_apply(output, made->parameters, rows, offsets[made->nlayers - 1], offsets[made->nlayers]);
+	for (int row = 0; row < count; row++)
+	{
+		float *logits = rows[row] + offsets[made->nlayers];
+
+		/* Whole lanes spare the loops their slow remainders; the extra ones are corrected to 0. */
+		for (int token = output->outputs; token < whole_lanes(output->outputs); token++)
+			logits[token] = logits[0];
+		softmax_odds(logits, whole_lanes(output->outputs));
+	}
+}
+
+VECTORIZED static void
+weigh_odds(float *restrict odds, const float *restrict correction, const float *restrict passing,
+		   int count)
+{
+	float total = 0;
+
+#pragma omp simd reduction(+ : total)
+	for (int token = 0; token < count; token++)
+		total += odds[token] * correction[token];
+
+	/* Absurd parameters can overflow.  Such a path ends here. */
+	if (!(total > 0 && isfinite(total)))
+	{
+		memset(odds, 0, count * sizeof(float));
+		return;
+	}
+	for (int token = 0; token < count; token++)
+		odds[token] *= passing[token] / total;
+}
+
+/* Sets every path's chances. */
+static void
+predict(Walk *walk, const Step *step)
+{
+	int ntokens = walk->made->links[step->link].tokens.count;
+
+	walk->paths[walk->npaths] = walk->blind;
+	for (int first = 0; first <= walk->npaths; first += TILE_ROWS)
+	{
+		int count = LESSER(walk->npaths + 1 - first, TILE_ROWS);
+		float *rows[TILE_ROWS];
+
+		for (int row = 0; row < TILE_ROWS; row++)
+			rows[row] = walk->paths[first + LESSER(row, count - 1)].units;
+		predict_tile(walk, step->link, rows, count);
+		if (first / TILE_ROWS % TILES_PER_CHECK == TILES_PER_CHECK - 1)
+			host_check(walk->scratch);
+	}
+	walk->reached = step->link;
+
+	float *passing = walk->boost;
+
+	walk->first = ntokens;
+	walk->end = 0;
+	for (int token = 0; token < whole_lanes(ntokens); token++)
+	{
+		walk->correction[token] = passing[token] = 0;
+		if (token >= ntokens)
+			continue;
+		walk->correction[token] =
+			step->marginal != NULL ? step->marginal[token] / walk->blind.chances[token] : 1;
+		passing[token] = walk->correction[token] * step->passing[token];
+		if (passing[token] > 0)
+		{
+			walk->first = LESSER(walk->first, token);
+			walk->end = token + 1;
+		}
+	}
+	for (int i = 0; i < walk->npaths; i++)
+		weigh_odds(walk->paths[i].chances, walk->correction, passing, whole_lanes(ntokens));
+}
+
+/* Sets how much each token's branches are favoured, beyond their weight. */
+static void
+choose_boosts(Walk *walk, const Step *step)
+{
+	float *boost = walk->boost;
+	float total = 0;
+
+	for (int token = walk->first; token < walk->end; token++)
+	{
+		boost[token] = 0;
+		for (int i = 0; step->even && i < walk->npaths; i++)
+			boost[token] += walk->paths[i].priority * walk->paths[i].chances[token];
+		total += boost[token];
+	}
+	for (int token = walk->first; token < walk->end; token++)
+	{
+		/* Half the paths go by weight, and half in equal shares. */
+		float share = total > 0 ? boost[token] / total + NEGLIGIBLE : INFINITY;
+
+		boost[token] = 1 + 1 / (share * (float) (walk->end - walk->first));
+		if (step->emphasis != NULL)
+			boost[token] *= step->emphasis[token];
+	}
+}
+
+/* Turns chances into the priorities of branches, and returns their sum. */
+VECTORIZED static float
+prioritize(const Walk *walk)
+{
+	const float *boost = walk->boost;
+	float total = 0;
+
+	for (int i = 0; i < walk->npaths; i++)
+	{
+		float *chances = walk->paths[i].chances;
+		float priority = walk->paths[i].priority;
+
+#pragma omp simd reduction(+ : total)
+		for (int token = walk->first; token < walk->end; token++)
+		{
+			chances[token] *= priority * boost[token];
+			total += chances[token];
+		}
+	}
+	return total;
+}
+
+/* Sums a path's branches below the threshold, and counts the others. */
+VECTORIZED static float
+sum_light(const Walk *walk, const Path *path, float threshold, int *nheavy)
+{
+	const float *priorities = path->chances;
+	float light = 0;
+	int heavy = 0;
+
+#pragma omp simd reduction(+ : light, heavy)
+	for (int token = walk->first / TILE_LANES * TILE_LANES; token < whole_lanes(walk->end); token++)
+	{
+		float priority = priorities[token];
+
+		light += priority < threshold ? priority : 0;
+		heavy += priority >= threshold;
+	}
+	*nheavy += heavy;
+	return light;
+}
+
+/* The priority at which a branch is sure to be kept.  Each round brings it down to the budget. */
+static float
+choose_threshold(const Walk *walk, float total)
+{
+	float threshold = total / (float) walk->budget;
+
+	for (int round = 0; round < THRESHOLD_ROUNDS; round++)
+	{
+		float light = 0;
+		int nheavy = 0;
+
+		for (int i = 0; i < walk->npaths; i++)
+			light += sum_light(walk, &walk->paths[i], threshold, &nheavy);
+		if (nheavy == 0 || nheavy >= walk->budget)
+			break;
+		threshold = GREATER(light / (float) (walk->budget - nheavy), total * NEGLIGIBLE);
+	}
+	return threshold;
+}
+
+/*
+ * Light branches are drawn systematically: first how many each path gets, and then which.  Paths
+ * start at different phases, or all would draw the same quantile.
+ */
+static int
+choose_branches(Walk *walk, float threshold)
+{
+	double owed = 0.5;
+	double phase = 0.5;
+	int count = 0;
+
+	for (int i = 0; i < walk->npaths; i++)
+	{
+		const float *priorities = walk->paths[i].chances;
+		int nheavy = 0;
+		float light = sum_light(walk, &walk->paths[i], threshold, &nheavy);
+		int draws = (int) (owed += light / threshold);
+		float stride = draws > 0 ? light / (float) draws : INFINITY;
+		float ahead = stride * (float) (1 - phase);
+
+		owed -= draws;
+		if (draws > 0)
+			phase = fmod(phase + GOLDEN_RATIO, 1);
+		for (int token = walk->first; token < walk->end && nheavy + draws > 0; token++)
+		{
+			float kept = 0;
+
+			if (priorities[token] >= threshold)
+			{
+				kept = priorities[token];
+				nheavy--;
+			}
+			else
+				for (ahead -= priorities[token]; ahead < 0 && draws > 0; ahead += stride, draws--)
+					kept += threshold;
+			if (kept > 0 && count <= walk->budget)
+				walk->branches[count++] = (Branch){i, token, kept};
+		}
+	}
+	return count;
+}
+
+/* Makes the branches the paths.  A parent's last branch takes over its units. */
+static void
+take_branches(Walk *walk, const Step *step, int count, float total)
+{
+	const Made *made = walk->made;
+	const Embedding *input = &made->links[step->link].input;
+	const Branch *branches = walk->branches;
+	Path *parents = walk->paths;
+
+	for (int parent = 0, i = 0; parent < walk->npaths; parent++)
+	{
+		while (i < count && branches[i].parent < parent)
+			i++;
+		if (i == count || branches[i].parent > parent)
+			walk->spare[walk->nspare++] = parents[parent].units;
+	}
+	for (int i = 0; i < count; i++)
+	{
+		const Path *parent = &parents[branches[i].parent];
+		int token = branches[i].token;
+		bool last = i + 1 == count || branches[i + 1].parent != branches[i].parent;
+		Path path = last ? *parent : new_path(walk, parent->units);
+
+		path.weight = parent->weight * branches[i].priority / parent->priority / walk->boost[token];
+		path.priority = branches[i].priority / total;
+		path.trace = step->traced ? parent->trace << TOKEN_BITS | token : parent->trace;
+		vector_add(path.units + made->layers[0].starts[step->link],
+				   made->parameters + embedding_row(input, token), input->width);
+		walk->next[i] = path;
+	}
+	walk->paths = walk->next;
+	walk->next = parents;
+	walk->npaths = count;
+}
+
+int
+paths_follow(Host *scratch, const Made *made, const Step *steps, int nsteps, int budget,
+			 Path **paths)
+{
+	size_t capacity = (size_t) budget + 2; /* one for rounding, and the blind path */
+	Walk walk = {
+		.scratch = scratch,
+		.made = made,
+		.budget = budget,
+		.npaths = 1,
+		.paths = HOST_ARRAY(scratch, Path, capacity),
+		.next = HOST_ARRAY(scratch, Path, capacity),
+		.branches = HOST_ARRAY(scratch, Branch, capacity),
+		.spare = HOST_ARRAY(scratch, float *, capacity),
+		.correction = HOST_ARRAY(scratch, float, whole_lanes(made->most_tokens)),
+		.boost = HOST_ARRAY(scratch, float, whole_lanes(made->most_tokens)),
+	};
+
+	for (int level = 0; level < made->nlayers; level++)
+		walk.offsets[level + 1] =
+			walk.offsets[level] + whole_lanes(made->layers[level].width) + TILE_LANES;
+	walk.blind = new_path(&walk, NULL);
+	walk.paths[0] = new_path(&walk, NULL);
+
+	for (const Step *step = steps; step < steps + nsteps - 1; step++)
+	{
+		predict(&walk, step);
+		choose_boosts(&walk, step);
+
+		float total = prioritize(&walk);
+
+		if (!isnormal(total * NEGLIGIBLE))
+			return 0;
+		take_branches(&walk, step, choose_branches(&walk, choose_threshold(&walk, total)), total);
+	}
+	predict(&walk, &steps[nsteps - 1]);
+	*paths = walk.paths;
+	return walk.npaths;
+}

@@ -1,0 +1,89 @@
+/*
+ * Linking with OpenBLAS would start its threads in every process that loads the extension, the
+ * postmaster included.  It reads its settings from the environment once, as it is loaded.
+ */
+#include "nn/blas.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __APPLE__
+#define LIBRARY "libopenblas.0.dylib"
+#else
+#define LIBRARY "libopenblas.so.0"
+#endif
+
+#define THREADS_VARIABLE "OPENBLAS_NUM_THREADS"
+
+/* From cblas.h, so that building needs no OpenBLAS. */
+#define ROW_MAJOR 101
+#define AS_STORED 111
+#define TRANSPOSED 112
+
+typedef void (*Sgemm)(int order, int left_form, int right_form, int rows, int columns, int inner,
+					  float scale, const float *left, int left_stride, const float *right,
+					  int right_stride, float keep, float *sum, int sum_stride);
+typedef void (*Somatcopy)(int order, int form, int rows, int columns, float scale,
+						  const float *from, int from_stride, float *to, int to_stride);
+
+static Sgemm sgemm;
+static Somatcopy somatcopy;
+
+static void *
+load_without_threads(Host *host)
+{
+	const char *setting = getenv(THREADS_VARIABLE);
+	void *library;
+
+	if (setting != NULL)
+		setting = host_copy(host, setting, strlen(setting), strlen(setting) + 1, 1);
+	if (setenv(THREADS_VARIABLE, "1", 1) != 0)
+		return NULL;
+	library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+	if (setting != NULL)
+		setenv(THREADS_VARIABLE, setting, 1);
+	else
+		unsetenv(THREADS_VARIABLE);
+	return library;
+}
+
+void
+blas_open(Host *host)
+{
+	if (sgemm != NULL && somatcopy != NULL)
+		return;
+
+	void *library = load_without_threads(host);
+
+	if (library != NULL)
+	{
+		sgemm = (Sgemm) dlsym(library, "cblas_sgemm");
+		somatcopy = (Somatcopy) dlsym(library, "cblas_somatcopy");
+	}
+	if (sgemm == NULL || somatcopy == NULL)
+	{
+		const char *cause = dlerror();
+
+		host_fail(host, FAILURE_SYSTEM,
+				  "Install OpenBLAS on the server (libopenblas0 on Debian and Ubuntu).",
+				  "could not load OpenBLAS: %s", cause != NULL ? cause : "out of memory");
+	}
+}
+
+void
+blas_multiply(float *sum, Factor left, Factor right, int rows, int inner, int columns)
+{
+	if (rows > 0 && inner > 0 && columns > 0)
+		sgemm(ROW_MAJOR, left.transposed ? TRANSPOSED : AS_STORED,
+			  right.transposed ? TRANSPOSED : AS_STORED, rows, columns, inner, 1, left.items,
+			  left.transposed ? rows : inner, right.items, right.transposed ? inner : columns, 1,
+			  sum, columns);
+}
+
+void
+blas_transpose(float *to, const float *from, int rows, int columns)
+{
+	if (rows > 0 && columns > 0)
+		somatcopy(ROW_MAJOR, TRANSPOSED, rows, columns, 1, from, columns, to, rows);
+}

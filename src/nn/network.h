@@ -1,0 +1,47 @@
+/* All that the training loop and the unlearning methods see of a neural network. */
+#ifndef UNLEARN_NN_NETWORK_H
+#define UNLEARN_NN_NETWORK_H
+
+#include "core/host.h"
+#include "core/random.h"
+
+/* The most examples in one pass.  Larger batches are cut up, so activations stay in cache. */
+#define PASS_EXAMPLES 128
+
+/* What is minimised, for each example.  A negative weight maximises its part. */
+typedef struct Objective
+{
+	float loss;           /* weight of the network's own training loss */
+	float distance;       /* weight of its distance from the teacher */
+	const float *teacher; /* parameters of the same shape; NULL if `distance` is 0 */
+} Objective;
+
+typedef struct Schedule
+{
+	double examples; /* shown in all, counting repeats */
+	int batch_size;
+	double learning_rate; /* at its peak */
+} Schedule;
+
+typedef struct Network Network;
+
+struct Network
+{
+	Host *host; /* scratch memory that lasts as long as this does */
+	float *parameters;
+	size_t nparameters;
+	Schedule defaults; /* of a training from nothing */
+	bool has_distance;
+
+	/*
+	 * Returns the objective summed over 1 to PASS_EXAMPLES examples, and adds its gradient to
+	 * `gradient`.  A network of a table takes rows of codes.  All noise comes from `random`.
+	 */
+	double (*pass)(Network *network, const void *examples, int count, const Objective *objective,
+				   Random *random, float *gradient);
+
+	/* Optional: clears the parameters that only deleted rows used, which no gradient reaches. */
+	void (*prune)(Network *network);
+};
+
+#endif

@@ -1,0 +1,141 @@
+#include "nn/training.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/numeric.h"
+#include "nn/blas.h"
+
+#define WARM_UP_SHARE 0.05
+
+Deck
+deck_of_rows(Host *host, const Rows *rows)
+{
+	Deck deck = {
+		.examples = (const char *) rows->codes,
+		.example_size = rows->ncolumns * sizeof(Code),
+		.count = (uint32_t) LESSER(rows->count, UINT32_MAX),
+	};
+
+	deck.order = HOST_ARRAY(host, uint32_t, deck.count);
+	deck.hand = host_array(host, PASS_EXAMPLES, deck.example_size);
+	for (uint32_t i = 0; i < deck.count; i++)
+		deck.order[i] = i;
+	return deck;
+}
+
+/* Fills the hand by the next moves of a Fisher-Yates shuffle. */
+static void
+deal(Deck *deck, int count, Random *random)
+{
+	for (int i = 0; i < count; i++)
+	{
+		uint32_t *next = &deck->order[deck->dealt];
+		uint32_t *drawn = next + random_below(random, deck->count - deck->dealt);
+		uint32_t example = *drawn;
+
+		*drawn = *next;
+		*next = example;
+		deck->dealt = (deck->dealt + 1) % deck->count;
+		memcpy(deck->hand + i * deck->example_size, deck->examples + example * deck->example_size,
+			   deck->example_size);
+	}
+}
+
+Schedule
+training_schedule(const Network *network, const Options *options, int64_t examples)
+{
+	Schedule schedule = network->defaults;
+
+	if (option_find(options, "epochs") != NULL)
+		schedule.examples = option_number(options, "epochs", 0) * (double) examples;
+	schedule.batch_size = (int) option_number(options, "batch_size", schedule.batch_size);
+	schedule.learning_rate = option_number(options, "learning_rate", schedule.learning_rate);
+	return schedule;
+}
+
+Random
+training_random(const Options *options, uint64_t purpose)
+{
+	return (Random){hash_word((uint64_t) (int64_t) option_number(options, "seed", 0)) ^ purpose};
+}
+
+Trainer
+trainer_start(Network *network, Schedule schedule, Random random)
+{
+	blas_open(network->host);
+	return (Trainer){
+		.network = network,
+		.schedule = schedule,
+		.steps = (int64_t) ceil(schedule.examples / schedule.batch_size),
+		.adam = adam_start(network->host, network->nparameters),
+		.random = random,
+	};
+}
+
+/* Adds the gradient of one batch, and returns its objective. */
+static double
+add_term(Trainer *trainer, const Term *term)
+{
+	Network *network = trainer->network;
+	int batch_size = trainer->schedule.batch_size;
+	Objective mean = term->objective;
+	double total = 0;
+
+	mean.loss /= (float) batch_size;
+	mean.distance /= (float) batch_size;
+	for (int left = batch_size; left > 0 && term->deck->count > 0; left -= PASS_EXAMPLES)
+	{
+		int count = LESSER(left, PASS_EXAMPLES);
+
+		network->host->check(network->host, (double) trainer->adam.steps / (double) trainer->steps);
+		deal(term->deck, count, &trainer->random);
+		total += network->pass(network, term->deck->hand, count, &mean, &trainer->random,
+							   trainer->adam.gradient);
+	}
+	return total;
+}
+
+static double
+learning_rate(const Trainer *trainer)
+{
+	double done = ((double) trainer->adam.steps + 0.5) / (double) trainer->steps;
+
+	return trainer->schedule.learning_rate *
+		   LESSER(done / WARM_UP_SHARE, (1 - done) / (1 - WARM_UP_SHARE));
+}
+
+void
+trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps)
+{
+	Network *network = trainer->network;
+	double objective = 0;
+
+	for (; steps > 0 && trainer->adam.steps < trainer->steps && isfinite(objective); steps--)
+	{
+		for (int i = 0; i < nterms; i++)
+			objective += add_term(trainer, &terms[i]);
+		adam_step(&trainer->adam, network->parameters, learning_rate(trainer));
+	}
+	if (!isfinite(objective) || !parameters_are_finite(network->parameters, network->nparameters))
+		host_fail(network->host, FAILURE_DIVERGED, "Lower the option \"learning_rate\".",
+				  "training diverged: the network's numbers are no longer finite");
+}
+
+void
+trainer_fit(Trainer *trainer, Deck *deck)
+{
+	if (deck->count > 0)
+		trainer_run(trainer, &(Term){deck, {.loss = 1}}, 1, trainer->steps);
+}
+
+VECTORIZED bool
+parameters_are_finite(const float *parameters, size_t count)
+{
+	int finite = 1;
+
+	for (size_t i = 0; i < count; i++)
+		finite &= fabsf(parameters[i]) <= FLT_MAX;
+	return finite;
+}

@@ -1,0 +1,68 @@
+/* The one training loop, for every network and every method. */
+#ifndef UNLEARN_NN_TRAINING_H
+#define UNLEARN_NN_TRAINING_H
+
+#include "core/encoding.h"
+#include "core/options.h"
+#include "nn/adam.h"
+#include "nn/network.h"
+
+/* Entries for the option table of every kind that is a network. */
+/* clang-format off */
+#define TRAINING_OPTIONS \
+	{"epochs", OPTION_REAL, true, 0.01, 100000}, \
+	{"batch_size", OPTION_INTEGER, true, 1, 1000000}, \
+	{"learning_rate", OPTION_REAL, true, 1e-9, 1}
+/* clang-format on */
+
+/* Arrays of the parameters' size that an update holds: they, a teacher and Adam's three. */
+#define TRAINING_COPIES 5
+
+/* Examples, dealt in a new random order each time round. */
+typedef struct Deck
+{
+	const char *examples;
+	size_t example_size;
+	uint32_t count;
+	uint32_t dealt;
+	uint32_t *order;
+	char *hand; /* [PASS_EXAMPLES] examples */
+} Deck;
+
+/* One part of what a step minimises: the mean of an objective over a batch from a deck. */
+typedef struct Term
+{
+	Deck *deck;
+	Objective objective;
+} Term;
+
+/* The learning rate rises, and then falls to zero at the last of `steps`. */
+typedef struct Trainer
+{
+	Network *network;
+	Schedule schedule;
+	int64_t steps;
+	Adam adam;
+	Random random;
+} Trainer;
+
+extern Deck deck_of_rows(Host *host, const Rows *rows);
+
+/* The network's default schedule, as the options change it for that many examples an epoch. */
+extern Schedule training_schedule(const Network *network, const Options *options, int64_t examples);
+
+/* A generator that depends only on the `seed` option and `purpose`. */
+extern Random training_random(const Options *options, uint64_t purpose);
+
+extern Trainer trainer_start(Network *network, Schedule schedule, Random random);
+
+/* Takes up to `steps` of the steps that are left.  Empty decks add nothing.  Fails on divergence.
+ */
+extern void trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps);
+
+/* Spends the steps that are left on the network's own loss. */
+extern void trainer_fit(Trainer *trainer, Deck *deck);
+
+extern bool parameters_are_finite(const float *parameters, size_t count);
+
+#endif
