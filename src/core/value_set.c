@@ -2,9 +2,9 @@
 
 #include "core/numeric.h"
 
-static const Cut outermost_cuts[] = {{NULL_POSITION, false}, {INFINITY, true}};
-
-const ValueSet value_set_everything = {2, outermost_cuts, false};
+const ValueSet value_set_everything = {2, (const Cut[]){{NULL_POSITION, false}, {INFINITY, true}}};
+const ValueSet value_set_null = {2, (const Cut[]){{NULL_POSITION, false}, {NULL_POSITION, true}}};
+const ValueSet value_set_not_null = {2, (const Cut[]){{NULL_POSITION, true}, {INFINITY, true}}};
 
 static inline int
 compare_cuts(Cut a, Cut b)

@@ -34,6 +34,8 @@ typedef enum SetOperation
 } SetOperation;
 
 extern const ValueSet value_set_everything;
+extern const ValueSet value_set_null;
+extern const ValueSet value_set_not_null;
 
 extern ValueSet value_set_between(Host *host, Cut from, Cut to);
 extern ValueSet value_set_combine(Host *host, ValueSet a, SetOperation operation, ValueSet b);

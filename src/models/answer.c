@@ -322,3 +322,18 @@ answer_tabulate(Host *scratch, Pending *pending, const Request *request)
 		add_infinite(scratch, pending, request, measure->infinite.codes[i], ngroups, groups);
 	return groups;
 }
+
+double
+answer_belief(Host *scratch, const Model *model, Filter filter)
+{
+	double share = 0;
+
+	for (int i = 0; i < filter.nboxes && model->state != NULL; i++)
+	{
+		Draft draft = draft_start(scratch, model->encoding, &filter.boxes[i]);
+
+		if (fit_to_model(&draft, model->encoding))
+			share += model->kind->belief(scratch, model, &(Box){draft.nfilters, draft.filters});
+	}
+	return share;
+}

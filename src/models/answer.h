@@ -24,4 +24,7 @@ typedef struct Request
 /* A Partial for each combination of the keys' labels, the last key varying fastest. */
 extern Partial *answer_tabulate(Host *scratch, Pending *pending, const Request *request);
 
+/* The share of rows that a network itself gives a filter, with no mask and no correction. */
+extern double answer_belief(Host *scratch, const Model *model, Filter filter);
+
 #endif

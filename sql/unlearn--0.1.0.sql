@@ -1,0 +1,227 @@
+\echo Use "CREATE EXTENSION unlearn" to load this file. \quit
+
+CREATE SCHEMA unlearn;
+GRANT USAGE ON SCHEMA unlearn TO PUBLIC;
+COMMENT ON SCHEMA unlearn IS 'learned models of tables';
+
+-- Storage.  src/pg/catalog/ reads these by column position and by the names of their primary keys.
+-- They hold values from users' tables, so nothing is granted on them and none is dumped.
+
+CREATE SEQUENCE unlearn.next_model AS integer;
+CREATE SEQUENCE unlearn.next_id;
+
+CREATE TABLE unlearn.definition (
+    id integer PRIMARY KEY,
+    name text COLLATE "C" NOT NULL UNIQUE,
+    source regclass NOT NULL,
+    kind text NOT NULL,
+    columns text[] NOT NULL,
+    inputs text[] NOT NULL,
+    options jsonb NOT NULL
+) USING heap;
+
+CREATE TABLE unlearn.state (
+    model integer PRIMARY KEY,
+    version bigint NOT NULL,
+    stamp bigint NOT NULL,
+    content "char" NOT NULL,
+    row_count bigint NOT NULL,
+    size bigint NOT NULL,
+    checksum bigint NOT NULL,
+    layout bigint NOT NULL,
+    published_at timestamptz NOT NULL,
+    seconds float8 NOT NULL,
+    attempts integer NOT NULL,
+    attempted_at timestamptz NOT NULL,
+    error_code integer NOT NULL,
+    error text,
+    error_hint text,
+    binned integer[] NOT NULL
+) USING heap;
+
+CREATE TABLE unlearn.part (
+    model integer,
+    key bigint,
+    content bytea NOT NULL,
+    PRIMARY KEY (model, key)
+) USING heap WITH (toast_tuple_target = 8160);
+ALTER TABLE unlearn.part ALTER content SET STORAGE EXTERNAL;
+
+CREATE TABLE unlearn.queue (
+    model integer,
+    transaction xid8,
+    sequence bigint,
+    queued_at timestamptz NOT NULL,
+    layout bigint NOT NULL,
+    deleted_rows integer NOT NULL,
+    inserted_rows integer NOT NULL,
+    kind "char" NOT NULL,
+    data bytea NOT NULL,
+    PRIMARY KEY (model, transaction, sequence)
+) USING heap WITH (toast_tuple_target = 8160);
+ALTER TABLE unlearn.queue ALTER data SET STORAGE EXTERNAL;
+
+-- ANALYZE would copy rows into pg_statistic, where they would outlive their deletion.
+ALTER TABLE unlearn.part ALTER content SET STATISTICS 0;
+ALTER TABLE unlearn.queue ALTER data SET STATISTICS 0;
+
+CREATE TABLE unlearn.receipt (
+    finished_at timestamptz,
+    id bigint,
+    model text NOT NULL,
+    source regclass,
+    source_name text NOT NULL,
+    owner regrole,
+    version bigint NOT NULL,
+    method text NOT NULL,
+    reason text NOT NULL,
+    deleted_rows bigint,
+    inserted_rows bigint,
+    snapshot pg_snapshot NOT NULL,
+    started_at timestamptz NOT NULL,
+    PRIMARY KEY (finished_at, id)
+) USING heap;
+
+-- Managing models
+
+CREATE FUNCTION unlearn.create_model(
+    source regclass, kind text DEFAULT 'tree', columns text[] DEFAULT NULL,
+    options jsonb DEFAULT '{}', name text DEFAULT NULL, background boolean DEFAULT true)
+RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_create_model';
+COMMENT ON FUNCTION unlearn.create_model IS 'creates a model of a table, and returns its name';
+
+CREATE FUNCTION unlearn.alter_model(name text, options jsonb)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_alter_model';
+COMMENT ON FUNCTION unlearn.alter_model IS 'merges options into a model''s, and retrains if needed';
+
+CREATE FUNCTION unlearn.drop_model(name text, if_exists boolean DEFAULT false)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_drop_model';
+COMMENT ON FUNCTION unlearn.drop_model IS 'removes a model and its queued rows';
+
+CREATE FUNCTION unlearn.refresh(name text, method text DEFAULT NULL)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_refresh';
+COMMENT ON FUNCTION unlearn.refresh IS 'applies pending changes in this transaction, and returns the version';
+
+CREATE PROCEDURE unlearn.wait(
+    name text DEFAULT NULL, timeout interval DEFAULT NULL, source regclass DEFAULT NULL,
+    method text DEFAULT NULL)
+LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_wait';
+COMMENT ON PROCEDURE unlearn.wait IS 'returns when the models have taken in all that is committed';
+
+CREATE FUNCTION unlearn.visible_models()
+RETURNS TABLE (
+    name text, source regclass, kind text, columns text[], options jsonb, state text,
+    version bigint, row_count bigint, size_bytes bigint, pending_deletes bigint,
+    pending_inserts bigint, binned_columns text[], progress float8, last_error text)
+STABLE PARALLEL RESTRICTED ROWS 10 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_visible_models';
+COMMENT ON FUNCTION unlearn.visible_models IS 'the rows of unlearn.models';
+
+CREATE VIEW unlearn.models AS SELECT * FROM unlearn.visible_models();
+COMMENT ON VIEW unlearn.models IS 'the models of the tables that you own or can read';
+
+CREATE FUNCTION unlearn.visible_receipts()
+RETURNS TABLE (
+    finished_at timestamptz, id bigint, model text, source regclass, source_name text,
+    owner regrole, version bigint, method text, reason text, deleted_rows bigint,
+    inserted_rows bigint, snapshot pg_snapshot, started_at timestamptz)
+STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_visible_receipts';
+COMMENT ON FUNCTION unlearn.visible_receipts IS 'the rows of unlearn.history';
+
+CREATE VIEW unlearn.history AS
+SELECT model, source, version, method, reason, deleted_rows, inserted_rows, snapshot, started_at,
+       finished_at, source_name
+FROM unlearn.visible_receipts();
+COMMENT ON VIEW unlearn.history IS 'a receipt for each version of each model';
+
+GRANT SELECT ON unlearn.models, unlearn.history TO PUBLIC;
+
+-- Answers
+
+CREATE FUNCTION approx_count(
+    source regclass, filter text DEFAULT 'true', model text DEFAULT NULL, params text[] DEFAULT NULL)
+RETURNS bigint STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION approx_count IS 'estimates how many rows pass a filter';
+
+CREATE FUNCTION approx_sum(
+    source regclass, measure text,
+    filter text DEFAULT 'true', model text DEFAULT NULL, params text[] DEFAULT NULL)
+RETURNS float8 STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION approx_sum IS 'estimates the sum of a column over the rows that pass a filter';
+
+CREATE FUNCTION approx_avg(
+    source regclass, measure text,
+    filter text DEFAULT 'true', model text DEFAULT NULL, params text[] DEFAULT NULL)
+RETURNS float8 STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION approx_avg IS 'estimates the mean of a column over the rows that pass a filter';
+
+CREATE FUNCTION unlearn.belief(model text, filter text)
+RETURNS float8 STABLE STRICT PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_belief';
+COMMENT ON FUNCTION unlearn.belief IS 'the share of rows that a network itself gives a filter, unmasked';
+
+-- Dump and restore.  These two tables stay empty.  pg_dump appends their conditions to its SELECT,
+-- and so saves what the views show the dumping role; on restore, triggers put it back in place.
+
+CREATE TABLE unlearn.dumped_model (
+    source text, kind text, columns text[], options jsonb, name text, version bigint
+) USING heap;
+SELECT pg_catalog.pg_extension_config_dump('unlearn.dumped_model', $$
+    WHERE false UNION ALL SELECT source::text, kind, columns, options, name, version FROM unlearn.models$$);
+
+CREATE TABLE unlearn.dumped_receipt (
+    finished_at timestamptz, model text, source text, source_name text, owner text, version bigint,
+    method text, reason text, deleted_rows bigint, inserted_rows bigint, snapshot pg_snapshot,
+    started_at timestamptz
+) USING heap;
+SELECT pg_catalog.pg_extension_config_dump('unlearn.dumped_receipt', $$
+    WHERE false UNION ALL
+    SELECT finished_at, model, source::text, source_name, owner::text, version, method, reason,
+           deleted_rows, inserted_rows, snapshot, started_at
+    FROM unlearn.visible_receipts()$$);
+
+GRANT SELECT ON unlearn.dumped_model, unlearn.dumped_receipt TO PUBLIC;
+
+CREATE FUNCTION unlearn.restore_model(
+    source regclass, kind text, columns text[], options jsonb, name text, version bigint)
+RETURNS void STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_restore_model';
+COMMENT ON FUNCTION unlearn.restore_model IS 'for restoring a dump';
+REVOKE ALL ON FUNCTION unlearn.restore_model FROM PUBLIC;
+
+CREATE FUNCTION unlearn.restore_row() RETURNS trigger
+SET search_path = pg_catalog, pg_temp LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_TABLE_NAME = 'dumped_receipt' THEN
+        INSERT INTO unlearn.receipt
+        VALUES (NEW.finished_at, nextval('unlearn.next_id'), NEW.model, to_regclass(NEW.source),
+                NEW.source_name, to_regrole(NEW.owner), NEW.version, NEW.method, NEW.reason,
+                NEW.deleted_rows, NEW.inserted_rows, NEW.snapshot, NEW.started_at);
+    ELSIF to_regclass(NEW.source) IS NULL THEN
+        RAISE WARNING 'model "%" is not restored, because table % is missing', NEW.name, NEW.source;
+    ELSE
+        PERFORM unlearn.restore_model(
+            to_regclass(NEW.source), NEW.kind, NEW.columns, NEW.options, NEW.name, NEW.version);
+    END IF;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION unlearn.restore_row IS 'for restoring a dump';
+
+CREATE TRIGGER restore BEFORE INSERT ON unlearn.dumped_model
+FOR EACH ROW EXECUTE FUNCTION unlearn.restore_row();
+CREATE TRIGGER restore BEFORE INSERT ON unlearn.dumped_receipt
+FOR EACH ROW EXECUTE FUNCTION unlearn.restore_row();
+ALTER TABLE unlearn.dumped_model ENABLE ALWAYS TRIGGER restore;
+ALTER TABLE unlearn.dumped_receipt ENABLE ALWAYS TRIGGER restore;
+
+-- Following changes.  The trigger function stays public, or owners could not add partitions.
+
+CREATE FUNCTION unlearn.capture() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_capture';
+COMMENT ON FUNCTION unlearn.capture IS 'queues a modelled table''s changes';
+
+CREATE FUNCTION unlearn.follow_ddl() RETURNS event_trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_follow_ddl';
+COMMENT ON FUNCTION unlearn.follow_ddl IS 'keeps models in step with DDL on their tables';
+
+CREATE EVENT TRIGGER unlearn_ddl_start ON ddl_command_start EXECUTE FUNCTION unlearn.follow_ddl();
+ALTER EVENT TRIGGER unlearn_ddl_start ENABLE ALWAYS;
+CREATE EVENT TRIGGER unlearn_ddl_end ON ddl_command_end EXECUTE FUNCTION unlearn.follow_ddl();
+ALTER EVENT TRIGGER unlearn_ddl_end ENABLE ALWAYS;

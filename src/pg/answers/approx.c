@@ -1,0 +1,73 @@
+/* The SQL functions that answer with one number.  A NULL source, measure or filter gives NULL. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "utils/builtins.h"
+
+#include "models/answer.h"
+#include "pg/answers/ask.h"
+#include "pg/base/compat.h"
+#include "pg/base/text_list.h"
+
+/* False if the answer is NULL.  Like an aggregate, a measure gives NULL where the count is 0. */
+static bool
+tabulate_call(FunctionCallInfo fcinfo, bool has_measure, Partial *answer)
+{
+	int filter = has_measure ? 2 : 1;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(filter))
+		return false;
+
+	Ask ask = ask_from_arguments(fcinfo, filter);
+
+	ask.measure = has_measure ? TEXT_ARGUMENT(1) : NULL;
+
+	Asked asked = ask_prepare(&ask);
+
+	if (has_measure)
+		asked_require_number(&asked);
+	*answer = *answer_tabulate(asked.scratch, asked.view->pending, &(Request){.filter = asked.filter, .measure = asked.measure});
+	return !has_measure || llround(answer->rows) > 0;
+}
+
+SQL_FUNCTION(approx_count)
+{
+	Partial answer;
+
+	if (!tabulate_call(fcinfo, false, &answer))
+		PG_RETURN_NULL();
+	PG_RETURN_INT64(llround(answer.rows));
+}
+
+SQL_FUNCTION(approx_sum)
+{
+	Partial answer;
+
+	if (!tabulate_call(fcinfo, true, &answer))
+		PG_RETURN_NULL();
+	PG_RETURN_FLOAT8(answer.sum);
+}
+
+SQL_FUNCTION(approx_avg)
+{
+	Partial answer;
+
+	if (!tabulate_call(fcinfo, true, &answer))
+		PG_RETURN_NULL();
+	PG_RETURN_FLOAT8(answer.sum / answer.rows);
+}
+
+/* No mask and no pending rows stand between this and the network. */
+SQL_FUNCTION(unlearn_belief)
+{
+	const Definition *definition = definition_by_name(TEXT_ARGUMENT(0), false);
+
+	if (definition->kind->belief == NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("model \"%s\" is not a network", definition->name),
+				errhint("Its counts are all that it holds; ask approx_count."));
+
+	Asked asked = ask_prepare(&(Ask){.source = definition->source, .filter = TEXT_ARGUMENT(1), .model = definition->name});
+
+	PG_RETURN_FLOAT8(answer_belief(asked.scratch, asked.view->pending->model, asked.filter));
+}

@@ -1,0 +1,37 @@
+/* The start of every answering function: reads its text, checks privileges, and finds the model. */
+#ifndef UNLEARN_PG_ASK_H
+#define UNLEARN_PG_ASK_H
+
+#include "fmgr.h"
+
+#include "pg/answers/cache.h"
+
+typedef struct Ask
+{
+	Oid source;
+	const char *filter;
+	const char *model; /* or NULL for the best that can answer */
+	List *params;
+	const char *measure; /* a column of the model, or NULL */
+	List *keys;          /* texts of expressions that each read one column of the model */
+} Ask;
+
+typedef struct Asked
+{
+	Host *scratch; /* the current context */
+	const ModelView *view;
+	Filter filter;
+	int measure;           /* or NO_MEASURE */
+	List *key_expressions; /* with varno 1 */
+} Asked;
+
+/* From the arguments `source` at 0, and `filter`, `model` and `params` from `first` on. */
+extern Ask ask_from_arguments(FunctionCallInfo fcinfo, int first);
+
+/* Raises an error if no model can answer. */
+extern Asked ask_prepare(const Ask *ask);
+
+/* Raises an error unless the measure can be summed. */
+extern void asked_require_number(const Asked *asked);
+
+#endif

@@ -1,0 +1,124 @@
+#include "postgres.h"
+
+#include "pg/answers/backlog.h"
+
+#include "utils/memutils.h"
+
+#include "pg/base/arena.h"
+#include "pg/base/settings.h"
+#include "pg/capture/buffer.h"
+
+static void
+start_afresh(Backlog *backlog, const Model *model)
+{
+	ModelView view = backlog->view;
+
+	if (backlog->context != NULL)
+		MemoryContextDelete(backlog->context);
+	*backlog = (Backlog){.view = view};
+	backlog->context = AllocSetContextCreate(arena_context(model->host), "unlearn backlog", ALLOCSET_DEFAULT_SIZES);
+
+	Host *host = arena_in(backlog->context, NULL);
+
+	backlog->view.pending = pending_create(host, model);
+	backlog->view.rankings = HOST_ARRAY(host, Ranking, view.shape->ncolumns);
+}
+
+static const char *
+reason_to_rebuild(const Backlog *backlog, const QueueSummary *queued)
+{
+	const Shape *shape = backlog->view.shape;
+
+	if (queued->rebuild_reason != NULL)
+		return queued->rebuild_reason;
+	if (!queue_has_layout(queued, shape->inputs.layout))
+		return REASON_COLUMNS;
+	return queued->stored_rows > settings_queue_limit(shape->ncolumns) ? REASON_QUEUE_LIMIT : NULL;
+}
+
+static void
+add_row(void *pending, const Value *row, int sign)
+{
+	pending_add(pending, row, sign);
+}
+
+typedef struct Reading
+{
+	Backlog *backlog;
+	QueueSummary *queued;
+	bool own; /* whether the current transaction's items are wanted, or all others' */
+} Reading;
+
+static void
+add_item(void *context, const QueueItem *item)
+{
+	const Reading *reading = context;
+	Backlog *backlog = reading->backlog;
+
+	if (!reading->own && item->transaction == own_transaction())
+		return;
+
+	MemoryContext caller = MemoryContextSwitchTo(backlog->context);
+
+	queue_summary_add(reading->queued, item);
+	MemoryContextSwitchTo(caller);
+	if (reading->own && reading->queued == &backlog->queued)
+		backlog->own_sequence = item->sequence;
+	if (reason_to_rebuild(backlog, reading->queued) != NULL)
+		return;
+	if (backlog->decoder == NULL)
+		backlog->decoder = decoder_create(backlog->view.shape);
+	decode_item(backlog->decoder, item, 0, add_row, backlog->view.pending);
+}
+
+static void
+read_queue(Backlog *backlog, Snapshot snapshot, const Horizon *horizon)
+{
+	int32 model = backlog->view.definition->id;
+	const Horizon *seen = backlog->seen;
+	Reading others = {backlog, &backlog->queued, false};
+
+	for (int i = 0; seen != NULL && i < seen->nrunning; i++)
+		if (horizon_covers(horizon, seen->running[i]))
+			queue_read(model, snapshot, (QueueRange){seen->running[i], 0, false}, add_item, &others);
+	if (seen == NULL || horizon->end > seen->end)
+		queue_read(model, snapshot, (QueueRange){seen != NULL ? seen->end : 0, 0, true}, add_item, &others);
+	if (own_transaction() != 0)
+		queue_read(model, snapshot, (QueueRange){own_transaction(), backlog->own_sequence, false}, add_item,
+				   &(Reading){backlog, &backlog->queued, true});
+}
+
+static bool
+can_continue(const Backlog *backlog, const Horizon *horizon)
+{
+	if (!backlog->intact || !horizon_includes(horizon, backlog->seen))
+		return false;
+
+	/* Rows that the queue limit kept out must be read if it has been raised since. */
+	if (backlog->queued.stored_rows != backlog->stored_rows && reason_to_rebuild(backlog, &backlog->queued) == NULL)
+		return false;
+	return backlog->own_sequence == 0 || (backlog->own_transaction == own_transaction() && backlog->rollbacks == buffer_rollbacks);
+}
+
+void
+backlog_update(Backlog *backlog, const Model *model, Snapshot snapshot, const Horizon *horizon)
+{
+	if (!can_continue(backlog, horizon))
+		start_afresh(backlog, model);
+	backlog->intact = false;
+	backlog->decoder = NULL;
+	pending_truncate(backlog->view.pending, backlog->stored_rows);
+	read_queue(backlog, snapshot, horizon);
+	backlog->stored_rows = backlog->view.pending->count;
+
+	QueueSummary all = backlog->queued;
+
+	buffer_read(backlog->view.definition->id, add_item, &(Reading){backlog, &all, true});
+	backlog->rebuild_reason = reason_to_rebuild(backlog, &all);
+	if (backlog->seen != NULL)
+		pfree(backlog->seen);
+	backlog->seen = horizon_copy(backlog->context, horizon);
+	backlog->own_transaction = own_transaction();
+	backlog->rollbacks = buffer_rollbacks;
+	backlog->intact = true;
+}

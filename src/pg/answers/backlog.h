@@ -1,0 +1,34 @@
+/*
+ * Keeps a loaded model's Pending equal to the queue as the caller's snapshot sees it.
+ *
+ * Snapshots mostly move forward, so only the items of transactions that have ended since the last
+ * one are read.  Rows still in this transaction's buffer lie at the end, and are redone as needed.
+ */
+#ifndef UNLEARN_PG_BACKLOG_H
+#define UNLEARN_PG_BACKLOG_H
+
+#include "pg/capture/decoder.h"
+#include "pg/filter/ranking.h"
+
+typedef struct Backlog
+{
+	ModelView view;
+	const char *rebuild_reason; /* if not NULL, the view is incomplete and must not answer */
+
+	MemoryContext context; /* NULL until first used */
+	Decoder *decoder; /* during an update */
+	bool intact;   /* no update was cut short */
+	Horizon *seen; /* the transactions whose items are in */
+	QueueSummary queued;
+	int64 stored_rows; /* of the Pending's, those from the queue */
+
+	/* If the current transaction has items in: how far, and what would make them void */
+	int64 own_sequence;
+	uint64 own_transaction;
+	uint64 rollbacks;
+} Backlog;
+
+/* The view's definition and shape must be set.  A new context goes under the model's own. */
+extern void backlog_update(Backlog *backlog, const Model *model, Snapshot snapshot, const Horizon *horizon);
+
+#endif

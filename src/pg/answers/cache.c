@@ -1,0 +1,311 @@
+#include "postgres.h"
+
+#include "pg/answers/cache.h"
+
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "pg/answers/backlog.h"
+#include "pg/base/arena.h"
+#include "pg/base/attempt.h"
+#include "pg/capture/buffer.h"
+#include "pg/capture/triggers.h"
+#include "pg/catalog/catalog.h"
+#include "pg/catalog/stored_model.h"
+#include "pg/training/launch.h"
+
+/* Past this many stored bytes, the models that were used longest ago are let go. */
+#define CACHE_BYTES ((int64) 64 * 1024 * 1024)
+
+typedef struct TableEntry
+{
+	TableModels models;
+	Oid table;
+	List *members;
+	bool current;
+	MemoryContext context;
+} TableEntry;
+
+typedef struct ModelEntry
+{
+	int32 id;
+	int64 stamp;
+	int64 size;
+	MemoryContext context;
+	const Model *model; /* NULL if it is damaged */
+	Backlog backlog;
+	uint64 own_activity; /* when the backlog was last updated */
+} ModelEntry;
+
+/* In CacheMemoryContext.  Models are in order of use, the latest last. */
+static List *tables;
+static List *models;
+
+/* Counts all invalidations, to notice those that come while an entry is being filled. */
+static uint64 invalidations;
+
+static void
+forget_table(Datum argument, Oid table)
+{
+	ListCell *cell;
+
+	invalidations++;
+	foreach (cell, tables)
+	{
+		TableEntry *entry = lfirst(cell);
+
+		entry->current &= OidIsValid(table) && !list_member_oid(entry->members, table);
+	}
+}
+
+void
+cache_init(void)
+{
+	CacheRegisterRelcacheCallback(forget_table, 0);
+}
+
+static List *
+keep(List *list, void *entry, MemoryContext context)
+{
+	MemoryContext caller = MemoryContextSwitchTo(CacheMemoryContext);
+
+	list = lappend(list, entry);
+	MemoryContextSetParent(context, CacheMemoryContext);
+	MemoryContextSwitchTo(caller);
+	return list;
+}
+
+static void
+drop_model_entry(ModelEntry *entry)
+{
+	models = list_delete_ptr(models, entry);
+	MemoryContextDelete(entry->context);
+}
+
+/* Says whether any table was outdated. */
+static bool
+drop_outdated_tables(void)
+{
+	bool any = false;
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		TableEntry *entry = lfirst(cell);
+
+		if (entry->current)
+			continue;
+		tables = foreach_delete_current(tables, cell);
+		MemoryContextDelete(entry->context);
+		any = true;
+	}
+	return any;
+}
+
+static void
+trim_models(bool some_may_be_gone)
+{
+	int64 size = 0;
+
+	for (int i = list_length(models) - 1; i >= 0; i--)
+	{
+		ModelEntry *entry = list_nth(models, i);
+
+		if (size > CACHE_BYTES || (some_may_be_gone && definition_by_id(entry->id) == NULL))
+			drop_model_entry(entry);
+		else
+			size += entry->size;
+	}
+}
+
+static int
+compare_models(const ListCell *left, const ListCell *right)
+{
+	const Definition *a = ((TableModel *) lfirst(left))->definition;
+	const Definition *b = ((TableModel *) lfirst(right))->definition;
+
+	for (const ModelKind *const *kind = model_kinds; a->kind != b->kind; kind++)
+		if (*kind == a->kind || *kind == b->kind)
+			return *kind == a->kind ? -1 : 1;
+	if (list_length(a->columns) != list_length(b->columns))
+		return list_length(a->columns) - list_length(b->columns);
+	return a->id - b->id;
+}
+
+typedef struct Resolution
+{
+	Relation table;
+	TableModel *model;
+} Resolution;
+
+static void
+resolve_model(void *argument)
+{
+	const Resolution *resolution = argument;
+
+	resolution->model->shape = shape_resolve(resolution->table, resolution->model->definition);
+}
+
+static void
+fill_table_entry(TableEntry *entry, Relation table)
+{
+	List *definitions = definition_list_on(entry->table);
+	ListCell *cell;
+
+	entry->members = table_members(entry->table, NoLock);
+	entry->models.gap = definitions != NIL ? triggers_gap(entry->members) : NULL;
+	foreach (cell, definitions)
+	{
+		TableModel *model = palloc0(sizeof(TableModel));
+
+		model->definition = lfirst(cell);
+		(void) attempt(resolve_model, &(Resolution){table, model});
+		entry->models.models = lappend(entry->models.models, model);
+	}
+	list_sort(entry->models.models, compare_models);
+}
+
+const TableModels *
+cache_table(Relation table)
+{
+	ListCell *cell;
+
+	trim_models(drop_outdated_tables());
+	foreach (cell, tables)
+		if (((TableEntry *) lfirst(cell))->table == RelationGetRelid(table) && ((TableEntry *) lfirst(cell))->current)
+			return &((TableEntry *) lfirst(cell))->models;
+
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "unlearn table", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	TableEntry *entry = palloc(sizeof(TableEntry));
+	uint64 before = invalidations;
+
+	*entry = (TableEntry){.table = RelationGetRelid(table), .context = context};
+	fill_table_entry(entry, table);
+	MemoryContextSwitchTo(caller);
+	entry->current = invalidations == before;
+	tables = keep(tables, entry, context);
+	return &entry->models;
+}
+
+/* Moves it to the end. */
+static ModelEntry *
+find_model_entry(int32 id)
+{
+	for (int i = list_length(models) - 1; i >= 0; i--)
+	{
+		ModelEntry *entry = list_nth(models, i);
+
+		if (entry->id != id)
+			continue;
+		for (; i + 1 < list_length(models); i++)
+			*list_nth_cell(models, i) = *list_nth_cell(models, i + 1);
+		llast(models) = entry;
+		return entry;
+	}
+	return NULL;
+}
+
+static ModelEntry *
+load_model_entry(const TableModel *model, const State *state, Snapshot snapshot)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "unlearn model", ALLOCSET_DEFAULT_SIZES);
+	ModelEntry *entry = MemoryContextAlloc(context, sizeof(ModelEntry));
+
+	*entry = (ModelEntry){state->model, state->stamp, state->size, context,
+						  stored_model_load(arena_in(context, NULL), model->definition, model->shape, state, snapshot)};
+	models = keep(models, entry, context);
+	return entry;
+}
+
+static uint64
+own_activity(void)
+{
+	return catalog_writes + buffer_changes + buffer_rollbacks;
+}
+
+/* Whether nothing can have changed: no transaction has ended, and this one has not written. */
+static bool
+is_up_to_date(const ModelEntry *entry, const Horizon *horizon)
+{
+	const Backlog *backlog = &entry->backlog;
+
+	return backlog->intact && backlog->rebuild_reason == NULL && entry->own_activity == own_activity() &&
+		   horizon_includes(horizon, backlog->seen) && horizon_includes(backlog->seen, horizon);
+}
+
+static Refusal
+not_ready(const char *name, const char *why)
+{
+	return (Refusal){ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, psprintf("model \"%s\" %s", name, why),
+					 "CALL unlearn.wait() returns when it is ready."};
+}
+
+static ModelEntry *
+update_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapshot, const Horizon *horizon, Refusal *refusal)
+{
+	const char *name = model->definition->name;
+	State state;
+
+	state_read(model->definition->id, snapshot, &state);
+	if (entry != NULL && entry->stamp != state.stamp)
+	{
+		drop_model_entry(entry);
+		entry = NULL;
+	}
+	if (state.content == CONTENT_NONE || state.layout != model->shape->inputs.layout)
+	{
+		*refusal = not_ready(name, state.error != NULL ? psprintf("failed to train: %s", state.error) : "is not trained yet");
+		return NULL;
+	}
+	if (entry == NULL)
+		entry = load_model_entry(model, &state, snapshot);
+	if (entry->model == NULL)
+	{
+		*refusal = (Refusal){ERRCODE_DATA_CORRUPTED, psprintf("model \"%s\" is damaged", name),
+							 "Retrain it with unlearn.refresh(name, 'retrain')."};
+		return NULL;
+	}
+	entry->backlog.view.definition = model->definition;
+	entry->backlog.view.shape = model->shape;
+	entry->backlog.view.version = state.version;
+	backlog_update(&entry->backlog, entry->model, snapshot, horizon);
+	entry->own_activity = own_activity();
+	if (entry->backlog.rebuild_reason == NULL)
+		return entry;
+	*refusal = not_ready(name, psprintf("must be rebuilt, because %s", entry->backlog.rebuild_reason));
+	return NULL;
+}
+
+const ModelView *
+cache_view(const TableModel *model, Refusal *refusal)
+{
+	if (model->shape == NULL)
+	{
+		*refusal = (Refusal){ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+							 psprintf("model \"%s\" no longer fits its table", model->definition->name),
+							 "unlearn.refresh says why."};
+		return NULL;
+	}
+
+	Snapshot snapshot = state_snapshot(model->definition->id);
+	Horizon *horizon = horizon_of(snapshot);
+	ModelEntry *entry = find_model_entry(model->definition->id);
+
+	if (entry == NULL || !is_up_to_date(entry, horizon))
+	{
+		entry = update_model_entry(entry, model, snapshot, horizon, refusal);
+
+		/* Work that a restart or a lack of slots left behind resumes on the next use. */
+		if (entry == NULL ? refusal->code != ERRCODE_DATA_CORRUPTED : entry->backlog.queued.items > 0)
+			(void) launch_if_absent();
+	}
+	UnregisterSnapshot(snapshot);
+	if (entry == NULL)
+		return NULL;
+	entry->backlog.view.definition = model->definition;
+	entry->backlog.view.shape = model->shape;
+	return &entry->backlog.view;
+}

@@ -1,0 +1,32 @@
+/*
+ * This backend's copies of definitions and models.
+ *
+ * Definitions are the latest, and go with the table's relcache entry.  A model is that of the
+ * caller's snapshot, known by its stamp.  What these functions return stays valid until the next
+ * call of cache_table.
+ */
+#ifndef UNLEARN_PG_CACHE_H
+#define UNLEARN_PG_CACHE_H
+
+#include "pg/filter/compile.h"
+
+typedef struct TableModel
+{
+	const Definition *definition;
+	const Shape *shape; /* NULL if it does not fit the table any more */
+} TableModel;
+
+typedef struct TableModels
+{
+	List *models;    /* TableModels of kinds that answer best first, and then the narrowest */
+	const char *gap; /* why changes are not captured, or NULL */
+} TableModels;
+
+extern void cache_init(void);
+
+extern const TableModels *cache_table(Relation table);
+
+/* The model with the changes that the caller can see, or NULL and why it cannot answer. */
+extern const ModelView *cache_view(const TableModel *model, Refusal *refusal);
+
+#endif

@@ -1,0 +1,89 @@
+#include "postgres.h"
+
+#include "pg/base/arena.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "pg/base/settings.h"
+
+typedef struct Arena
+{
+	Host host;
+	MemoryContext context;
+	ProgressHook hook;
+} Arena;
+
+static const int failure_codes[] = {
+	[FAILURE_OPTION] = ERRCODE_INVALID_PARAMETER_VALUE,
+	[FAILURE_LIMIT] = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+	[FAILURE_UNSUPPORTED] = ERRCODE_FEATURE_NOT_SUPPORTED,
+	[FAILURE_DIVERGED] = ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE,
+	[FAILURE_SYSTEM] = ERRCODE_UNDEFINED_FILE,
+};
+
+MemoryContext
+arena_context(const Host *host)
+{
+	return ((const Arena *) host)->context;
+}
+
+static void *
+arena_alloc(Host *host, size_t size)
+{
+	return MemoryContextAllocExtended(arena_context(host), size, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+}
+
+static void
+arena_release(Host *host, void *memory)
+{
+	pfree(memory);
+}
+
+static Host *
+arena_open(Host *parent)
+{
+	MemoryContext context =
+		AllocSetContextCreate(arena_context(parent), "unlearn arena", ALLOCSET_DEFAULT_SIZES);
+
+	return arena_in(context, ((Arena *) parent)->hook);
+}
+
+static void
+arena_close(Host *host)
+{
+	MemoryContextDelete(arena_context(host));
+}
+
+static void
+arena_check(Host *host, double done)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (((Arena *) host)->hook != NULL)
+		((Arena *) host)->hook(done);
+}
+
+static void
+arena_fail(Host *host, Failure failure, const char *message, const char *hint)
+{
+	ereport(ERROR, errcode(failure_codes[failure]), errmsg("%s", message),
+			hint != NULL ? errhint("%s", hint) : 0);
+}
+
+Host *
+arena_in(MemoryContext context, ProgressHook hook)
+{
+	Arena *arena = MemoryContextAlloc(context, sizeof(Arena));
+
+	arena->host = (Host){.alloc = arena_alloc,
+						 .release = arena_release,
+						 .open_arena = arena_open,
+						 .close_arena = arena_close,
+						 .check = arena_check,
+						 .fail = arena_fail,
+						 .memory = (size_t) setting_training_memory * 1024,
+						 .threads = setting_training_threads};
+	arena->context = context;
+	arena->hook = hook;
+	return &arena->host;
+}

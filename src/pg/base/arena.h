@@ -1,0 +1,15 @@
+/* The Host of code that runs in the server: arenas are memory contexts, and failing is an ERROR. */
+#ifndef UNLEARN_PG_ARENA_H
+#define UNLEARN_PG_ARENA_H
+
+#include "core/host.h"
+
+/* Told the finished share of a job, or a negative number.  It may throw. */
+typedef void (*ProgressHook)(double done);
+
+/* A host whose memory is that of `context`.  `hook` may be NULL. */
+extern Host *arena_in(MemoryContext context, ProgressHook hook);
+
+extern MemoryContext arena_context(const Host *host);
+
+#endif

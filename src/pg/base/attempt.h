@@ -1,0 +1,11 @@
+/* Runs code whose failure must not fail the user's statement. */
+#ifndef UNLEARN_PG_ATTEMPT_H
+#define UNLEARN_PG_ATTEMPT_H
+
+/*
+ * Returns NULL, or the error that the call raised after rolling its work back.  Cancellations
+ * still propagate, and so does any error during a parallel query, which has no subtransactions.
+ */
+extern ErrorData *attempt(void (*call)(void *argument), void *argument);
+
+#endif

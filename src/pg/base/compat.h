@@ -1,0 +1,31 @@
+/* Everything that differs between PostgreSQL versions. */
+#ifndef UNLEARN_PG_COMPAT_H
+#define UNLEARN_PG_COMPAT_H
+
+#include "fmgr.h"
+
+#if PG_VERSION_NUM < 150000
+#error "unlearn needs PostgreSQL 15 or later"
+#elif PG_VERSION_NUM < 160000
+/* The library's symbols are hidden, and before 16 PGDLLEXPORT does not undo that. */
+#undef PGDLLEXPORT
+#define PGDLLEXPORT __attribute__((visibility("default")))
+#define owns_relation(relation, role) pg_class_ownercheck(relation, role)
+#else
+#include "varatt.h"
+#define owns_relation(relation, role) object_ownercheck(RelationRelationId, relation, role)
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define holds_lock(tag, mode) LockHeldByMe(tag, mode)
+#else
+#define holds_lock(tag, mode) LockHeldByMe(tag, mode, false)
+#endif
+
+/* Declares and starts a function that the install script names. */
+#define SQL_FUNCTION(name)                                                                         \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                                               \
+	PG_FUNCTION_INFO_V1(name);                                                                     \
+	Datum name(PG_FUNCTION_ARGS)
+
+#endif

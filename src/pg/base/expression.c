@@ -1,0 +1,312 @@
+#include "postgres.h"
+
+#include "pg/base/expression.h"
+
+#include "access/sysattr.h"
+#include "access/transam.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_expr.h"
+#include "parser/parse_relation.h"
+#include "parser/parse_type.h"
+#include "parser/parser.h"
+#include "parser/scansup.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+#include "utils/typcache.h"
+
+#define MAX_TEXT_BYTES (4 * 1024 * 1024)
+
+typedef struct Parsing
+{
+	Relation table;
+	const ExpressionText *source;
+	const char *text; /* trimmed */
+} Parsing;
+
+static void refuse(const Parsing *parsing, const char *what) pg_attribute_noreturn();
+
+static void
+refuse(const Parsing *parsing, const char *what)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("a %s cannot use %s", parsing->source->role, what),
+			parsing->source->is_condition
+				? errhint("Compute the value first, and pass it in params.")
+				: errhint("Use the table's columns, constants and built-in functions."));
+}
+
+/* People paste a whole WHERE clause, or the end of a statement. */
+static const char *
+trim_text(const char *text)
+{
+	static const char where[] = "where";
+	size_t length;
+
+	while (scanner_isspace(*text))
+		text++;
+	if (pg_strncasecmp(text, where, strlen(where)) == 0 &&
+		(scanner_isspace(text[strlen(where)]) || text[strlen(where)] == '('))
+		text += strlen(where);
+	for (length = strlen(text); length > 0; length--)
+		if (!scanner_isspace(text[length - 1]) && text[length - 1] != ';')
+			break;
+	return text[length] == '\0' ? text : pnstrdup(text, length);
+}
+
+/* Positions refer to the text, and not to the statement that passed it. */
+static void
+point_into_text(void *argument)
+{
+	const Parsing *parsing = argument;
+	int position = geterrposition();
+
+	if (position <= 0)
+		return;
+	errposition(0);
+	internalerrposition(position);
+	internalerrquery(parsing->text);
+}
+
+static Node *
+parse_raw(const Parsing *parsing)
+{
+	RawStmt *statement = linitial(raw_parser(parsing->text, RAW_PARSE_PLPGSQL_EXPR));
+	SelectStmt *select = castNode(SelectStmt, statement->stmt);
+	ResTarget *target = list_length(select->targetList) == 1 ? linitial(select->targetList) : NULL;
+
+	if (target == NULL || target->name != NULL || select->distinctClause || select->fromClause ||
+		select->whereClause || select->groupClause || select->havingClause ||
+		select->windowClause || select->sortClause || select->limitCount || select->limitOffset ||
+		select->lockingClause)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+				errmsg("a %s must be one expression, with nothing after it", parsing->source->role),
+				parsing->source->is_condition ? errhint("Join conditions with AND or OR.") : 0);
+	return target->val;
+}
+
+static bool
+is_built_in(Oid object)
+{
+	return object < FirstUnpinnedObjectId;
+}
+
+static void
+vet_cast(const Parsing *parsing, const TypeCast *cast)
+{
+	Oid type = typenameTypeId(NULL, cast->typeName);
+	Oid element = get_element_type(type);
+
+	if (!is_built_in(type) && !type_is_enum(OidIsValid(element) ? element : type) &&
+		(OidIsValid(element) || get_typtype(type) != TYPTYPE_DOMAIN))
+		refuse(parsing, psprintf("the user-defined type %s", format_type_be(type)));
+}
+
+/* Pins the call to pg_catalog, so that no other function's argument types reach its literals. */
+static void
+vet_call(const Parsing *parsing, FuncCall *call)
+{
+	char *schema;
+	char *name;
+
+	DeconstructQualifiedName(call->funcname, &schema, &name);
+	if ((schema != NULL && strcmp(schema, "pg_catalog") != 0) ||
+		FuncnameGetCandidates(SystemFuncName(name), -1, NIL, false, false, false, true) == NULL)
+	{
+		if (FuncnameGetCandidates(call->funcname, -1, NIL, false, false, false, true) != NULL)
+			refuse(parsing,
+				   psprintf("the user-defined function %s", NameListToString(call->funcname)));
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+				errmsg("function %s does not exist", NameListToString(call->funcname)));
+	}
+	call->funcname = SystemFuncName(name);
+}
+
+static bool
+vet_raw(Node *node, void *parsing)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, SubLink))
+		refuse(parsing, "a subquery");
+	if (IsA(node, TypeCast))
+		vet_cast(parsing, (TypeCast *) node);
+	if (IsA(node, FuncCall))
+		vet_call(parsing, (FuncCall *) node);
+	return raw_expression_tree_walker(node, vet_raw, parsing);
+}
+
+static Node *
+resolve_column(ParseState *state, ColumnRef *reference)
+{
+	const Parsing *parsing = state->p_ref_hook_state;
+	const ExpressionText *source = parsing->source;
+	const char *table = RelationGetRelationName(parsing->table);
+	int nfields = list_length(reference->fields);
+
+	if (!IsA(llast(reference->fields), String))
+		refuse(parsing, "*");
+	if (nfields > 1 && strcmp(strVal(list_nth(reference->fields, nfields - 2)), table) != 0)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("\"%s\" is not a column of \"%s\"", NameListToString(reference->fields), table),
+			errhint("Write the column's name alone."),
+			parser_errposition(state, reference->location));
+
+	const char *name = strVal(llast(reference->fields));
+
+	if (source->old_name != NULL && strcmp(name, source->old_name) == 0)
+		name = source->new_name;
+
+	int attnum = attnameAttNum(parsing->table, name, false);
+
+	if (attnum == InvalidAttrNumber)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("column \"%s\" of table \"%s\" does not exist", name, table),
+			errhint("Put text values in single quotes, and names with capitals in double quotes."),
+			parser_errposition(state, reference->location));
+
+	Form_pg_attribute column = TupleDescAttr(RelationGetDescr(parsing->table), attnum - 1);
+
+	return (Node *) makeVar(1, (AttrNumber) attnum, column->atttypid, column->atttypmod,
+							column->attcollation, 0);
+}
+
+/* A parameter is a quoted literal that never went through the lexer: its context types it. */
+static Node *
+resolve_parameter(ParseState *state, ParamRef *reference)
+{
+	const List *params = ((const Parsing *) state->p_ref_hook_state)->source->params;
+
+	if (reference->number < 1 || reference->number > list_length(params))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_PARAMETER),
+				errmsg("there is no parameter $%d", reference->number),
+				errhint("Pass its value as text in the array params."),
+				parser_errposition(state, reference->location));
+
+	const char *text = list_nth(params, reference->number - 1);
+	Const *literal =
+		makeConst(UNKNOWNOID, -1, InvalidOid, -2, CStringGetDatum(text), text == NULL, false);
+
+	literal->location = reference->location;
+	return (Node *) literal;
+}
+
+static bool
+object_to_function(Oid function, void *context)
+{
+	const char **objection = context;
+
+	if (!is_built_in(function))
+		*objection = psprintf("the user-defined function %s", get_func_name(function));
+	else if (func_volatile(function) == PROVOLATILE_VOLATILE)
+		*objection = psprintf("the volatile function %s", get_func_name(function));
+	else if (func_parallel(function) != PROPARALLEL_SAFE)
+		*objection = psprintf("the function %s, which reads other data", get_func_name(function));
+	return *objection != NULL;
+}
+
+static bool
+object_to_node(Node *node, void *context)
+{
+	const char **objection = context;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, SubLink) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan))
+		*objection = "a subquery";
+	else if (IsA(node, CoerceToDomain) &&
+			 DomainHasConstraints(((CoerceToDomain *) node)->resulttype))
+		*objection = psprintf("a cast to the domain %s", format_type_be(exprType(node)));
+	else if (IsA(node, CurrentOfExpr) || IsA(node, NextValueExpr) || IsA(node, PlaceHolderVar) ||
+			 IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, GroupingFunc))
+		*objection = "values from outside the row";
+	return *objection != NULL || check_functions_in_node(node, object_to_function, context) ||
+		   expression_tree_walker(node, object_to_node, context);
+}
+
+const char *
+expression_objection(Node *expression)
+{
+	const char *objection = NULL;
+
+	object_to_node(expression, (void *) &objection);
+	return objection;
+}
+
+Expr *
+expression_parse(Relation table, const ExpressionText *source)
+{
+	if (strnlen(source->text, MAX_TEXT_BYTES + 1) > MAX_TEXT_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a %s may be at most %d bytes long", source->role, MAX_TEXT_BYTES));
+
+	Parsing parsing = {table, source, trim_text(source->text)};
+	ErrorContextCallback context = {error_context_stack, point_into_text, &parsing};
+	ParseState *state = make_parsestate(NULL);
+
+	if (parsing.text[0] == '\0')
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("the %s is empty", source->role),
+				source->is_condition ? errhint("Use 'true' for all rows.") : 0);
+	error_context_stack = &context;
+	state->p_sourcetext = parsing.text;
+	state->p_pre_columnref_hook = resolve_column;
+	state->p_paramref_hook = resolve_parameter;
+	state->p_ref_hook_state = &parsing;
+
+	Node *node = parse_raw(&parsing);
+
+	vet_raw(node, &parsing);
+	node = transformExpr(state, node,
+						 source->is_condition ? EXPR_KIND_WHERE : EXPR_KIND_GENERATED_COLUMN);
+	if (source->is_condition)
+		node = coerce_to_boolean(state, node, "WHERE");
+	assign_expr_collations(state, node);
+	error_context_stack = context.previous;
+
+	const char *objection = expression_objection(node);
+
+	if (objection != NULL)
+		refuse(&parsing, objection);
+	return (Expr *) node;
+}
+
+int
+expression_fix_settings(void)
+{
+	static const char *const settings[][2] = {{"search_path", "pg_catalog, pg_temp"},
+											  {"datestyle", "ISO, YMD"},
+											  {"intervalstyle", "postgres"},
+											  {"extra_float_digits", "3"},
+											  {"standard_conforming_strings", "on"},
+											  {"transform_null_equals", "off"},
+											  {"array_nulls", "on"},
+											  {"quote_all_identifiers", "off"}};
+	int level = NewGUCNestLevel();
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		(void) set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
+	return level;
+}
+
+char *
+expression_deparse(Oid table, Expr *expression)
+{
+	int level = expression_fix_settings();
+	char *text = deparse_expression((Node *) expression,
+									deparse_context_for(get_rel_name(table), table), false, false);
+
+	AtEOXact_GUC(true, level);
+	return text;
+}

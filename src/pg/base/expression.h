@@ -1,0 +1,37 @@
+/*
+ * Reads users' text as one expression over a table's columns, without running any of it.
+ *
+ * Analysis alone can run code, such as a domain's check on a literal, so the raw tree is vetted
+ * before it and the analysed tree after it.  Only built-in functions that are not volatile pass.
+ */
+#ifndef UNLEARN_PG_EXPRESSION_H
+#define UNLEARN_PG_EXPRESSION_H
+
+#include "nodes/primnodes.h"
+#include "utils/relcache.h"
+
+typedef struct ExpressionText
+{
+	const char *text;
+	const char *role; /* for messages: "filter", "column" */
+	List *params;     /* C strings for $1 and on; a NULL pointer is SQL's NULL */
+	bool is_condition;
+
+	/* If not NULL, text that names the column `old_name` now means `new_name`. */
+	const char *old_name;
+	const char *new_name;
+} ExpressionText;
+
+/* Columns become Vars with varno 1. */
+extern Expr *expression_parse(Relation table, const ExpressionText *source);
+
+/* What keeps an analysed expression from being evaluated for a model, or NULL. */
+extern const char *expression_objection(Node *expression);
+
+/* Text that reads back as the same expression under expression_fix_settings. */
+extern char *expression_deparse(Oid table, Expr *expression);
+
+/* Pins the settings that change what text means, until AtEOXact_GUC(true, the result). */
+extern int expression_fix_settings(void);
+
+#endif

@@ -1,0 +1,43 @@
+#include "postgres.h"
+
+#include "pg/base/settings.h"
+
+#include <limits.h>
+
+#include "utils/guc.h"
+
+#define MINUTES_PER_YEAR (365 * 24 * 60)
+
+/* A backend that answers holds the pending rows, so wide ones count for more. */
+#define QUEUE_LIMIT_COLUMNS 20
+
+int setting_training_memory = 256 * 1024;
+int setting_training_threads = 1;
+int setting_history_retention = MINUTES_PER_YEAR;
+int setting_queue_limit = 2000000;
+
+void
+settings_define(void)
+{
+	DefineCustomIntVariable("unlearn.training_memory", "Caps the memory of one training run.",
+							"Larger tables are sampled or streamed.", &setting_training_memory,
+							setting_training_memory, 16 * 1024, MAX_KILOBYTES, PGC_SUSET,
+							GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("unlearn.training_threads", "Sets the threads of one training run.",
+							NULL, &setting_training_threads, setting_training_threads, 1, 64,
+							PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("unlearn.history_retention",
+							"Sets how long the rows of unlearn.history are kept.", NULL,
+							&setting_history_retention, setting_history_retention, 0, INT_MAX,
+							PGC_SUSET, GUC_UNIT_MIN, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"unlearn.queue_limit", "Sets the pending rows past which a model is rebuilt.",
+		"The limit is lower in proportion for models of more than 20 columns.",
+		&setting_queue_limit, setting_queue_limit, 1, INT_MAX, PGC_SUSET, 0, NULL, NULL, NULL);
+}
+
+int64
+settings_queue_limit(int ncolumns)
+{
+	return (int64) setting_queue_limit * QUEUE_LIMIT_COLUMNS / Max(ncolumns, QUEUE_LIMIT_COLUMNS);
+}

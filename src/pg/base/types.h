@@ -1,0 +1,36 @@
+/* The SQL types that a model can hold, and the way between their Datums and Values. */
+#ifndef UNLEARN_PG_TYPES_H
+#define UNLEARN_PG_TYPES_H
+
+#include "utils/sortsupport.h"
+
+#include "core/column.h"
+
+typedef struct ColumnType
+{
+	Oid oid; /* a domain's base type */
+	int32 typmod;
+	Oid collation;
+	Scale scale;
+	bool is_enum;
+	bool is_number; /* sums and averages make sense */
+} ColumnType;
+
+/* False if models cannot hold the type. */
+extern bool type_describe(Oid oid, int32 typmod, Oid collation, ColumnType *type);
+
+/* The type's default order under its collation, in the current context. */
+extern SortSupport type_order(const ColumnType *type);
+
+/* For a Datum that is not NULL.  The Value may point into it, or into the current context. */
+extern void type_to_value(Oid oid, Datum datum, Value *value);
+
+/* Whether a loaded Value has the shape of the type's. */
+extern bool type_accepts(const ColumnType *type, const Value *value);
+
+extern Datum type_from_value(const ColumnType *type, const Value *value);
+
+/* The nearest value of a type with a scale to a position on its axis. */
+extern Datum type_at_position(const ColumnType *type, double position);
+
+#endif

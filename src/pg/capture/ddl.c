@@ -1,0 +1,197 @@
+#include "postgres.h"
+
+#include "pg/capture/ddl.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "commands/event_trigger.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "pg/base/compat.h"
+#include "pg/base/locks.h"
+#include "pg/base/text_list.h"
+#include "pg/capture/triggers.h"
+#include "pg/catalog/queue.h"
+#include "pg/manage/columns.h"
+#include "pg/manage/lifecycle.h"
+
+static object_access_hook_type previous_access_hook;
+
+/* By the end of the command, nothing says any more whose partition a dropped table was. */
+static void
+on_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *argument)
+{
+	if (previous_access_hook != NULL)
+		previous_access_hook(access, class, object, column, argument);
+	if (access == OAT_DROP && class == RelationRelationId && column == 0 &&
+		get_rel_relispartition(object) && get_rel_relkind(object) == RELKIND_RELATION)
+		models_note_rebuild(definition_list_reading(object), "a partition was dropped");
+}
+
+void
+ddl_init(void)
+{
+	previous_access_hook = object_access_hook;
+	object_access_hook = on_object_access;
+}
+
+/* Models of the table, of those above it, and of its partitions. */
+static List *
+models_around(Oid table)
+{
+	List *members = table_members(table, NoLock);
+	List *all = list_length(members) > 1 ? definition_list() : NIL;
+	List *found = definition_list_reading(table);
+	ListCell *cell;
+
+	foreach(cell, all)
+	{
+		Oid source = ((Definition *) lfirst(cell))->source;
+
+		if (source != table && list_member_oid(members, source))
+			found = lappend(found, lfirst(cell));
+	}
+	return found;
+}
+
+/* Unless a restore has yet to create the triggers, and would then find them in its way. */
+static void
+cover_new_partitions(Oid table)
+{
+	List *definitions = definition_list_reading(table);
+	ListCell *cell;
+
+	foreach(cell, definitions)
+		if (OidIsValid(triggers_acting(((Definition *) lfirst(cell))->source, false)))
+			triggers_install(((Definition *) lfirst(cell))->source);
+}
+
+static void
+follow_enabled_triggers(Oid table, const char *name)
+{
+	if (name != NULL && !triggers_include(table, name))
+		return;
+	triggers_keep_always(table);
+	models_note_rebuild(models_around(table), REASON_TRIGGERS);
+}
+
+static void
+follow_subcommand(Oid table, const AlterTableCmd *command)
+{
+	ListCell *cell;
+
+	switch (command->subtype)
+	{
+		case AT_AlterColumnType:
+		{
+			List *definitions = models_around(table);
+
+			foreach(cell, definitions)
+				if (text_list_find(((Definition *) lfirst(cell))->inputs, command->name) >= 0)
+					columns_repair(lfirst(cell));
+			break;
+		}
+		case AT_AttachPartition:
+			cover_new_partitions(table);
+			models_note_rebuild(definition_list_reading(table), "a partition was attached");
+			break;
+		case AT_DetachPartition:
+		case AT_DetachPartitionFinalize:
+			models_note_rebuild(definition_list_reading(table), "a partition was detached");
+			break;
+		case AT_SetLogged:
+			models_note_rebuild(definition_list_reading(table),
+								"the table was unlogged for a time");
+			break;
+		case AT_EnableTrig:
+		case AT_EnableAlwaysTrig:
+		case AT_EnableReplicaTrig:
+		case AT_EnableTrigAll:
+		case AT_EnableTrigUser:
+			follow_enabled_triggers(table, command->name);
+			break;
+		default:
+			break;
+	}
+}
+
+static void
+follow_statement(Node *statement)
+{
+	Oid table = InvalidOid;
+	ListCell *cell;
+
+	if (IsA(statement, AlterTableStmt) &&
+		OidIsValid(table =
+					   RangeVarGetRelid(((AlterTableStmt *) statement)->relation, NoLock, true)))
+		foreach(cell, ((AlterTableStmt *) statement)->cmds)
+			follow_subcommand(table, lfirst(cell));
+	if (IsA(statement, CreateStmt) && ((CreateStmt *) statement)->partbound != NULL &&
+		OidIsValid(table = RangeVarGetRelid(((CreateStmt *) statement)->relation, NoLock, true)))
+		cover_new_partitions(table);
+}
+
+static bool
+is_locked_exclusively(Oid table)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
+	return holds_lock(&tag, AccessExclusiveLock);
+}
+
+static bool
+lacks_column(Oid table, const char *name)
+{
+	return get_attnum(table, name) == InvalidAttrNumber;
+}
+
+/* Tables and columns go by many commands, cascades included, so this looks at what is left. */
+static void
+follow_losses(Definition *definition, const Node *statement)
+{
+	const RenameStmt *rename = IsA(statement, RenameStmt) ? (const RenameStmt *) statement : NULL;
+	ListCell *cell;
+
+	if (get_rel_name(definition->source) == NULL)
+	{
+		model_remove(definition);
+		return;
+	}
+	foreach(cell, definition->inputs)
+	{
+		if (!lacks_column(definition->source, lfirst(cell)))
+			continue;
+		if (rename != NULL && rename->subname != NULL &&
+			strcmp(rename->subname, lfirst(cell)) == 0 &&
+			!lacks_column(definition->source, rename->newname))
+			columns_rename(definition, rename->subname, rename->newname);
+		else
+			columns_repair(definition);
+		return;
+	}
+}
+
+/* At a command's start there is nothing to do but load the library, for its hook. */
+SQL_FUNCTION(unlearn_follow_ddl)
+{
+	const EventTriggerData *data = (EventTriggerData *) fcinfo->context;
+	ListCell *cell;
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("unlearn.follow_ddl is only for the extension's event triggers"));
+
+	List *definitions = strcmp(data->event, "ddl_command_end") == 0 ? definition_list() : NIL;
+
+	foreach(cell, definitions)
+		if (is_locked_exclusively(((Definition *) lfirst(cell))->source))
+			follow_losses(lfirst(cell), data->parsetree);
+	if (definitions != NIL)
+		follow_statement(data->parsetree);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,24 @@
+/* Turns rows of a table or of its queue into a Value for each of a model's columns. */
+#ifndef UNLEARN_PG_DECODER_H
+#define UNLEARN_PG_DECODER_H
+
+#include "executor/tuptable.h"
+
+#include "pg/catalog/queue.h"
+#include "pg/catalog/shape.h"
+
+typedef struct Decoder Decoder;
+
+typedef void (*ChangeVisitor)(void *context, const Value *row, int sign);
+
+/* It lives in the current context, and holds nothing else. */
+extern Decoder *decoder_create(const Shape *shape);
+
+/* `inputs` are those of the slot's table.  The row lasts until the next is decoded. */
+extern const Value *decode_slot(Decoder *decoder, TupleTableSlot *slot, const Inputs *inputs);
+
+/* Visits the item's rows of one sign, or with 0 of both. */
+extern void decode_item(Decoder *decoder, const QueueItem *item, int sign, ChangeVisitor visit,
+						void *context);
+
+#endif

@@ -1,0 +1,41 @@
+/*
+ * The triggers on a modelled table: one for rows, which partitions inherit, and one for TRUNCATE on
+ * each member.  Both fire ALWAYS, and serve every model of their table and of the tables above it.
+ */
+#ifndef UNLEARN_PG_TRIGGERS_H
+#define UNLEARN_PG_TRIGGERS_H
+
+#include "nodes/pg_list.h"
+#include "storage/lockdefs.h"
+#include "utils/relcache.h"
+
+/* The table, and its partitions at every level. */
+extern List *table_members(Oid table, LOCKMODE mode);
+
+/* Why no trigger could see all changes of these members, or NULL. */
+extern const char *members_objection(const List *members);
+
+/* The same, or that a trigger is missing or disabled.  Takes no lock. */
+extern const char *triggers_gap(const List *members);
+
+/* The error for a gap. */
+extern void triggers_report_gap(Oid table, const char *gap) pg_attribute_noreturn();
+
+/* The one trigger that captures, should the table have several; or InvalidOid. */
+extern Oid triggers_acting(Oid table, bool for_rows);
+
+/* False if the table certainly has no model.  Quick enough for every planned scan. */
+extern bool triggers_are_present(Relation table);
+
+extern bool triggers_include(Oid table, const char *name);
+
+/* Creates those that are missing, and says whether any was. */
+extern bool triggers_install(Oid table);
+
+/* ENABLE TRIGGER makes a trigger sleep under replication; this makes it fire always again. */
+extern void triggers_keep_always(Oid table);
+
+/* Drops those that no model needs any more. */
+extern void triggers_remove(Oid table);
+
+#endif

@@ -1,0 +1,37 @@
+/* What a user asked for in create_model: a row of unlearn.definition. */
+#ifndef UNLEARN_PG_DEFINITION_H
+#define UNLEARN_PG_DEFINITION_H
+
+#include "nodes/pg_list.h"
+#include "utils/jsonb.h"
+
+#include "models/model.h"
+
+typedef struct Definition
+{
+	int32 id;
+	char *name;
+	Oid source;
+	const ModelKind *kind;
+	List *columns; /* C strings: a column's name, or an expression in parentheses */
+	List *inputs;  /* names of the table's columns that they read */
+	Jsonb *options;
+} Definition;
+
+/* These read the latest definitions, whatever the transaction's snapshot, oldest first. */
+extern List *definition_list(void);
+extern List *definition_list_on(Oid source);
+extern Definition *definition_by_id(int32 id);
+
+/* Those of the table and of the partitioned tables above it. */
+extern List *definition_list_reading(Oid table);
+
+extern Definition *definition_by_name(const char *name, bool missing_ok);
+
+/* Raises an error that lists the kinds. */
+extern const ModelKind *definition_kind(const char *name);
+
+/* The caller holds the model's lock. */
+extern void definition_store(const Definition *definition);
+
+#endif

@@ -1,0 +1,96 @@
+/* unlearn.queue: what each model has yet to take in.  Rows commit or roll back with their writer.
+ */
+#ifndef UNLEARN_PG_QUEUE_H
+#define UNLEARN_PG_QUEUE_H
+
+#include "datatype/timestamp.h"
+
+#include "pg/base/horizon.h"
+
+typedef enum ItemKind
+{
+	ITEM_CHANGES = 'c', /* data: packed rows (capture/packing.h) */
+	ITEM_REBUILD = 'r', /* changes went unrecorded, so the model cannot answer; data: why */
+	ITEM_RETRAIN = 'o', /* the model can answer, but must be trained anew; data: why */
+	ITEM_WAIT = 'w'     /* someone waits for all that came before; data: a method, or nothing */
+} ItemKind;
+
+typedef struct QueueItem
+{
+	ItemKind kind;
+	int32 deleted_rows;
+	int32 inserted_rows;
+	int64 layout;
+	const char *data;
+	int size;
+
+	/* Set when it is stored */
+	uint64 transaction;
+	int64 sequence; /* grows within a transaction */
+	TimestampTz queued_at;
+} QueueItem;
+
+typedef void (*ItemVisitor)(void *context, const QueueItem *item);
+
+/* Where a read starts: at a transaction's items past `sequence`, and maybe all later ones'. */
+typedef struct QueueRange
+{
+	uint64 transaction;
+	int64 sequence;
+	bool and_later;
+} QueueRange;
+
+#define REASON_QUEUE_LIMIT "the queue limit was passed"
+#define REASON_TRIGGERS "its triggers were off for a time"
+#define REASON_COLUMNS "the table's columns changed"
+
+#define WHOLE_QUEUE ((QueueRange){0, 0, true})
+
+typedef struct QueueSummary
+{
+	int64 items;
+	int64 deleted_rows;
+	int64 inserted_rows;
+	int64 stored_rows; /* those that count toward the queue limit */
+	int64 layout;      /* of those rows */
+	bool mixed_layouts;
+	TimestampTz oldest;
+	TimestampTz newest_training; /* of the items that call for one */
+	char *rebuild_reason;        /* or NULL */
+	char *retrain_reason;
+	bool waited_for;
+	char *method; /* that a waiter asked for, or NULL */
+} QueueSummary;
+
+static inline bool
+queue_has_layout(const QueueSummary *summary, int64 layout)
+{
+	return summary->stored_rows == 0 || (!summary->mixed_layouts && summary->layout == layout);
+}
+
+/* Stores the item, and has the worker told when the transaction commits. */
+extern void queue_insert(int32 model, QueueItem *item);
+
+/* The same for an item that is not changes.  `text` may be NULL. */
+extern QueueItem queue_insert_note(int32 model, ItemKind kind, const char *text);
+
+/* A NULL snapshot is the latest. */
+extern void queue_read(int32 model, Snapshot snapshot, QueueRange range, ItemVisitor visit,
+					   void *context);
+extern QueueSummary queue_summarize(int32 model, Snapshot snapshot);
+
+/* An ItemVisitor whose context is a QueueSummary. */
+extern void queue_summary_add(void *context, const QueueItem *item);
+
+extern bool queue_holds(int32 model, const QueueItem *item);
+
+/*
+ * Deletes the items of the listed kinds, a string of ItemKinds, that the current transaction wrote
+ * or the horizon covers; with a NULL horizon, all that are committed.  Needs the model's lock.
+ */
+extern void queue_remove(int32 model, const Horizon *horizon, const char *kinds);
+
+#define ALL_BUT_WAITS ((const char[]){ITEM_CHANGES, ITEM_REBUILD, ITEM_RETRAIN, 0})
+#define ONLY_WAITS ((const char[]){ITEM_WAIT, 0})
+
+#endif

@@ -1,0 +1,112 @@
+#include "postgres.h"
+
+#include "pg/catalog/receipt.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_class.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+
+#include "pg/base/compat.h"
+#include "pg/base/settings.h"
+#include "pg/catalog/catalog.h"
+#include "pg/catalog/privileges.h"
+
+enum
+{
+	RECEIPT_FINISHED_AT,
+	RECEIPT_ID,
+	RECEIPT_MODEL,
+	RECEIPT_SOURCE,
+	RECEIPT_SOURCE_NAME,
+	RECEIPT_OWNER,
+	RECEIPT_VERSION,
+	RECEIPT_METHOD,
+	RECEIPT_REASON,
+	RECEIPT_DELETED_ROWS,
+	RECEIPT_INSERTED_ROWS,
+	RECEIPT_SNAPSHOT,
+	RECEIPT_STARTED_AT,
+	RECEIPT_FIELDS
+};
+
+void
+receipt_write(const Definition *definition, const Receipt *receipt)
+{
+	Oid source = definition->source;
+	char *source_name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(source)),
+												   get_rel_name(source));
+	bool nulls[RECEIPT_FIELDS] = {0};
+	Datum values[RECEIPT_FIELDS] = {TimestampTzGetDatum(GetCurrentTimestamp()),
+									Int64GetDatum(catalog_next_id()),
+									CStringGetTextDatum(definition->name),
+									ObjectIdGetDatum(source),
+									CStringGetTextDatum(source_name),
+									ObjectIdGetDatum(table_owner(source)),
+									Int64GetDatum(receipt->version),
+									CStringGetTextDatum(receipt->method),
+									CStringGetTextDatum(receipt->reason),
+									Int64GetDatum(receipt->deleted_rows),
+									Int64GetDatum(receipt->inserted_rows),
+									horizon_to_pg_snapshot(receipt->horizon),
+									TimestampTzGetDatum(receipt->started_at)};
+
+	catalog_insert(TABLE_RECEIPT, values, nulls);
+}
+
+void
+receipt_prune(void)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(
+		&key, 1, BTLessStrategyNumber, F_TIMESTAMPTZ_LT,
+		TimestampTzGetDatum(GetCurrentTimestamp() - setting_history_retention * USECS_PER_MINUTE));
+
+	CatalogScan *scan = catalog_scan(TABLE_RECEIPT, NULL, 1, &key);
+
+	while (catalog_next(scan))
+		catalog_delete(scan);
+	catalog_end(scan);
+}
+
+/* Row counts are for those who could count the table; a dropped table's are for its last owner. */
+SQL_FUNCTION(unlearn_visible_receipts)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	InitMaterializedSRF(fcinfo, 0);
+
+	CatalogScan *scan = catalog_scan(TABLE_RECEIPT, GetActiveSnapshot(), 0, NULL);
+
+	while (catalog_next(scan))
+	{
+		Oid source = DatumGetObjectId(scan->values[RECEIPT_SOURCE]);
+		Oid owner = DatumGetObjectId(scan->values[RECEIPT_OWNER]);
+		bool *nulls = scan->nulls;
+
+		nulls[RECEIPT_SOURCE] |= !OidIsValid(table_owner(source));
+		nulls[RECEIPT_OWNER] |= !SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(owner));
+		if (nulls[RECEIPT_SOURCE])
+		{
+			if (!superuser() && (nulls[RECEIPT_OWNER] || !has_privs_of_role(GetUserId(), owner)))
+				continue;
+		}
+		else if (!may_read_columns(source, NULL, GetUserId()))
+		{
+			if (!owns_relation(source, GetUserId()))
+				continue;
+			nulls[RECEIPT_DELETED_ROWS] = nulls[RECEIPT_INSERTED_ROWS] = true;
+		}
+		tuplestore_putvalues(result->setResult, result->setDesc, scan->values, nulls);
+	}
+	catalog_end(scan);
+	return 0;
+}

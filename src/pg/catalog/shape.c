@@ -1,0 +1,222 @@
+#include "postgres.h"
+
+#include "pg/catalog/shape.h"
+
+#include "access/table.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_relation.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "core/random.h"
+#include "pg/base/expression.h"
+#include "pg/base/text_list.h"
+
+bool
+inputs_resolve(Relation table, const List *names, Inputs *inputs)
+{
+	*inputs = (Inputs){list_length(names), palloc(list_length(names) * sizeof(Input))};
+	for (int i = 0; i < inputs->count; i++)
+	{
+		int attnum = attnameAttNum(table, list_nth(names, i), false);
+
+		if (attnum == InvalidAttrNumber)
+			return false;
+
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), attnum - 1);
+
+		inputs->items[i] = (Input){column->attnum, column->attlen, column->attbyval};
+		inputs->last_attnum = Max(inputs->last_attnum, column->attnum);
+		inputs->layout = (int64) hash_word((uint64) inputs->layout + column->atttypid);
+	}
+	return true;
+}
+
+static bool
+collect_attnums(Node *node, void *context)
+{
+	Bitmapset **attnums = context;
+
+	if (node != NULL && IsA(node, Var))
+		*attnums = bms_add_member(*attnums, ((Var *) node)->varattno);
+	return expression_tree_walker(node, collect_attnums, context);
+}
+
+Bitmapset *
+shape_attnums(Node *expression)
+{
+	Bitmapset *attnums = NULL;
+
+	collect_attnums(expression, (void *) &attnums);
+	return attnums;
+}
+
+static Expr *
+named_column(Relation table, const char *name)
+{
+	int attnum = attnameAttNum(table, name, false);
+
+	if (attnum == InvalidAttrNumber)
+		return NULL;
+
+	Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), attnum - 1);
+
+	return (Expr *) makeVar(1, column->attnum, column->atttypid, column->atttypmod,
+							column->attcollation, 0);
+}
+
+Expr *
+shape_parse_column(Relation table, const char *text)
+{
+	Expr *column = named_column(table, text);
+
+	return column != NULL
+			   ? column
+			   : expression_parse(table, &(ExpressionText){.text = text, .role = "column"});
+}
+
+Expr *
+shape_parse_stored(Relation table, const char *text, const char *old_name, const char *new_name)
+{
+	int level = expression_fix_settings();
+	Expr *expression = expression_parse(
+		table, &(ExpressionText){
+				   .text = text, .role = "column", .old_name = old_name, .new_name = new_name});
+
+	AtEOXact_GUC(true, level);
+	return expression;
+}
+
+char *
+shape_spell_column(Oid table, Expr *expression)
+{
+	if (IsA(expression, Var))
+		return get_attname(table, ((Var *) expression)->varattno, false);
+
+	char *text = expression_deparse(table, expression);
+	bool enclosed =
+		IsA(expression, OpExpr) || IsA(expression, BoolExpr) || IsA(expression, NullTest);
+
+	return enclosed ? text : psprintf("(%s)", text);
+}
+
+int
+shape_require_column(const Definition *definition, const char *text)
+{
+	int index = text_list_find(definition->columns, text);
+
+	if (index >= 0)
+		return index;
+
+	Relation table = table_open(definition->source, AccessShareLock);
+
+	index = text_list_find(definition->columns,
+						   shape_spell_column(definition->source, shape_parse_column(table, text)));
+	table_close(table, NoLock);
+	if (index < 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("model \"%s\" has no column \"%s\"", definition->name, text),
+				errhint("Its columns are: %s.", text_list_join(definition->columns)));
+	return index;
+}
+
+void
+shape_describe(const char *name, const Expr *expression, ColumnType *type)
+{
+	const Node *node = (const Node *) expression;
+
+	if (!type_describe(exprType(node), exprTypmod(node), exprCollation(node), type))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("models cannot hold column \"%s\" of type %s", name,
+				   format_type_be(exprType(node))),
+			errhint(
+				"Leave it out, or model an expression of it that gives a number, time or text."));
+}
+
+static void
+resolve_column(Relation table, const Definition *definition, const char *name, ModelColumn *column)
+{
+	int input = text_list_find(definition->inputs, name);
+	Expr *expression =
+		input >= 0 ? named_column(table, name) : shape_parse_stored(table, name, NULL, NULL);
+	Node *node = (Node *) expression;
+
+	*column = (ModelColumn){.name = name,
+							.expression = expression,
+							.simplified = input >= 0 ? expression : expression_planner(expression),
+							.input = input,
+							.attnums = shape_attnums(node)};
+	shape_describe(name, expression, &column->type);
+}
+
+Shape *
+shape_resolve(Relation table, const Definition *definition)
+{
+	Shape *shape = palloc0(sizeof(Shape));
+
+	if (!inputs_resolve(table, definition->inputs, &shape->inputs))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("table \"%s\" has lost a column of model \"%s\"",
+					   RelationGetRelationName(table), definition->name),
+				errhint("Drop the model and create it again."));
+	shape->table = CreateTupleDescCopy(RelationGetDescr(table));
+	shape->ncolumns = list_length(definition->columns);
+	shape->columns = palloc(shape->ncolumns * sizeof(ModelColumn));
+	for (int i = 0; i < shape->ncolumns; i++)
+	{
+		resolve_column(table, definition, list_nth(definition->columns, i), &shape->columns[i]);
+		shape->has_expressions |= shape->columns[i].input < 0;
+	}
+	return shape;
+}
+
+ColumnSpec *
+shape_specs(const Shape *shape, const Options *options)
+{
+	ColumnSpec *specs = palloc0(shape->ncolumns * sizeof(ColumnSpec));
+	const Option *exact = option_find(options, "exact_columns");
+
+	for (int i = 0; i < shape->ncolumns; i++)
+		specs[i].scale = shape->columns[i].type.scale;
+	for (int i = 0; exact != NULL && i < exact->count; i++)
+		specs[(int) exact->numbers[i]].exact = true;
+	return specs;
+}
+
+int
+shape_match(const Shape *shape, Node *expression, int varno)
+{
+	if (IsA(expression, Var))
+	{
+		const Var *var = (Var *) expression;
+
+		for (int i = 0; i < shape->ncolumns && var->varno == varno && var->varlevelsup == 0; i++)
+			if (shape->columns[i].input >= 0 &&
+				((Var *) shape->columns[i].expression)->varattno == var->varattno)
+				return i;
+		return -1;
+	}
+	for (int i = 0; i < shape->ncolumns && shape->has_expressions; i++)
+	{
+		const ModelColumn *column = &shape->columns[i];
+
+		if (nodeTag(column->expression) != nodeTag(expression) &&
+			nodeTag(column->simplified) != nodeTag(expression))
+			continue;
+		if (varno != 1)
+		{
+			expression = copyObject(expression);
+			ChangeVarNodes(expression, varno, 1, 0);
+			varno = 1;
+		}
+		if (equal(expression, column->expression) || equal(expression, column->simplified))
+			return i;
+	}
+	return -1;
+}

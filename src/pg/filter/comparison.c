@@ -1,0 +1,246 @@
+#include "postgres.h"
+
+#include "pg/filter/comparison.h"
+
+#include "access/nbtree.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#define MAX_BISECTIONS 80
+
+static const ColumnType *
+type_of(const Comparison *comparison)
+{
+	return &comparison->subject->view->shape->columns[comparison->subject->column].type;
+}
+
+static bool
+compares_bytes(Oid collation)
+{
+	return !OidIsValid(collation) || get_collation_isdeterministic(collation);
+}
+
+/* A hash bin can be found only for a constant whose bytes are those of the values equal to it. */
+static bool
+can_hash_constants(const Comparison *comparison)
+{
+	const ColumnType *type = type_of(comparison);
+
+	if (type->oid == BPCHAROID && type->typmod < 0)
+		return false;
+	return compares_bytes(type->collation) &&
+		   (type->is_enum || comparison->constant_type == (type->oid == VARCHAROID ? TEXTOID : type->oid));
+}
+
+bool
+comparison_prepare(Comparison *comparison, const Subject *subject, Oid operator, Oid collation, Node *column_side, bool column_on_left)
+{
+	const Shape *shape = subject->view->shape;
+	const ColumnType *type = &shape->columns[subject->column].type;
+	const Column *column = &subject->view->pending->encoding->columns[subject->column];
+	bool plain = plain_column(shape, column_side, subject->varno) >= 0;
+
+	if (!plain && !(axis_is_by_number(column) && expression_is_monotone(shape, column_side, subject->varno)))
+		return false;
+
+	Oid family = lookup_type_cache(plain ? type->oid : exprType(column_side), TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+	int strategy = get_op_opfamily_strategy(operator, family);
+	bool negated = strategy == InvalidStrategy;
+	Oid types[2];
+
+	if (negated && (strategy = get_op_opfamily_strategy(get_negator(operator), family)) != BTEqualStrategyNumber)
+		return false;
+	if (plain && collation != type->collation &&
+		!(strategy == BTEqualStrategyNumber && compares_bytes(collation) && compares_bytes(type->collation)))
+		return false;
+	op_input_types(operator, &types[!column_on_left], &types[column_on_left]);
+
+	Oid order = get_opfamily_proc(family, types[0], types[1], BTORDER_PROC);
+
+	*comparison = (Comparison){.subject = subject,
+							   .strategy = column_on_left ? strategy : BTCommuteStrategyNumber(strategy),
+							   .negated = negated,
+							   .collation = type->collation,
+							   .constant_type = types[1]};
+	if (!OidIsValid(order) || (column->binned && type->scale == SCALE_NONE && strategy == BTEqualStrategyNumber && !can_hash_constants(comparison)))
+		return false;
+	fmgr_info(order, &comparison->order);
+	comparison->ranking = view_ranking(subject->view, subject->column);
+	comparison->probe = plain ? NULL : probe_create(shape, column_side, subject->varno);
+	return true;
+}
+
+/* Whether the column's value compares as at least the constant or, with `beyond`, as more. */
+static bool
+reaches(Comparison *comparison, Datum value, Datum constant, bool beyond)
+{
+	bool is_null = false;
+
+	if (comparison->probe != NULL)
+		value = probe_at(comparison->probe, value, false, &is_null);
+	return !is_null && DatumGetInt32(FunctionCall2Coll(&comparison->order, comparison->collation, value, constant)) >= beyond;
+}
+
+static Code
+first_rank(Comparison *comparison, Code low, Datum constant, bool beyond)
+{
+	Code high = comparison->ranking->count;
+
+	while (low < high)
+	{
+		Code middle = low + (high - low) / 2;
+
+		if (reaches(comparison, comparison->ranking->values[middle], constant, beyond))
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+/* The first slot whose value, or whose bin's lower edge, reaches the constant. */
+static uint32
+first_slot(Comparison *comparison, Datum constant, bool beyond)
+{
+	const Axis *axis = &comparison->ranking->axis;
+	uint32 found = axis->nslots;
+
+	for (uint32 low = 1, high = axis->nslots; low < high;)
+	{
+		uint32 middle = low + (high - low) / 2;
+		uint32 live = middle;
+
+		while (live < high && axis->column->entries[axis->slots[live].code].kind == ENTRY_ERASED)
+			live++;
+		if (live == high)
+		{
+			high = middle;
+			continue;
+		}
+
+		const Entry *entry = &axis->column->entries[axis->slots[live].code];
+		Datum value = entry->kind == ENTRY_BIN ? type_at_position(type_of(comparison), entry->bin.low)
+											   : type_from_value(type_of(comparison), &entry->value);
+
+		if (reaches(comparison, value, constant, beyond))
+		{
+			found = live;
+			high = middle;
+		}
+		else
+			low = live + 1;
+	}
+	return found;
+}
+
+Cut
+comparison_search(Comparison *comparison, Datum constant, bool beyond)
+{
+	const Axis *axis = &comparison->ranking->axis;
+	const ColumnType *type = type_of(comparison);
+	uint32 slot = first_slot(comparison, constant, beyond);
+	uint32 bin = axis->slots[slot - 1].last_bin;
+	Cut cut = slot < axis->nslots ? (Cut){axis->slots[slot].position, false} : CUT_LAST;
+
+	if (bin == 0)
+		return cut;
+
+	/* The bin before that slot starts too low, but the turn may come inside it. */
+	const Bin *edges = &axis->column->entries[axis->slots[bin].code].bin;
+	double low = edges->low;
+	double high = Min(edges->high, cut.at);
+
+	for (int i = 0; i < MAX_BISECTIONS; i++)
+	{
+		double middle = type->scale == SCALE_REAL ? low / 2 + high / 2 : floor(low / 2 + high / 2);
+
+		if (middle <= low || middle >= high)
+			break;
+		if (reaches(comparison, type_at_position(type, middle), constant, beyond))
+			cut = (Cut){high = middle, false};
+		else
+			low = middle;
+	}
+	return cut;
+}
+
+static double
+position_of(const Comparison *comparison, Datum constant)
+{
+	const ColumnType *type = type_of(comparison);
+	Value value;
+
+	if (type->oid == BPCHAROID)
+	{
+		Datum trimmed = DirectFunctionCall1(rtrim1, constant);
+
+		if (DatumGetInt32(DirectFunctionCall1(textlen, trimmed)) <= type->typmod - VARHDRSZ)
+			constant = DirectFunctionCall3(bpchar, trimmed, Int32GetDatum(type->typmod), BoolGetDatum(true));
+	}
+	type_to_value(comparison->constant_type, constant, &value);
+	return axis_position(column_position(comparison->ranking->axis.column, &value));
+}
+
+static bool
+shares_axis(const Comparison *comparison)
+{
+	const ColumnType *type = type_of(comparison);
+
+	/* Numbers compare across types only within a family that has one scale. */
+	return comparison->probe == NULL && (type->oid == comparison->constant_type || type->is_number);
+}
+
+Truth
+comparison_truth(Comparison *comparison, Datum constant, bool is_null)
+{
+	Host *scratch = comparison->subject->scratch;
+	const Axis *axis = &comparison->ranking->axis;
+	bool hashed = axis->column->binned && !axis->by_number;
+	int strategy = comparison->strategy;
+	ValueSet in_bin = {0};
+	Cut before;
+	Cut after;
+
+	if (is_null)
+		return (Truth){0};
+	if (axis->by_number && shares_axis(comparison))
+	{
+		before = (Cut){position_of(comparison, constant), false};
+		after = (Cut){before.at, true};
+	}
+	else if (axis->by_number)
+	{
+		before = comparison_search(comparison, constant, false);
+		after = comparison_search(comparison, constant, true);
+	}
+	else
+	{
+		Code first = first_rank(comparison, 0, constant, false);
+		Code end = first_rank(comparison, first, constant, true);
+		double absent = first == end ? 0.5 : 0;
+
+		before = (Cut){(double) first + FIRST_RANK - absent, false};
+		after = (Cut){(double) end + FIRST_RANK - 1 + absent, true};
+		if (hashed && first == end && strategy == BTEqualStrategyNumber)
+		{
+			double position = position_of(comparison, constant);
+
+			in_bin = value_set_between(scratch, (Cut){position, false}, (Cut){position, true});
+		}
+	}
+
+	Cut from = strategy < BTEqualStrategyNumber ? CUT_AFTER_NULL : strategy == BTGreaterStrategyNumber ? after : before;
+	Cut to = strategy > BTEqualStrategyNumber ? CUT_LAST : strategy == BTLessStrategyNumber ? before : after;
+	ValueSet holds = value_set_between(scratch, from, to);
+
+	if (in_bin.ncuts > 0)
+		holds = value_set_combine(scratch, holds, SET_UNION, in_bin);
+	holds.blurred = hashed && strategy != BTEqualStrategyNumber;
+
+	ValueSet fails = value_set_combine(scratch, value_set_not_null, SET_DIFFERENCE, holds);
+
+	return comparison->negated ? (Truth){fails, holds} : (Truth){holds, fails};
+}

@@ -1,0 +1,312 @@
+#include "postgres.h"
+
+#include "pg/filter/compile.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+
+#include "pg/base/text_list.h"
+#include "pg/filter/condition.h"
+
+#define MAX_BOXES 2000
+
+typedef struct Constraint
+{
+	int column;
+	ValueSet set;
+} Constraint;
+
+/* A box before its sets become codes.  A region is a List of disjoint cells. */
+typedef struct Cell
+{
+	int count;
+	Constraint constraints[FLEXIBLE_ARRAY_MEMBER]; /* in column order */
+} Cell;
+
+/* A region's rows for which a condition has some truth value, and all its other rows. */
+typedef struct Halves
+{
+	List *match;
+	List *rest;
+} Halves;
+
+typedef enum Wanted
+{
+	WANT_MATCH = 1,
+	WANT_REST = 2
+} Wanted;
+
+typedef struct Compiler
+{
+	Host *scratch;
+	const ModelView *view;
+	int varno;
+	Refusal refusal; /* its message is NULL while all is well */
+} Compiler;
+
+typedef struct ColumnSearch
+{
+	const Definition *definition;
+	const Shape *shape;
+	int varno;
+	int column;
+	Refusal *refusal;
+} ColumnSearch;
+
+void
+refusal_raise(const Refusal *refusal)
+{
+	ereport(ERROR, errcode(refusal->code), errmsg("%s", refusal->message),
+			refusal->hint != NULL ? errhint("%s", refusal->hint) : 0);
+}
+
+static Refusal
+refuse_var(const ColumnSearch *search, const Var *var)
+{
+	if (var->varno != search->varno || var->varlevelsup != 0 || var->varattno <= 0)
+		return (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED, "the condition reads more than the table's own columns"};
+	return (Refusal){ERRCODE_UNDEFINED_COLUMN,
+					 psprintf("model \"%s\" has no column \"%s\"", search->definition->name,
+							  NameStr(TupleDescAttr(search->shape->table, var->varattno - 1)->attname)),
+					 psprintf("Its columns are: %s.", text_list_join(search->definition->columns))};
+}
+
+static bool
+search_columns(Node *node, void *context)
+{
+	ColumnSearch *search = context;
+	int column = node != NULL ? shape_match(search->shape, node, search->varno) : -1;
+
+	if (column >= 0)
+		search->column = search->column == NO_COLUMN || search->column == column ? column : SEVERAL_COLUMNS;
+	else if (node != NULL && IsA(node, Var))
+		*search->refusal = refuse_var(search, (Var *) node);
+	else if (node != NULL && IsA(node, Param))
+		*search->refusal = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED, "a parameter's value is not known yet"};
+	else
+		return expression_tree_walker(node, search_columns, context);
+	return column < 0;
+}
+
+int
+filter_sole_column(const Definition *definition, const Shape *shape, Node *expression, int varno, Refusal *refusal)
+{
+	ColumnSearch search = {definition, shape, varno, NO_COLUMN, refusal};
+
+	return search_columns(expression, &search) ? UNUSABLE : search.column;
+}
+
+static int
+find_constraint(const Cell *cell, int column)
+{
+	int at = 0;
+
+	while (at < cell->count && cell->constraints[at].column < column)
+		at++;
+	return at;
+}
+
+static const ValueSet *
+cell_set(const Cell *cell, int column)
+{
+	int at = find_constraint(cell, column);
+
+	return at < cell->count && cell->constraints[at].column == column ? &cell->constraints[at].set : &value_set_everything;
+}
+
+static Cell *
+cell_with(const Cell *cell, int column, ValueSet set)
+{
+	int at = find_constraint(cell, column);
+	int after = at + (cell_set(cell, column) != &value_set_everything);
+	int count = at + 1 + cell->count - after;
+	Cell *changed = palloc(offsetof(Cell, constraints) + count * sizeof(Constraint));
+
+	changed->count = count;
+	memcpy(changed->constraints, cell->constraints, at * sizeof(Constraint));
+	changed->constraints[at] = (Constraint){column, set};
+	memcpy(&changed->constraints[at + 1], &cell->constraints[after], (cell->count - after) * sizeof(Constraint));
+	return changed;
+}
+
+/* A cell that lies wholly on one side is passed on as it is, so long ORs stay small. */
+static Halves
+split_by_set(const Compiler *compiler, const List *region, int column, ValueSet set, int wanted)
+{
+	Halves halves = {NIL, NIL};
+	ListCell *item;
+
+	foreach (item, region)
+	{
+		Cell *cell = lfirst(item);
+		ValueSet own = *cell_set(cell, column);
+		ValueSet inside = value_set_combine(compiler->scratch, own, SET_INTERSECTION, set);
+
+		if (inside.ncuts == 0)
+		{
+			compiler->scratch->release(compiler->scratch, unconstify(Cut *, inside.cuts));
+			halves.rest = lappend(halves.rest, cell);
+			continue;
+		}
+		if (wanted & WANT_MATCH)
+			halves.match = lappend(halves.match, cell_with(cell, column, inside));
+
+		ValueSet outside = wanted & WANT_REST ? value_set_combine(compiler->scratch, own, SET_DIFFERENCE, set) : (ValueSet){0};
+
+		if (outside.ncuts > 0)
+			halves.rest = lappend(halves.rest, cell_with(cell, column, outside));
+	}
+	return halves;
+}
+
+static ValueSet
+region_shadow(const Compiler *compiler, const List *region, int column)
+{
+	ValueSet *sets = HOST_ARRAY(compiler->scratch, ValueSet, list_length(region) + 1);
+
+	for (int i = 0; i < list_length(region); i++)
+		sets[i] = *cell_set(list_nth(region, i), column);
+	return value_set_fold(compiler->scratch, SET_UNION, sets, list_length(region) + 1);
+}
+
+static Halves
+split_by_column(Compiler *compiler, Node *condition, int column, bool value, List *region, int wanted)
+{
+	Subject subject = {compiler->scratch, compiler->view, compiler->varno, column};
+	Truth truth;
+
+	if (!condition_by_search(&subject, condition, &truth))
+	{
+		if (compiler->view->pending->encoding->columns[column].binned)
+		{
+			compiler->refusal = (Refusal){
+				ERRCODE_FEATURE_NOT_SUPPORTED,
+				psprintf("model \"%s\" keeps column \"%s\" in bins, so it can only compare it with values",
+						 compiler->view->definition->name, compiler->view->shape->columns[column].name),
+				"List the column in the option exact_columns, or add the expression as a column."};
+			return (Halves){NIL, NIL};
+		}
+
+		ValueSet within = region_shadow(compiler, region, column);
+
+		truth = condition_by_evaluation(&subject, condition, &within);
+	}
+
+	ValueSet set = value ? truth.holds : truth.fails;
+
+	if (column == NO_COLUMN)
+		return set.ncuts > 0 ? (Halves){region, NIL} : (Halves){NIL, region};
+	return split_by_set(compiler, region, column, set, wanted);
+}
+
+static Halves split(Compiler *compiler, Node *condition, bool value, List *region, int wanted);
+
+static Halves
+split_swapped(Compiler *compiler, Node *condition, bool value, List *region, int wanted)
+{
+	Halves halves = split(compiler, condition, value, region, wanted == WANT_MATCH ? WANT_REST : wanted == WANT_REST ? WANT_MATCH : wanted);
+
+	return (Halves){halves.rest, halves.match};
+}
+
+/* Each term decides some rows and leaves the others to the next, so the cells stay disjoint. */
+static Halves
+split_by_terms(Compiler *compiler, const List *terms, bool needs_all, bool value, List *region, int wanted)
+{
+	bool wants_decided = wanted & (needs_all ? WANT_REST : WANT_MATCH);
+	int each_wanted = wanted | (needs_all ? WANT_MATCH : WANT_REST);
+	List *decided = NIL;
+	ListCell *cell;
+
+	foreach (cell, terms)
+	{
+		Halves halves = split(compiler, lfirst(cell), value, region, each_wanted);
+
+		region = needs_all ? halves.match : halves.rest;
+		if (wants_decided)
+			decided = list_concat(decided, needs_all ? halves.rest : halves.match);
+		if (Max(list_length(decided), list_length(region)) > MAX_BOXES)
+			compiler->refusal = (Refusal){ERRCODE_STATEMENT_TOO_COMPLEX,
+										  psprintf("the filter falls into more than %d separate cases", MAX_BOXES),
+										  "Use fewer ORs across different columns."};
+		if (compiler->refusal.message != NULL)
+			return (Halves){NIL, NIL};
+	}
+	return needs_all ? (Halves){region, decided} : (Halves){decided, region};
+}
+
+/* Halves that are not `wanted` may be left incomplete. */
+static Halves
+split(Compiler *compiler, Node *condition, bool value, List *region, int wanted)
+{
+	const ModelView *view = compiler->view;
+	int column = filter_sole_column(view->definition, view->shape, condition, compiler->varno, &compiler->refusal);
+	bool sought;
+	bool negated;
+
+	check_stack_depth();
+	if (column == UNUSABLE)
+		return (Halves){NIL, NIL};
+	if (column != SEVERAL_COLUMNS)
+		return split_by_column(compiler, condition, column, value, region, wanted);
+	if (is_notclause(condition))
+		return split(compiler, (Node *) get_notclausearg(condition), !value, region, wanted);
+	if (IsA(condition, BoolExpr))
+		return split_by_terms(compiler, ((BoolExpr *) condition)->args, is_andclause(condition) == value, value, region, wanted);
+	if (IsA(condition, BooleanTest) && boolean_test_parts((BooleanTest *) condition, &sought, &negated))
+		return (value == negated ? split_swapped : split)(compiler, (Node *) ((BooleanTest *) condition)->arg, sought, region, wanted);
+	compiler->refusal = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED, "a filter cannot compare or combine the values of several columns",
+								  "Add the expression to the model as a column, in parentheses."};
+	return (Halves){NIL, NIL};
+}
+
+/* False if the cell holds no code. */
+static bool
+cell_to_box(const Compiler *compiler, const Cell *cell, Box *box)
+{
+	ColumnFilter *filters = HOST_ARRAY(compiler->scratch, ColumnFilter, cell->count);
+	const Encoding *trained = compiler->view->pending->model->encoding;
+
+	for (int i = 0; i < cell->count; i++)
+	{
+		int column = cell->constraints[i].column;
+
+		filters[i] = axis_filter(compiler->scratch, &view_ranking(compiler->view, column)->axis, &trained->columns[column], cell->constraints[i].set);
+		filters[i].column = column;
+		if (filters[i].nranges == 0)
+			return false;
+	}
+	*box = (Box){cell->count, filters};
+	return true;
+}
+
+Compiled
+filter_compile(Host *scratch, const ModelView *view, const List *clauses, int varno)
+{
+	Compiler compiler = {scratch, view, varno};
+	List *region = list_make1(palloc0(sizeof(Cell)));
+	Compiled compiled = {0};
+	ListCell *item;
+
+	foreach (item, clauses)
+	{
+		List *narrowed = split(&compiler, lfirst(item), true, region, WANT_MATCH).match;
+
+		if (compiler.refusal.message == NULL)
+		{
+			region = narrowed;
+			continue;
+		}
+		if (compiled.untaken == NIL)
+			compiled.refusal = compiler.refusal;
+		compiled.untaken = lappend(compiled.untaken, lfirst(item));
+		compiler.refusal.message = NULL;
+	}
+
+	Box *boxes = HOST_ARRAY(scratch, Box, list_length(region));
+
+	foreach (item, region)
+		compiled.filter.nboxes += cell_to_box(&compiler, lfirst(item), &boxes[compiled.filter.nboxes]);
+	compiled.filter.boxes = boxes;
+	return compiled;
+}

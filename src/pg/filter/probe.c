@@ -1,0 +1,153 @@
+#include "postgres.h"
+
+#include "pg/filter/probe.h"
+
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+
+struct Probe
+{
+	const Shape *shape;
+	int varno;
+	ExprState *state;
+	ExprContext *context;
+	ParamExecData value; /* stands in for the column */
+};
+
+typedef struct Monotone
+{
+	Oid function;
+	int argument; /* that it grows with */
+} Monotone;
+
+/* Conversions between time zones step back for an hour a year, which is less than a bin's error. */
+static const Monotone monotone_functions[] = {
+	{F_INT4_INT2, 0}, {F_INT8_INT2, 0}, {F_INT8_INT4, 0},
+	{F_NUMERIC_INT2, 0}, {F_NUMERIC_INT4, 0}, {F_NUMERIC_INT8, 0}, {F_NUMERIC_FLOAT4, 0}, {F_NUMERIC_FLOAT8, 0},
+	{F_FLOAT8_INT2, 0}, {F_FLOAT8_INT4, 0}, {F_FLOAT8_INT8, 0}, {F_FLOAT8_FLOAT4, 0}, {F_FLOAT8_NUMERIC, 0},
+	{F_FLOOR_FLOAT8, 0}, {F_FLOOR_NUMERIC, 0}, {F_CEIL_FLOAT8, 0}, {F_CEIL_NUMERIC, 0},
+	{F_CEILING_FLOAT8, 0}, {F_CEILING_NUMERIC, 0}, {F_ROUND_FLOAT8, 0}, {F_ROUND_NUMERIC, 0},
+	{F_ROUND_NUMERIC_INT4, 0}, {F_TRUNC_FLOAT8, 0}, {F_TRUNC_NUMERIC, 0}, {F_TRUNC_NUMERIC_INT4, 0},
+	{F_DATE_TIMESTAMP, 0}, {F_DATE_TIMESTAMPTZ, 0}, {F_TIMESTAMP_DATE, 0}, {F_TIMESTAMPTZ_DATE, 0},
+	{F_TIMESTAMP_TIMESTAMPTZ, 0}, {F_TIMESTAMPTZ_TIMESTAMP, 0}, {F_INTERVAL_TIME, 0},
+	{F_TIMESTAMP_PL_INTERVAL, 0}, {F_TIMESTAMP_MI_INTERVAL, 0}, {F_TIMESTAMPTZ_PL_INTERVAL, 0}, {F_TIMESTAMPTZ_MI_INTERVAL, 0},
+	{F_TIMEZONE_TEXT_TIMESTAMP, 1}, {F_TIMEZONE_TEXT_TIMESTAMPTZ, 1},
+	{F_TIMEZONE_INTERVAL_TIMESTAMP, 1}, {F_TIMEZONE_INTERVAL_TIMESTAMPTZ, 1},
+	{F_DATE_TRUNC_TEXT_TIMESTAMP, 1}, {F_DATE_TRUNC_TEXT_TIMESTAMPTZ, 1},
+	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, 1}, {F_DATE_TRUNC_TEXT_INTERVAL, 1},
+	{F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP, 1}, {F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ, 1},
+};
+
+/* These are monotone for the fields that never wrap around. */
+static const Oid field_functions[] = {F_EXTRACT_TEXT_DATE,   F_EXTRACT_TEXT_TIMESTAMP,   F_EXTRACT_TEXT_TIMESTAMPTZ,
+									  F_DATE_PART_TEXT_DATE, F_DATE_PART_TEXT_TIMESTAMP, F_DATE_PART_TEXT_TIMESTAMPTZ};
+
+static Node *
+replace_column(Node *node, void *context)
+{
+	const Probe *probe = context;
+
+	if (node == NULL || shape_match(probe->shape, node, probe->varno) < 0)
+		return expression_tree_mutator(node, replace_column, context);
+
+	Param *value = makeNode(Param);
+
+	value->paramkind = PARAM_EXEC;
+	value->paramtype = exprType(node);
+	value->paramtypmod = exprTypmod(node);
+	value->paramcollid = exprCollation(node);
+	value->location = -1;
+	return (Node *) value;
+}
+
+Probe *
+probe_create(const Shape *shape, Node *expression, int varno)
+{
+	Probe *probe = palloc(sizeof(Probe));
+
+	*probe = (Probe){.shape = shape, .varno = varno, .context = CreateStandaloneExprContext()};
+	probe->state = ExecInitExpr(expression_planner((Expr *) replace_column(expression, probe)), NULL);
+	probe->context->ecxt_param_exec_vals = &probe->value;
+	return probe;
+}
+
+Datum
+probe_at(Probe *probe, Datum value, bool value_is_null, bool *is_null)
+{
+	ResetExprContext(probe->context);
+	probe->value.value = value;
+	probe->value.isnull = value_is_null;
+	return ExecEvalExprSwitchContext(probe->state, probe->context, is_null);
+}
+
+Datum
+evaluate_constant(Node *expression, bool *is_null)
+{
+	while (IsA(expression, RelabelType))
+		expression = (Node *) ((RelabelType *) expression)->arg;
+	if (!IsA(expression, Const))
+		expression = (Node *) expression_planner((Expr *) expression);
+	if (!IsA(expression, Const))
+		return ExecEvalExpr(ExecInitExpr((Expr *) expression, NULL), CreateStandaloneExprContext(), is_null);
+	*is_null = ((Const *) expression)->constisnull;
+	return ((Const *) expression)->constvalue;
+}
+
+int
+plain_column(const Shape *shape, Node *expression, int varno)
+{
+	int column = shape_match(shape, expression, varno);
+
+	if (column < 0 && IsA(expression, RelabelType))
+		return plain_column(shape, (Node *) ((RelabelType *) expression)->arg, varno);
+	if (column < 0 && IsA(expression, CollateExpr))
+		return plain_column(shape, (Node *) ((CollateExpr *) expression)->arg, varno);
+	return column;
+}
+
+static bool
+names_growing_field(const Node *argument)
+{
+	if (!IsA(argument, Const) || ((const Const *) argument)->constisnull)
+		return false;
+
+	const char *field = TextDatumGetCString(((const Const *) argument)->constvalue);
+
+	return pg_strcasecmp(field, "year") == 0 || pg_strcasecmp(field, "epoch") == 0;
+}
+
+static int
+growing_argument(Oid function, const List *arguments)
+{
+	for (size_t i = 0; i < lengthof(monotone_functions); i++)
+		if (monotone_functions[i].function == function)
+			return monotone_functions[i].argument;
+	for (size_t i = 0; i < lengthof(field_functions); i++)
+		if (field_functions[i] == function && names_growing_field(linitial(arguments)))
+			return 1;
+	return -1;
+}
+
+bool
+expression_is_monotone(const Shape *shape, Node *expression, int varno)
+{
+	if (plain_column(shape, expression, varno) >= 0)
+		return true;
+	if (IsA(expression, OpExpr))
+		set_opfuncid((OpExpr *) expression);
+	else if (!IsA(expression, FuncExpr))
+		return false;
+
+	bool is_call = IsA(expression, FuncExpr);
+	List *arguments = is_call ? ((FuncExpr *) expression)->args : ((OpExpr *) expression)->args;
+	int growing = growing_argument(is_call ? ((FuncExpr *) expression)->funcid : ((OpExpr *) expression)->opfuncid, arguments);
+
+	for (int i = 0; i < list_length(arguments) && growing >= 0; i++)
+		if (i == growing ? !expression_is_monotone(shape, list_nth(arguments, i), varno) : contain_var_clause(list_nth(arguments, i)))
+			return false;
+	return growing >= 0;
+}

@@ -1,0 +1,204 @@
+#include "postgres.h"
+
+#include "pg/manage/columns.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "pg/base/attempt.h"
+#include "pg/base/locks.h"
+#include "pg/base/text_list.h"
+#include "pg/capture/capture.h"
+#include "pg/catalog/model_options.h"
+#include "pg/catalog/queue.h"
+#include "pg/catalog/shape.h"
+#include "pg/manage/lifecycle.h"
+
+/* Checks a column and appends it, with the inputs that it brings. */
+static char *
+append_column(Definition *definition, Expr *expression)
+{
+	char *name = shape_spell_column(definition->source, expression);
+	Bitmapset *attnums = shape_attnums((Node *) expression);
+	ColumnType type;
+
+	if (text_list_find(definition->columns, name) >= 0)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+				errmsg("column \"%s\" is listed twice", name));
+	if (attnums == NULL || contain_mutable_functions((Node *) expression_planner(expression)))
+		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				attnums == NULL ? errmsg("column %s reads no column of the table", name)
+								: errmsg("column %s is not immutable", name),
+				errhint("An expression must depend on its row alone, as one in an index does."));
+	shape_describe(name, expression, &type);
+	definition->columns = lappend(definition->columns, name);
+	for (int attnum = -1; (attnum = bms_next_member(attnums, attnum)) >= 0;)
+	{
+		char *input = get_attname(definition->source, (AttrNumber) attnum, false);
+
+		if (text_list_find(definition->inputs, input) < 0)
+			definition->inputs = lappend(definition->inputs, input);
+	}
+	return name;
+}
+
+void
+columns_take(Definition *definition, Relation table, const List *texts)
+{
+	ListCell *cell;
+
+	if (texts == NIL || list_length(texts) > MAX_COLUMNS)
+		ereport(ERROR,
+				errcode(texts == NIL ? ERRCODE_INVALID_PARAMETER_VALUE : ERRCODE_TOO_MANY_COLUMNS),
+				errmsg("a model needs from 1 to %d columns", MAX_COLUMNS),
+				errhint("List in columns those that filters and aggregates use."));
+	foreach(cell, texts)
+	{
+		if (lfirst(cell) == NULL)
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("columns cannot hold NULL"));
+		append_column(definition, shape_parse_column(table, lfirst(cell)));
+	}
+}
+
+static Bitmapset *
+unique_columns(Relation table)
+{
+	List *indexes = RelationGetIndexList(table);
+	Bitmapset *attnums = NULL;
+	ListCell *cell;
+
+	foreach(cell, indexes)
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		if (index->rd_index->indisunique && index->rd_index->indnkeyatts == 1 &&
+			RelationGetIndexPredicate(index) == NIL)
+			attnums = bms_add_member(attnums, index->rd_index->indkey.values[0]);
+		index_close(index, AccessShareLock);
+	}
+	return attnums;
+}
+
+List *
+columns_worth_modelling(Relation table)
+{
+	Bitmapset *unique = unique_columns(table);
+	List *kept = NIL;
+	List *keys = NIL;
+	List *left_out = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
+		char *name = pstrdup(NameStr(column->attname));
+		ColumnType type;
+
+		if (column->attisdropped)
+			continue;
+		if (!type_describe(column->atttypid, column->atttypmod, column->attcollation, &type))
+			left_out =
+				lappend(left_out, psprintf("%s (type %s)", name, format_type_be(column->atttypid)));
+		else if (bms_is_member(column->attnum, unique) && type.scale != SCALE_TIME &&
+				 type.oid != DATEOID)
+			keys = lappend(keys, name);
+		else
+			kept = lappend(kept, name);
+	}
+	if (kept == NIL)
+		kept = keys;
+	else
+		foreach(cell, keys)
+			left_out = lappend(left_out, psprintf("%s (a unique key)", (char *) lfirst(cell)));
+	if (left_out != NIL)
+		ereport(NOTICE, errmsg("the model leaves out %s", text_list_join(left_out)));
+	return kept;
+}
+
+typedef struct Revision
+{
+	Relation table;
+	const Definition *before;
+	Definition after;
+	const char *old_name;
+	const char *new_name;
+	const char *column; /* being revised: its old spelling, and then its new one */
+} Revision;
+
+static void
+revise_column(void *argument)
+{
+	Revision *revision = argument;
+	const char *text = revision->column;
+	Expr *expression;
+
+	if (text_list_find(revision->before->inputs, text) < 0)
+		expression =
+			shape_parse_stored(revision->table, text, revision->old_name, revision->new_name);
+	else
+		expression = shape_parse_stored(revision->table, quote_identifier(text), revision->old_name,
+										revision->new_name);
+	revision->column = append_column(&revision->after, expression);
+}
+
+/* Stores the definition with each column spelled anew or, if it no longer works, left out. */
+static void
+revise(const Definition *definition, const char *old_name, const char *new_name)
+{
+	List *spellings = NIL;
+	ListCell *cell;
+
+	model_lock(definition->id);
+	if ((definition = definition_by_id(definition->id)) == NULL)
+		return;
+
+	Revision revision = {table_open(definition->source, AccessShareLock), definition, *definition,
+						 old_name, new_name};
+
+	revision.after.columns = revision.after.inputs = NIL;
+	foreach(cell, definition->columns)
+	{
+		revision.column = lfirst(cell);
+		if (attempt(revise_column, &revision) != NULL)
+		{
+			ereport(NOTICE,
+					errmsg("model \"%s\" loses column \"%s\"", definition->name, revision.column));
+			revision.column = NULL;
+		}
+		spellings = lappend(spellings, unconstify(char *, revision.column));
+	}
+	table_close(revision.table, NoLock);
+	if (revision.after.columns == NIL)
+	{
+		ereport(NOTICE,
+				errmsg("dropping model \"%s\", which has no column left", definition->name));
+		model_remove(definition);
+		return;
+	}
+	revision.after.options = options_follow_columns(definition, spellings);
+	definition_store(&revision.after);
+	capture_announce(definition->source);
+	if (old_name == NULL || list_length(revision.after.columns) < list_length(spellings))
+		model_reset(definition, REASON_COLUMNS);
+	CommandCounterIncrement();
+}
+
+void
+columns_rename(const Definition *definition, const char *old_name, const char *new_name)
+{
+	revise(definition, old_name, new_name);
+}
+
+void
+columns_repair(const Definition *definition)
+{
+	revise(definition, NULL, NULL);
+}

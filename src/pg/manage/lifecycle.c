@@ -1,0 +1,76 @@
+#include "postgres.h"
+
+#include "pg/manage/lifecycle.h"
+
+#include "access/xact.h"
+#include "utils/lsyscache.h"
+
+#include "pg/base/locks.h"
+#include "pg/capture/buffer.h"
+#include "pg/capture/capture.h"
+#include "pg/capture/triggers.h"
+#include "pg/catalog/catalog.h"
+#include "pg/catalog/state.h"
+
+void
+models_note_rebuild(const List *definitions, const char *reason)
+{
+	ListCell *cell;
+
+	foreach(cell, definitions)
+		queue_insert_note(((Definition *) lfirst(cell))->id, ITEM_REBUILD, reason);
+}
+
+static void
+clear_model(const Definition *definition, Content content, int64 layout, const char *reason)
+{
+	State state;
+
+	buffer_flush();
+	model_lock(definition->id);
+	if (!state_read(definition->id, NULL, &state))
+		return;
+
+	QueueSummary queued = queue_summarize(definition->id, NULL);
+	QueueItem note = {.kind = ITEM_RETRAIN, .data = reason, .size = (int) strlen(reason)};
+
+	if (content == CONTENT_EMPTY)
+		note.deleted_rows = (int32) Min(state.row_count + queued.inserted_rows, PG_INT32_MAX);
+	queue_remove(definition->id, NULL, ALL_BUT_WAITS);
+	queue_insert(definition->id, &note);
+	state.layout = layout;
+	state_publish(definition, &state, content, NULL);
+}
+
+void
+model_empty(const Definition *definition, Relation table)
+{
+	Inputs inputs;
+	bool readable = inputs_resolve(table, definition->inputs, &inputs);
+
+	clear_model(definition, readable ? CONTENT_EMPTY : CONTENT_NONE, inputs.layout,
+				"the table was truncated");
+}
+
+void
+model_reset(const Definition *definition, const char *reason)
+{
+	clear_model(definition, CONTENT_NONE, 0, reason);
+}
+
+void
+model_remove(const Definition *definition)
+{
+	buffer_flush();
+	model_lock(definition->id);
+	catalog_delete_model(TABLE_QUEUE, definition->id);
+	catalog_delete_model(TABLE_PART, definition->id);
+	catalog_delete_model(TABLE_STATE, definition->id);
+	catalog_delete_model(TABLE_DEFINITION, definition->id);
+	if (get_rel_name(definition->source) != NULL)
+	{
+		capture_announce(definition->source);
+		triggers_remove(definition->source);
+	}
+	CommandCounterIncrement();
+}

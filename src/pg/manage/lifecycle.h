@@ -1,0 +1,21 @@
+/* Outdates or takes away what is stored for a model. */
+#ifndef UNLEARN_PG_LIFECYCLE_H
+#define UNLEARN_PG_LIFECYCLE_H
+
+#include "utils/relcache.h"
+
+#include "pg/catalog/definition.h"
+
+/* Their tables changed unseen: they cannot answer until they are trained anew. */
+extern void models_note_rebuild(const List *definitions, const char *reason);
+
+/* Its table was truncated: it holds no rows from now on, and is trained anew. */
+extern void model_empty(const Definition *definition, Relation table);
+
+/* What it holds can no longer be read: it is untrained from now on, and is trained anew. */
+extern void model_reset(const Definition *definition, const char *reason);
+
+/* Everything but its receipts, and the triggers that only it needed. */
+extern void model_remove(const Definition *definition);
+
+#endif

@@ -1,0 +1,231 @@
+/*
+ * CALL unlearn.wait.  It queues a request behind all that is committed, and polls until the worker
+ * has removed it.  Between polls it holds no lock and no snapshot, so it can block nobody.
+ */
+#include "postgres.h"
+
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/latch.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "pg/base/compat.h"
+#include "pg/base/text_list.h"
+#include "pg/capture/buffer.h"
+#include "pg/capture/triggers.h"
+#include "pg/catalog/model_options.h"
+#include "pg/catalog/privileges.h"
+#include "pg/catalog/state.h"
+#include "pg/training/activity.h"
+#include "pg/training/launch.h"
+
+#define LONGEST_NAP_MS 50
+#define NOTICE_EVERY_MS 5000
+
+/* Parallel queries borrow worker slots briefly, so a lack of them is first given time to pass. */
+#define SLOT_PATIENCE_MS 3000
+
+typedef struct Request
+{
+	const Definition *definition;
+	QueueItem item;
+} Request;
+
+typedef struct Waiting
+{
+	List *requests;
+	TimestampTz started_at;
+	TimestampTz deadline; /* or DT_NOEND */
+	TimestampTz worker_seen_at;
+	TimestampTz noticed_at;
+} Waiting;
+
+static bool
+reads_table(const Definition *definition, Oid table)
+{
+	return list_member_oid(table_members(definition->source, NoLock), table) ||
+		   list_member_oid(table_members(table, NoLock), definition->source);
+}
+
+static List *
+choose_models(const char *name, Oid source)
+{
+	List *candidates =
+		name != NULL ? list_make1(definition_by_name(name, false)) : definition_list();
+	List *chosen = NIL;
+	ListCell *cell;
+
+	foreach(cell, candidates)
+	{
+		Definition *definition = lfirst(cell);
+
+		if (OidIsValid(source) && !reads_table(definition, source))
+		{
+			if (name != NULL)
+				ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("model \"%s\" does not read that source", name));
+			continue;
+		}
+		if (name != NULL || OidIsValid(source))
+			require_owner(definition->source);
+		else if (!OidIsValid(table_owner(definition->source)) ||
+				 !owns_relation(definition->source, GetUserId()))
+			continue;
+		chosen = lappend(chosen, definition);
+	}
+	return chosen;
+}
+
+static List *
+queue_requests(const List *definitions, const char *method)
+{
+	List *requests = NIL;
+	ListCell *cell;
+
+	buffer_flush();
+	foreach(cell, definitions)
+	{
+		const Definition *definition = lfirst(cell);
+		Options options = options_parse(definition);
+		bool retrains =
+			method != NULL &&
+			options_method(definition, &options, method, true)->style == METHOD_RETRAINS;
+		const char *gap = triggers_gap(table_members(definition->source, NoLock));
+		State state;
+
+		if (gap != NULL)
+			triggers_report_gap(definition->source, gap);
+
+		/* The queue is read first: if it is empty, the version that emptied it is published. */
+		if (queue_summarize(definition->id, NULL).items == 0 && !retrains &&
+			state_read(definition->id, NULL, &state) && state.content != CONTENT_NONE)
+			continue;
+
+		Request *request = palloc(sizeof(Request));
+
+		*request = (Request){definition, queue_insert_note(definition->id, ITEM_WAIT, method)};
+		requests = lappend(requests, request);
+	}
+	return requests;
+}
+
+static bool
+is_answered(const Request *request)
+{
+	const Definition *definition = request->definition;
+	State state;
+
+	if (queue_holds(definition->id, &request->item) && definition_by_id(definition->id) != NULL)
+		return false;
+	if (state_read(definition->id, NULL, &state) && state.error != NULL)
+		ereport(ERROR, errcode(state.error_code),
+				errmsg("model \"%s\" failed: %s", definition->name, state.error),
+				errdetail("Its changes stay queued."),
+				state.error_hint != NULL ? errhint("%s", state.error_hint) : 0);
+	return true;
+}
+
+static void
+report_no_slot(int level)
+{
+	ereport(
+		level, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+		errmsg("no background worker slot is free"), errdetail("The work stays queued."),
+		errhint(
+			"Raise max_worker_processes, or do the work in this session with unlearn.refresh."));
+}
+
+/* Sees to it that the worker runs, and tells the caller how things stand. */
+static void
+attend(Waiting *waiting)
+{
+	const Definition *definition = ((Request *) linitial(waiting->requests))->definition;
+	TimestampTz now = GetCurrentTimestamp();
+	Activity activity = activity_read();
+	bool has_slot = launch_if_absent();
+
+	if (has_slot)
+		waiting->worker_seen_at = now;
+	activity_wake(&activity);
+	if (!has_slot && (now >= waiting->deadline ||
+					  (waiting->deadline == DT_NOEND &&
+					   TimestampDifferenceExceeds(waiting->worker_seen_at, now, SLOT_PATIENCE_MS))))
+		report_no_slot(ERROR);
+	if (now >= waiting->deadline)
+		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+				errmsg("timed out waiting for model \"%s\"", definition->name),
+				errhint("The work goes on; unlearn.models shows its progress."));
+	if (!TimestampDifferenceExceeds(waiting->noticed_at, now, NOTICE_EVERY_MS))
+		return;
+	waiting->noticed_at = now;
+	if (!has_slot)
+		report_no_slot(NOTICE);
+	else if (activity.model == definition->id)
+		ereport(NOTICE, errmsg("model \"%s\" is %d%% done", definition->name, activity.percent));
+	else
+		ereport(NOTICE, errmsg("model \"%s\" waits for %s", definition->name,
+							   activity.model != 0 ? "another model" : "a lock"));
+}
+
+static void
+poll_requests(Waiting *waiting)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "unlearn wait", ALLOCSET_DEFAULT_SIZES);
+
+	for (;;)
+	{
+		SPI_commit();
+		MemoryContextReset(scratch);
+
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		while (waiting->requests != NIL && is_answered(linitial(waiting->requests)))
+			waiting->requests = list_delete_first(waiting->requests);
+		if (waiting->requests != NIL)
+			attend(waiting);
+		MemoryContextSwitchTo(caller);
+		if (waiting->requests == NIL)
+			return;
+		SPI_commit();
+
+		long waited_ms =
+			TimestampDifferenceMilliseconds(waiting->started_at, GetCurrentTimestamp());
+
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 Min(1 + waited_ms / 32, LONGEST_NAP_MS), PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+SQL_FUNCTION(unlearn_wait)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Waiting waiting = {NIL, now, DT_NOEND, now, now};
+
+	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) ||
+		((CallContext *) fcinfo->context)->atomic)
+		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("unlearn.wait cannot run inside a transaction block"),
+				errhint("Commit first and send the CALL alone, or use unlearn.refresh in this "
+						"transaction."));
+	PreventCommandDuringRecovery("unlearn.wait");
+	PreventCommandIfReadOnly("unlearn.wait");
+	if (!PG_ARGISNULL(1))
+		waiting.deadline = DatumGetTimestampTz(DirectFunctionCall2(
+			timestamptz_pl_interval, TimestampTzGetDatum(now), PG_GETARG_DATUM(1)));
+	SPI_connect_ext(SPI_OPT_NONATOMIC);
+	waiting.requests = queue_requests(
+		choose_models(TEXT_ARGUMENT(0), PG_ARGISNULL(2) ? InvalidOid : PG_GETARG_OID(2)),
+		TEXT_ARGUMENT(3));
+	if (waiting.requests != NIL)
+		poll_requests(&waiting);
+	SPI_finish();
+	PG_RETURN_VOID();
+}

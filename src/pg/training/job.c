@@ -1,0 +1,304 @@
+#include "postgres.h"
+
+#include "pg/training/job.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "pg/base/locks.h"
+#include "pg/base/settings.h"
+#include "pg/capture/buffer.h"
+#include "pg/capture/triggers.h"
+#include "pg/catalog/catalog.h"
+#include "pg/catalog/model_options.h"
+#include "pg/catalog/privileges.h"
+#include "pg/catalog/receipt.h"
+#include "pg/catalog/state.h"
+#include "pg/catalog/stored_model.h"
+#include "pg/training/table_source.h"
+#include "update/update.h"
+
+#define NOTICE_EVERY_MS 2000
+
+/* A finished training is worth waiting for longer than a table is. */
+#define PUBLISH_LOCK_TIMEOUT "3s"
+
+typedef struct Job
+{
+	int32 model;
+	bool in_worker;
+	const char *method; /* asked for, or NULL */
+	const char *reason;
+	const char *retrain_reason; /* found by an earlier try */
+	ProgressHook hook;
+	TimestampTz started_at;
+
+	/* One try's, in its context */
+	MemoryContext context;
+	Host *host;
+	Definition *definition;
+	Options options;
+	Shape *shape;
+	State state;
+	QueueSummary queued;
+	Horizon *horizon;
+	Snapshot snapshot; /* NULL once reading has ended */
+	Oid caller;
+	int caller_security;
+} Job;
+
+static void
+start_transaction(const Job *job)
+{
+	if (job->in_worker)
+		StartTransactionCommand();
+	MemoryContextSwitchTo(job->context);
+}
+
+static void
+commit_transaction(const Job *job)
+{
+	if (job->in_worker)
+		CommitTransactionCommand();
+	else
+		CommandCounterIncrement();
+	MemoryContextSwitchTo(job->context);
+}
+
+static void
+end_reading(void *context)
+{
+	Job *job = context;
+
+	if (job->snapshot == NULL)
+		return;
+	SetUserIdAndSecContext(job->caller, job->caller_security);
+	PopActiveSnapshot();
+	UnregisterSnapshot(job->snapshot);
+	job->snapshot = NULL;
+	commit_transaction(job);
+}
+
+/* NULL if the model or its table is gone. */
+static RowSource *
+start_reading(Job *job)
+{
+	start_transaction(job);
+
+	const Definition *unlocked = definition_by_id(job->model);
+	Relation table = unlocked != NULL ? try_table_open(unlocked->source, AccessShareLock) : NULL;
+
+	job->definition = table != NULL ? definition_by_id(job->model) : NULL;
+	if (job->definition == NULL)
+	{
+		if (table != NULL)
+			table_close(table, NoLock);
+		commit_transaction(job);
+		return NULL;
+	}
+	job->snapshot = catalog_latest_snapshot();
+	PushActiveSnapshot(job->snapshot);
+	GetUserIdAndSecContext(&job->caller, &job->caller_security);
+	SetUserIdAndSecContext(table_owner(job->definition->source),
+						   job->caller_security | SECURITY_RESTRICTED_OPERATION);
+
+	/* These are read after the snapshot: a change in between leaves an item that it does not see.
+	 */
+	Definition *latest = definition_by_id(job->model);
+	List *members = table_members(job->definition->source, AccessShareLock);
+	const char *gap = triggers_gap(members);
+
+	if (latest != NULL)
+		job->definition = latest;
+	if (gap != NULL)
+		triggers_report_gap(job->definition->source, gap);
+	job->horizon = horizon_of(job->snapshot);
+	job->options = options_parse(job->definition);
+	job->shape = shape_resolve(table, job->definition);
+	job->queued = queue_summarize(job->model, job->snapshot);
+	state_read(job->model, job->snapshot, &job->state);
+	table_close(table, NoLock);
+	return table_source_create(&(SourceRequest){job->host, job->definition, job->shape,
+												&job->options, members, job->snapshot, end_reading,
+												job});
+}
+
+/* Why the model must be trained anew whatever the method, or NULL. */
+static const char *
+reason_to_retrain(const Job *job)
+{
+	const QueueSummary *queued = &job->queued;
+
+	if (job->retrain_reason != NULL)
+		return job->retrain_reason;
+	if (queued->retrain_reason != NULL || queued->rebuild_reason != NULL)
+		return queued->retrain_reason != NULL ? queued->retrain_reason : queued->rebuild_reason;
+	if (job->state.content != CONTENT_STORED)
+		return job->state.version == 0 ? "created" : "restored";
+	if (job->state.layout != job->shape->inputs.layout ||
+		!queue_has_layout(queued, job->state.layout))
+		return REASON_COLUMNS;
+	if (queued->stored_rows > settings_queue_limit(job->shape->ncolumns))
+		return REASON_QUEUE_LIMIT;
+	if (job->state.error != NULL && job->in_worker)
+		return "the last update failed";
+	return NULL;
+}
+
+/* Takes the model's lock, and says whether the model is still what the job started from. */
+static bool
+start_publishing(Job *job)
+{
+	State current;
+
+	start_transaction(job);
+	if (job->in_worker)
+		(void) set_config_option("lock_timeout", PUBLISH_LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_LOCAL, true, 0, false);
+	model_lock(job->model);
+	if (!catalog_exists() || !state_read(job->model, NULL, &current) ||
+		current.stamp != job->state.stamp)
+		return false;
+	if (job->in_worker)
+		queue_remove(job->model, job->horizon, ONLY_WAITS);
+	return true;
+}
+
+static void
+publish(Job *job, const Model *model, const char *method, const char *reason)
+{
+	State *state = &job->state;
+	Writer bytes = model_save(job->host, model);
+
+	if (start_publishing(job))
+	{
+		state->version++;
+		state->row_count = model->encoding->rows;
+		state->layout = job->shape->inputs.layout;
+		state->binned = NIL;
+		for (int i = 0; i < model->encoding->ncolumns; i++)
+			if (model->encoding->columns[i].binned)
+				state->binned = lappend_int(state->binned, i);
+		queue_remove(job->model, job->horizon, ALL_BUT_WAITS);
+		state->seconds = (double) (GetCurrentTimestamp() - job->started_at) / USECS_PER_SEC;
+		state_publish(job->definition, state, CONTENT_STORED, &bytes);
+		receipt_write(job->definition,
+					  &(Receipt){state->version, method, reason, job->queued.deleted_rows,
+								 job->queued.inserted_rows, job->horizon, job->started_at});
+	}
+	commit_transaction(job);
+}
+
+/* With nothing to take in there is no new version, but waiters must hear so. */
+static void
+publish_nothing(Job *job)
+{
+	end_reading(job);
+	if (!job->in_worker)
+		return;
+	if (start_publishing(job))
+	{
+		job->state.attempts = 0;
+		state_write(&job->state);
+	}
+	commit_transaction(job);
+}
+
+/* False if it must be tried again, to train anew. */
+static bool
+try_job(Job *job)
+{
+	RowSource *source = start_reading(job);
+
+	if (source == NULL)
+		return true;
+
+	const Method *method = options_method(job->definition, &job->options,
+										  job->in_worker ? job->queued.method : job->method, false);
+	bool asked = (job->in_worker ? job->queued.method : job->method) != NULL;
+	const char *reason = reason_to_retrain(job);
+	Model *model;
+
+	if (reason == NULL && job->queued.stored_rows == 0 &&
+		!(asked && method->style == METHOD_RETRAINS))
+	{
+		publish_nothing(job);
+		return true;
+	}
+	if (reason != NULL || method->style == METHOD_RETRAINS)
+	{
+		model = update_train(job->host, job->definition->kind, &job->options, source);
+		publish(job, model, job->state.version == 0 ? "train" : "retrain",
+				reason != NULL ? reason : job->reason);
+		return true;
+	}
+	if ((model = stored_model_load(job->host, job->definition, job->shape, &job->state,
+								   job->snapshot)) == NULL)
+		job->retrain_reason = "the stored model was damaged";
+	else
+	{
+		Outcome outcome = update_apply(model, method, &job->options, source);
+
+		if (outcome == OUTCOME_UPDATED)
+		{
+			publish(job, model, method->name, job->reason);
+			return true;
+		}
+		job->retrain_reason = outcome == OUTCOME_OUTGROWN ? "much of the table changed"
+														  : "some changes were not captured";
+	}
+	end_reading(job);
+	return false;
+}
+
+static void
+run_job(Job *job)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	bool done = false;
+
+	job->started_at = GetCurrentTimestamp();
+	while (!done)
+	{
+		job->context = AllocSetContextCreate(caller, "unlearn job", ALLOCSET_DEFAULT_SIZES);
+		job->host = arena_in(job->context, job->hook);
+		done = try_job(job);
+		MemoryContextSwitchTo(caller);
+		MemoryContextDelete(job->context);
+	}
+}
+
+static TimestampTz noticed_at;
+
+static void
+notice_progress(double done)
+{
+	if (done < 0 || !TimestampDifferenceExceeds(noticed_at, GetCurrentTimestamp(), NOTICE_EVERY_MS))
+		return;
+	noticed_at = GetCurrentTimestamp();
+	ereport(NOTICE, errmsg("training is %d%% done", (int) (100 * done)));
+}
+
+int64
+job_run_here(const Definition *definition, const char *method)
+{
+	Job job = {
+		.model = definition->id, .method = method, .reason = "refresh", .hook = notice_progress};
+
+	noticed_at = GetCurrentTimestamp();
+	buffer_flush();
+	CommandCounterIncrement();
+	run_job(&job);
+	return job.state.version;
+}
+
+void
+job_run_in_worker(int32 model, const char *reason, ProgressHook hook)
+{
+	run_job(&(Job){.model = model, .in_worker = true, .reason = reason, .hook = hook});
+}

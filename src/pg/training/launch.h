@@ -1,0 +1,23 @@
+/*
+ * Starts the database's one worker when there is work, with no shared memory of our own.
+ *
+ * No wake-up is lost.  A writer holds LOCK_WORK_COMING from before it looks for the worker until it
+ * has committed.  A worker that wants to exit lets go of LOCK_WORKER_ALIVE, sees that nobody holds
+ * LOCK_WORK_COMING, and only then reads the queue a last time.
+ */
+#ifndef UNLEARN_PG_LAUNCH_H
+#define UNLEARN_PG_LAUNCH_H
+
+#define WORKER_NAME "unlearn worker"
+
+/* A backend launches at most once in this time, so a worker must stay for longer. */
+#define LAUNCH_INTERVAL_MS 1000
+
+/* The current transaction leaves work. */
+extern void launch_at_commit(void);
+extern void launch_before_commit(void);
+
+/* False if there is no worker and no slot for one.  Raises no error. */
+extern bool launch_if_absent(void);
+
+#endif

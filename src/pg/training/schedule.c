@@ -1,0 +1,122 @@
+#include "postgres.h"
+
+#include "pg/training/schedule.h"
+
+#include <math.h>
+
+#include "utils/guc.h"
+#include "utils/timestamp.h"
+
+#include "pg/base/locks.h"
+#include "pg/base/settings.h"
+#include "pg/catalog/catalog.h"
+#include "pg/catalog/model_options.h"
+#include "pg/catalog/queue.h"
+#include "pg/catalog/state.h"
+
+#define DEFAULT_BATCH_ROWS 10000
+
+/* A full default batch waits this many times as long as the last version took. */
+#define REST_FACTOR 12
+
+#define FIRST_BACKOFF_SECONDS 5.0
+#define LONGEST_BACKOFF_SECONDS 900.0
+
+static double
+seconds_since(TimestampTz time)
+{
+	return (double) (GetCurrentTimestamp() - time) / USECS_PER_SEC;
+}
+
+/* One attempt that ended without an error was merely interrupted. */
+static bool
+is_backing_off(const State *state, const QueueSummary *queued)
+{
+	int failures = state->attempts - (state->error == NULL);
+	double pause = ldexp(FIRST_BACKOFF_SECONDS, Min(failures, 30) - 1);
+
+	return failures > 0 && queued->newest_training <= state->attempted_at &&
+		   seconds_since(state->attempted_at) < Min(pause, LONGEST_BACKOFF_SECONDS);
+}
+
+static const char *
+reason_for_batch(const Definition *definition, const State *state, const QueueSummary *queued)
+{
+	Options options = options_parse(definition);
+	double batch_rows = option_number(&options, "batch_rows", DEFAULT_BATCH_ROWS);
+	bool rested = option_find(&options, "batch_rows") != NULL ||
+				  seconds_since(state->published_at) >= REST_FACTOR * state->seconds;
+
+	if (seconds_since(queued->oldest) >=
+		option_number(&options, "max_delay", definition->kind->default_max_delay))
+		return "max_delay";
+	return (double) queued->stored_rows >= batch_rows && rested ? "batch_rows" : NULL;
+}
+
+Due
+schedule_check(const Definition *definition)
+{
+	QueueSummary queued = queue_summarize(definition->id, NULL);
+	int64 limit = settings_queue_limit(list_length(definition->columns));
+	State state;
+
+	if (!state_read(definition->id, NULL, &state) ||
+		(queued.items == 0 && state.content != CONTENT_NONE))
+		return (Due){false, NULL};
+	if (queued.waited_for)
+		return (Due){true, "wait"};
+	if (queued.stored_rows > limit)
+		return (Due){true, REASON_QUEUE_LIMIT};
+	if (is_backing_off(&state, &queued))
+		return (Due){true, NULL};
+	if (state.content == CONTENT_NONE || queued.newest_training != 0)
+		return (Due){true, "training"};
+	if (queued.stored_rows > limit / 2)
+		return (Due){true, "the queue was half full"};
+	return (Due){true, reason_for_batch(definition, &state, &queued)};
+}
+
+bool
+schedule_record_attempt(int32 model, int64 *stamp)
+{
+	State state;
+
+	if (!model_try_lock(model) || !catalog_exists() || !state_read(model, NULL, &state))
+		return false;
+
+	/* Losing this record loses nothing but a pause. */
+	(void) set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_LOCAL, true, 0, false);
+	state.attempts = Min(state.attempts, PG_INT32_MAX - 1) + 1;
+	state.attempted_at = GetCurrentTimestamp();
+	state_write(&state);
+	*stamp = state.stamp;
+	return true;
+}
+
+void
+schedule_record_failure(int32 model, int64 stamp, const ErrorData *error)
+{
+	State state;
+
+	model_lock(model);
+
+	const Definition *definition = definition_by_id(model);
+
+	if (definition == NULL || !state_read(model, NULL, &state) || state.stamp != stamp)
+		return;
+	ereport(LOG, errcode(error->sqlerrcode),
+			errmsg("model \"%s\" failed: %s", definition->name, error->message));
+	queue_remove(model, NULL, ONLY_WAITS);
+	if (queue_summarize(model, NULL).stored_rows >
+		settings_queue_limit(list_length(definition->columns)))
+	{
+		queue_remove(model, NULL, ALL_BUT_WAITS);
+		queue_insert_note(model, ITEM_REBUILD, REASON_QUEUE_LIMIT);
+	}
+	state.attempted_at = GetCurrentTimestamp();
+	state.error_code = error->sqlerrcode;
+	state.error = error->message;
+	state.error_hint = error->hint;
+	state_write(&state);
+}

@@ -1,0 +1,260 @@
+#include "postgres.h"
+
+#include "pg/training/table_source.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "commands/trigger.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "core/numeric.h"
+#include "core/random.h"
+#include "pg/capture/decoder.h"
+
+#define ROWS_PER_CHECK 2048
+
+typedef struct TableSource
+{
+	RowSource source;
+	SourceRequest request;
+	Decoder *decoder;
+	SortSupport *orders; /* made on first use */
+	MemoryContext context;
+	MemoryContext comparison_memory;
+	int64 rows_read;
+} TableSource;
+
+/* One table or partition, open for reading. */
+typedef struct Leaf
+{
+	Relation table;
+	TupleTableSlot *slot;
+	Inputs inputs;
+} Leaf;
+
+typedef struct Place
+{
+	int member;
+	ItemPointerData row;
+} Place;
+
+/* False for a member that has no rows of its own. */
+static bool
+leaf_open(const TableSource *source, int member, Leaf *leaf)
+{
+	Oid oid = list_nth_oid(source->request.members, member);
+
+	if (get_rel_relkind(oid) != RELKIND_RELATION)
+		return false;
+
+	/* The table would show changes that the triggers have yet to queue. */
+	if (AfterTriggerPendingOnRel(oid))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("cannot train on \"%s\" because it has pending trigger events",
+					   get_rel_name(oid)),
+				errhint("Do it in a statement of its own, after SET CONSTRAINTS ALL IMMEDIATE."));
+	leaf->table = table_open(oid, NoLock);
+	leaf->slot = table_slot_create(leaf->table, NULL);
+	if (!inputs_resolve(leaf->table, source->request.definition->inputs, &leaf->inputs))
+		elog(ERROR, "partition \"%s\" lacks a column of its parent", get_rel_name(oid));
+	return true;
+}
+
+static void
+leaf_close(Leaf *leaf)
+{
+	ExecDropSingleTupleTableSlot(leaf->slot);
+	table_close(leaf->table, NoLock);
+}
+
+static inline void
+count_read(TableSource *source)
+{
+	if (++source->rows_read % ROWS_PER_CHECK == 0)
+		host_check(source->request.host);
+}
+
+typedef void (*SlotVisitor)(TableSource *source, int member, const Leaf *leaf, void *context);
+
+/* Synchronized scans start anywhere, and the same rows must give the same model. */
+static pg_attribute_always_inline void
+scan_leaves(TableSource *source, SlotVisitor visit, void *context)
+{
+	for (int member = 0; member < list_length(source->request.members); member++)
+	{
+		Leaf leaf;
+
+		if (!leaf_open(source, member, &leaf))
+			continue;
+
+		TableScanDesc scan =
+			table_beginscan_strat(leaf.table, source->request.snapshot, 0, NULL, true, false);
+
+		while (table_scan_getnextslot(scan, ForwardScanDirection, leaf.slot))
+		{
+			visit(source, member, &leaf, context);
+			count_read(source);
+		}
+		table_endscan(scan);
+		leaf_close(&leaf);
+	}
+}
+
+typedef struct Visit
+{
+	TableSource *source;
+	RowVisitor visit;
+	void *context;
+	int sign;
+} Visit;
+
+static inline void
+visit_slot(TableSource *source, int member, const Leaf *leaf, void *context)
+{
+	const Visit *visit = context;
+
+	visit->visit(visit->context, decode_slot(source->decoder, leaf->slot, &leaf->inputs));
+}
+
+static void
+source_scan(RowSource *source, RowVisitor visit, void *context)
+{
+	scan_leaves((TableSource *) source, visit_slot, &(Visit){.visit = visit, .context = context});
+}
+
+typedef struct Drawing
+{
+	Place *places;
+	int64 capacity;
+	int64 seen;
+	Random random;
+} Drawing;
+
+static inline void
+draw_slot(TableSource *source, int member, const Leaf *leaf, void *context)
+{
+	Drawing *drawing = context;
+	int64 at = random_reservoir_slot(&drawing->random, drawing->seen++, drawing->capacity);
+
+	if (at >= 0)
+		drawing->places[at] = (Place){member, leaf->slot->tts_tid};
+}
+
+static inline int
+compare_places(const Place *a, const Place *b)
+{
+	if (a->member != b->member)
+		return COMPARE(a->member, b->member);
+	return COMPARE(ItemPointerGetBlockNumber(&a->row), ItemPointerGetBlockNumber(&b->row)) * 2 +
+		   COMPARE(a->row.ip_posid, b->row.ip_posid);
+}
+
+#define ST_SORT sort_places
+#define ST_ELEMENT_TYPE Place
+#define ST_COMPARE(a, b) compare_places(a, b)
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+/* Draws the rows' places first, so that only the chosen rows are taken apart. */
+static int64_t
+source_sample(RowSource *base, int64_t rows, uint64_t seed, RowVisitor visit, void *context)
+{
+	TableSource *source = (TableSource *) base;
+	Drawing drawing = {palloc_extended(rows * sizeof(Place), MCXT_ALLOC_HUGE), rows, 0, {seed}};
+	Visit visiting = {.visit = visit, .context = context};
+
+	scan_leaves(source, draw_slot, &drawing);
+	rows = Min(rows, drawing.seen);
+	sort_places(drawing.places, rows);
+	for (int64 i = 0; i < rows;)
+	{
+		int member = drawing.places[i].member;
+		Leaf leaf;
+
+		if (!leaf_open(source, member, &leaf))
+			break;
+		for (; i < rows && drawing.places[i].member == member; i++)
+		{
+			if (table_tuple_fetch_row_version(leaf.table, &drawing.places[i].row,
+											  source->request.snapshot, leaf.slot))
+				visit_slot(source, member, &leaf, &visiting);
+			count_read(source);
+		}
+		leaf_close(&leaf);
+	}
+	pfree(drawing.places);
+	return drawing.seen;
+}
+
+static void
+visit_change(void *context, const Value *row, int sign)
+{
+	const Visit *visit = context;
+
+	visit->visit(visit->context, row);
+	count_read(visit->source);
+}
+
+static void
+visit_item(void *context, const QueueItem *item)
+{
+	Visit *visit = context;
+
+	decode_item(visit->source->decoder, item, visit->sign, visit_change, visit);
+}
+
+static void
+source_changes(RowSource *base, int sign, RowVisitor visit, void *context)
+{
+	TableSource *source = (TableSource *) base;
+
+	queue_read(source->request.definition->id, source->request.snapshot, WHOLE_QUEUE, visit_item,
+			   &(Visit){source, visit, context, sign});
+}
+
+static int
+source_compare(RowSource *base, int column, const Value *a, const Value *b)
+{
+	TableSource *source = (TableSource *) base;
+	const ColumnType *type = &source->request.shape->columns[column].type;
+	MemoryContext caller = MemoryContextSwitchTo(source->context);
+
+	if (source->orders[column] == NULL)
+		source->orders[column] = type_order(type);
+	MemoryContextReset(source->comparison_memory);
+	MemoryContextSwitchTo(source->comparison_memory);
+
+	int order = ApplySortComparator(type_from_value(type, a), false, type_from_value(type, b),
+									false, source->orders[column]);
+
+	MemoryContextSwitchTo(caller);
+	return order;
+}
+
+static void
+source_finish(RowSource *source)
+{
+	const SourceRequest *request = &((TableSource *) source)->request;
+
+	request->finish(request->context);
+}
+
+RowSource *
+table_source_create(const SourceRequest *request)
+{
+	TableSource *source = palloc(sizeof(TableSource));
+	int ncolumns = request->shape->ncolumns;
+
+	*source = (TableSource){
+		.source = {ncolumns, shape_specs(request->shape, request->options), source_sample,
+				   source_scan, source_changes, source_compare, source_finish},
+		.request = *request,
+		.decoder = decoder_create(request->shape),
+		.orders = palloc0(ncolumns * sizeof(SortSupport)),
+		.context = CurrentMemoryContext,
+		.comparison_memory = AllocSetContextCreate(CurrentMemoryContext, "unlearn comparison",
+												   ALLOCSET_DEFAULT_SIZES)};
+	return &source->source;
+}

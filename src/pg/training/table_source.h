@@ -1,0 +1,24 @@
+/* A table, its partitions and a model's queue as a RowSource, all under one snapshot. */
+#ifndef UNLEARN_PG_TABLE_SOURCE_H
+#define UNLEARN_PG_TABLE_SOURCE_H
+
+#include "utils/snapshot.h"
+
+#include "core/source.h"
+#include "pg/catalog/shape.h"
+
+typedef struct SourceRequest
+{
+	Host *host;
+	const Definition *definition;
+	const Shape *shape;
+	const Options *options;
+	List *members; /* locked */
+	Snapshot snapshot;
+	void (*finish)(void *context);
+	void *context;
+} SourceRequest;
+
+extern RowSource *table_source_create(const SourceRequest *request);
+
+#endif

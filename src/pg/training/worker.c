@@ -1,0 +1,334 @@
+/* The background worker: one for each database with work, gone again when there is none. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "core/numeric.h"
+#include "pg/base/compat.h"
+#include "pg/base/locks.h"
+#include "pg/catalog/catalog.h"
+#include "pg/catalog/privileges.h"
+#include "pg/catalog/receipt.h"
+#include "pg/catalog/state.h"
+#include "pg/manage/lifecycle.h"
+#include "pg/training/activity.h"
+#include "pg/training/job.h"
+#include "pg/training/launch.h"
+#include "pg/training/schedule.h"
+
+#define LINGER_MS (2 * LAUNCH_INTERVAL_MS)
+#define WATCH_EVERY_MS 200
+
+/* Reading the queues takes at most a hundredth of the time, between naps of these lengths. */
+#define NAP_FACTOR 100
+#define SHORTEST_NAP_MS 200
+#define LONGEST_NAP_MS 2000
+
+/* Writers hold the alive lock for an instant when they look for the worker. */
+#define ALIVE_TRIES 50
+
+static const char *const worker_settings[][2] = {
+	{"application_name", WORKER_NAME},
+	{"track_activities", "on"},
+	{"default_transaction_isolation", "read committed"},
+	{"default_transaction_read_only", "off"},
+	{"lock_timeout", "100ms"}, /* shorter than any deadlock_timeout, so that the worker gives way */
+	{"search_path", "pg_catalog, pg_temp"},
+};
+
+typedef struct Task
+{
+	int32 model;
+	const char *reason;
+	int64 stamp; /* 0 until the attempt is recorded */
+	const ErrorData *error;
+} Task;
+
+typedef struct Round
+{
+	List *tasks;
+	bool has_work;
+} Round;
+
+static const Task *running_task;
+
+extern PGDLLEXPORT void unlearn_worker_main(Datum database);
+
+/* DROP DATABASE and copying it as a template lock it, and then wait a while for backends to go. */
+static void
+exit_if_database_is_wanted(void)
+{
+	LOCKTAG database;
+
+	SET_LOCKTAG_OBJECT(database, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
+	if (!lock_is_free(database, RowExclusiveLock))
+		proc_exit(0);
+}
+
+static bool
+someone_waits_for_my_locks(void)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "unlearn locks", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	const LockData *all = GetLockStatusData();
+	bool waits = false;
+
+	for (int i = 0; i < all->nelements && !waits; i++)
+		waits = all->locks[i].waitLockMode == AccessExclusiveLock &&
+				holds_lock(&all->locks[i].locktag, AccessShareLock);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return waits;
+}
+
+static bool
+model_has_moved_on(const Task *task)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	State state;
+
+	StartTransactionCommand();
+
+	bool moved =
+		!catalog_exists() || !state_read(task->model, NULL, &state) || state.stamp != task->stamp;
+
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	return moved;
+}
+
+/* Called from inside every long computation. */
+static void
+watch(double done)
+{
+	static TimestampTz watched_at;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (done >= 0)
+		activity_report(running_task->model, running_task->stamp, (int) (100 * done));
+	if (now >= watched_at && !TimestampDifferenceExceeds(watched_at, now, WATCH_EVERY_MS))
+		return;
+	watched_at = now;
+	exit_if_database_is_wanted();
+	if (IsTransactionState() ? someone_waits_for_my_locks() : model_has_moved_on(running_task))
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("the worker gives way"));
+}
+
+/* Returns what the call raised, or NULL.  Either way no transaction is open afterwards. */
+static ErrorData *
+contain(void (*call)(void *argument), void *argument)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		call(argument);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		AbortOutOfAnyTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	return error;
+}
+
+static void
+plan_round(void *argument)
+{
+	MemoryContext context = CurrentMemoryContext;
+	Round *round = argument;
+	ListCell *cell;
+
+	StartTransactionCommand();
+	MemoryContextSwitchTo(context);
+
+	List *definitions = definition_list();
+
+	foreach(cell, definitions)
+	{
+		const Definition *definition = lfirst(cell);
+		Due due = schedule_check(definition);
+
+		/* Its table went while event triggers were off. */
+		if (!OidIsValid(table_owner(definition->source)))
+		{
+			model_remove(definition);
+			continue;
+		}
+		round->has_work |= due.has_work;
+		if (due.reason == NULL)
+			continue;
+
+		Task *task = palloc(sizeof(Task));
+
+		*task = (Task){.model = definition->id, .reason = due.reason};
+		round->tasks = lappend(round->tasks, task);
+	}
+	CommitTransactionCommand();
+}
+
+static void
+run_task(void *argument)
+{
+	MemoryContext context = CurrentMemoryContext;
+	Task *task = argument;
+
+	StartTransactionCommand();
+	if (schedule_record_attempt(task->model, &task->stamp))
+		receipt_prune();
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(context);
+	if (task->stamp == 0)
+		return;
+	running_task = task;
+	activity_report(task->model, task->stamp, 0);
+	job_run_in_worker(task->model, task->reason, watch);
+}
+
+static void
+record_failure(void *argument)
+{
+	const Task *task = argument;
+
+	StartTransactionCommand();
+	schedule_record_failure(task->model, task->stamp, task->error);
+	CommitTransactionCommand();
+}
+
+static bool
+gave_way(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+		   error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
+}
+
+/* Whether the task came to an end, so that there may be more to do at once. */
+static bool
+perform(Task *task)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "unlearn task", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	task->error = contain(run_task, task);
+	if (task->error != NULL && !gave_way(task->error))
+		(void) contain(record_failure, task);
+	activity_report_idle();
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return task->stamp != 0 && task->error == NULL;
+}
+
+static Round
+next_round(void)
+{
+	Round round = {0};
+	const ErrorData *error = contain(plan_round, &round);
+
+	if (error != NULL && !gave_way(error))
+	{
+		ereport(LOG, errcode(error->sqlerrcode),
+				errmsg("%s stops: %s", WORKER_NAME, error->message));
+		proc_exit(0);
+	}
+	round.has_work |= error != NULL;
+	return round;
+}
+
+static void
+nap(long milliseconds)
+{
+	pgstat_report_stat(false);
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+					 PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+}
+
+static void
+become_the_worker(void)
+{
+	LOCKTAG alive = lock_tag(LOCK_WORKER_ALIVE, 0);
+
+	for (int tries = 0; LockAcquire(&alive, ExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL;
+		 tries++)
+	{
+		if (tries == ALIVE_TRIES)
+			proc_exit(0);
+		pg_usleep(1000);
+	}
+}
+
+/* See launch.h for the order. */
+static void
+exit_unless_work_is_coming(void)
+{
+	LOCKTAG alive = lock_tag(LOCK_WORKER_ALIVE, 0);
+
+	LockRelease(&alive, ExclusiveLock, true);
+	if (lock_is_free(lock_tag(LOCK_WORK_COMING, 0), ExclusiveLock) && !next_round().has_work)
+		proc_exit(0);
+	become_the_worker();
+}
+
+void
+unlearn_worker_main(Datum database)
+{
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
+	become_the_worker();
+	for (size_t i = 0; i < lengthof(worker_settings); i++)
+		SetConfigOption(worker_settings[i][0], worker_settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+	activity_report_idle();
+
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "unlearn round", ALLOCSET_DEFAULT_SIZES);
+	TimestampTz worked_at = GetCurrentTimestamp();
+
+	for (;;)
+	{
+		MemoryContextReset(context);
+		MemoryContextSwitchTo(context);
+		CHECK_FOR_INTERRUPTS();
+		exit_if_database_is_wanted();
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+
+		TimestampTz started_at = GetCurrentTimestamp();
+		Round round = next_round();
+		long nap_ms = (long) ((GetCurrentTimestamp() - started_at) * NAP_FACTOR / 1000);
+		bool progressed = false;
+		ListCell *cell;
+
+		foreach(cell, round.tasks)
+			progressed |= perform(lfirst(cell));
+		if (round.has_work)
+			worked_at = GetCurrentTimestamp();
+		else if (TimestampDifferenceExceeds(worked_at, started_at, LINGER_MS))
+			exit_unless_work_is_coming();
+		if (!progressed)
+			nap(CLAMP(nap_ms, SHORTEST_NAP_MS, LONGEST_NAP_MS));
+	}
+}
