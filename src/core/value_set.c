@@ -23,7 +23,7 @@ value_set_between(Host *host, Cut from, Cut to)
 }
 
 ValueSet
-value_set_combine(Host *host, ValueSet a, SetOperation operation, ValueSet b)
+value_set_combine(Host *host, ValueSet a, Combination operation, ValueSet b)
 {
 	Cut *cuts = HOST_ARRAY(host, Cut, (size_t) a.ncuts + b.ncuts);
 	int ncuts = 0;
@@ -48,7 +48,7 @@ value_set_combine(Host *host, ValueSet a, SetOperation operation, ValueSet b)
 }
 
 ValueSet
-value_set_fold(Host *host, SetOperation operation, const ValueSet *sets, int count)
+value_set_fold(Host *host, Combination operation, const ValueSet *sets, int count)
 {
 	int half = count / 2;
 

@@ -26,22 +26,22 @@ typedef struct ValueSet
 	bool blurred;    /* it depends on the order of values, which says nothing about hash bins */
 } ValueSet;
 
-typedef enum SetOperation
+typedef enum Combination
 {
 	SET_UNION,
 	SET_INTERSECTION,
 	SET_DIFFERENCE
-} SetOperation;
+} Combination;
 
 extern const ValueSet value_set_everything;
 extern const ValueSet value_set_null;
 extern const ValueSet value_set_not_null;
 
 extern ValueSet value_set_between(Host *host, Cut from, Cut to);
-extern ValueSet value_set_combine(Host *host, ValueSet a, SetOperation operation, ValueSet b);
+extern ValueSet value_set_combine(Host *host, ValueSet a, Combination operation, ValueSet b);
 
 /* The union or intersection of one set or more, in time n log n. */
-extern ValueSet value_set_fold(Host *host, SetOperation operation, const ValueSet *sets, int count);
+extern ValueSet value_set_fold(Host *host, Combination operation, const ValueSet *sets, int count);
 
 extern bool value_set_contains(const ValueSet *set, double position);
 

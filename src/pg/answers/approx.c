@@ -27,7 +27,8 @@ tabulate_call(FunctionCallInfo fcinfo, bool has_measure, Partial *answer)
 
 	if (has_measure)
 		asked_require_number(&asked);
-	*answer = *answer_tabulate(asked.scratch, asked.view->pending, &(Request){.filter = asked.filter, .measure = asked.measure});
+	*answer = *answer_tabulate(asked.scratch, asked.view->pending,
+							   &(Request){.filter = asked.filter, .measure = asked.measure});
 	return !has_measure || llround(answer->rows) > 0;
 }
 
@@ -64,10 +65,12 @@ SQL_FUNCTION(unlearn_belief)
 	const Definition *definition = definition_by_name(TEXT_ARGUMENT(0), false);
 
 	if (definition->kind->belief == NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("model \"%s\" is not a network", definition->name),
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("model \"%s\" is not a network", definition->name),
 				errhint("Its counts are all that it holds; ask approx_count."));
 
-	Asked asked = ask_prepare(&(Ask){.source = definition->source, .filter = TEXT_ARGUMENT(1), .model = definition->name});
+	Asked asked = ask_prepare(&(Ask){
+		.source = definition->source, .filter = TEXT_ARGUMENT(1), .model = definition->name});
 
 	PG_RETURN_FLOAT8(answer_belief(asked.scratch, asked.view->pending->model, asked.filter));
 }

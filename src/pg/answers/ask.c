@@ -24,22 +24,24 @@ typedef struct Parsed
 Ask
 ask_from_arguments(FunctionCallInfo fcinfo, int first)
 {
-	return (Ask){.source = PG_GETARG_OID(0),
-				 .filter = TEXT_ARGUMENT(first),
-				 .model = TEXT_ARGUMENT(first + 1),
-				 .params = PG_ARGISNULL(first + 2) ? NIL : text_list_from_array(PG_GETARG_DATUM(first + 2))};
+	return (Ask){
+		.source = PG_GETARG_OID(0),
+		.filter = TEXT_ARGUMENT(first),
+		.model = TEXT_ARGUMENT(first + 1),
+		.params = PG_ARGISNULL(first + 2) ? NIL : text_list_from_array(PG_GETARG_DATUM(first + 2))};
 }
 
 static Parsed
 parse_ask(Relation table, const Ask *ask)
 {
-	ExpressionText filter = {.text = ask->filter, .role = "filter", .params = ask->params, .is_condition = true};
+	ExpressionText filter = {
+		.text = ask->filter, .role = "filter", .params = ask->params, .is_condition = true};
 	Parsed parsed = {list_make1(expression_parse(table, &filter))};
 	ListCell *cell;
 
 	if (ask->measure != NULL)
 		parsed.measure = (Node *) shape_parse_column(table, ask->measure);
-	foreach (cell, ask->keys)
+	foreach(cell, ask->keys)
 		parsed.keys = lappend(parsed.keys, shape_parse_column(table, lfirst(cell)));
 	return parsed;
 }
@@ -54,26 +56,32 @@ covers(const TableModel *model, const Parsed *parsed, Asked *asked, Refusal *ref
 	if (definition->kind->tabulate == NULL)
 	{
 		*refusal = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
-							 psprintf("model \"%s\" of kind %s does not answer aggregates", definition->name, definition->kind->name)};
+							 psprintf("model \"%s\" of kind %s does not answer aggregates",
+									  definition->name, definition->kind->name)};
 		return false;
 	}
 	if (model->shape == NULL)
 		return true;
-	if (filter_sole_column(definition, model->shape, (Node *) list_make2(parsed->clauses, parsed->measure), 1, refusal) == UNUSABLE)
+	if (filter_sole_column(definition, model->shape,
+						   (Node *) list_make2(parsed->clauses, parsed->measure), 1,
+						   refusal) == UNUSABLE)
 		return false;
-	foreach (cell, parsed->keys)
+	foreach(cell, parsed->keys)
 	{
 		int column = filter_sole_column(definition, model->shape, lfirst(cell), 1, refusal);
 
 		if (column == NO_COLUMN || column == SEVERAL_COLUMNS)
-			*refusal = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED, "each item of group_by must read exactly one column"};
+			*refusal = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
+								 "each item of group_by must read exactly one column"};
 		if (column < 0)
 			return false;
 	}
-	asked->measure = parsed->measure != NULL ? plain_column(model->shape, parsed->measure, 1) : NO_MEASURE;
+	asked->measure =
+		parsed->measure != NULL ? plain_column(model->shape, parsed->measure, 1) : NO_MEASURE;
 	if (parsed->measure == NULL || asked->measure >= 0)
 		return true;
-	*refusal = (Refusal){ERRCODE_UNDEFINED_COLUMN, psprintf("the measure is not a column of model \"%s\"", definition->name),
+	*refusal = (Refusal){ERRCODE_UNDEFINED_COLUMN,
+						 psprintf("the measure is not a column of model \"%s\"", definition->name),
 						 psprintf("Its columns are: %s.", text_list_join(definition->columns))};
 	return false;
 }
@@ -86,7 +94,8 @@ report_no_model(const Ask *ask)
 	const char *table = get_rel_name(ask->source);
 
 	if (ask->model != NULL && definition_by_name(ask->model, false) != NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("model \"%s\" is not a model of \"%s\"", ask->model, table),
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("model \"%s\" is not a model of \"%s\"", ask->model, table),
 				errhint("The view unlearn.models shows each model's source."));
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("table \"%s\" has no model", table),
 			errhint("Create one with unlearn.create_model."));
@@ -98,11 +107,13 @@ ask_prepare(const Ask *ask)
 	Relation table = try_relation_open(ask->source, AccessShareLock);
 
 	if (table == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("relation with OID %u does not exist", ask->source));
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", ask->source));
 
 	Parsed parsed = parse_ask(table, ask);
 
-	require_readable(ask->source, shape_attnums((Node *) list_make3(parsed.clauses, parsed.measure, parsed.keys)));
+	require_readable(ask->source, shape_attnums((Node *) list_make3(parsed.clauses, parsed.measure,
+																	parsed.keys)));
 
 	const TableModels *models = cache_table(table);
 	Asked asked = {.scratch = arena_in(CurrentMemoryContext, NULL), .key_expressions = parsed.keys};
@@ -113,12 +124,13 @@ ask_prepare(const Ask *ask)
 	relation_close(table, NoLock);
 	if (models->gap != NULL)
 		triggers_report_gap(ask->source, models->gap);
-	foreach (cell, models->models)
+	foreach(cell, models->models)
 	{
 		const TableModel *model = lfirst(cell);
 		Refusal refusal;
 
-		if ((ask->model != NULL && strcmp(ask->model, model->definition->name) != 0) || !covers(model, &parsed, &asked, &uncovered))
+		if ((ask->model != NULL && strcmp(ask->model, model->definition->name) != 0) ||
+			!covers(model, &parsed, &asked, &uncovered))
 			continue;
 		if ((asked.view = cache_view(model, &refusal)) != NULL)
 		{
@@ -144,6 +156,7 @@ asked_require_number(const Asked *asked)
 
 	if (!column->type.is_number)
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("measure \"%s\" is of type %s, and not a number", column->name, format_type_be(column->type.oid)),
+				errmsg("measure \"%s\" is of type %s, and not a number", column->name,
+					   format_type_be(column->type.oid)),
 				errhint("Use an integer, numeric or floating-point column."));
 }

@@ -16,7 +16,8 @@ start_afresh(Backlog *backlog, const Model *model)
 	if (backlog->context != NULL)
 		MemoryContextDelete(backlog->context);
 	*backlog = (Backlog){.view = view};
-	backlog->context = AllocSetContextCreate(arena_context(model->host), "unlearn backlog", ALLOCSET_DEFAULT_SIZES);
+	backlog->context = AllocSetContextCreate(arena_context(model->host), "unlearn backlog",
+											 ALLOCSET_DEFAULT_SIZES);
 
 	Host *host = arena_in(backlog->context, NULL);
 
@@ -80,12 +81,14 @@ read_queue(Backlog *backlog, Snapshot snapshot, const Horizon *horizon)
 
 	for (int i = 0; seen != NULL && i < seen->nrunning; i++)
 		if (horizon_covers(horizon, seen->running[i]))
-			queue_read(model, snapshot, (QueueRange){seen->running[i], 0, false}, add_item, &others);
+			queue_read(model, snapshot, (QueueRange){seen->running[i], 0, false}, add_item,
+					   &others);
 	if (seen == NULL || horizon->end > seen->end)
-		queue_read(model, snapshot, (QueueRange){seen != NULL ? seen->end : 0, 0, true}, add_item, &others);
+		queue_read(model, snapshot, (QueueRange){seen != NULL ? seen->end : 0, 0, true}, add_item,
+				   &others);
 	if (own_transaction() != 0)
-		queue_read(model, snapshot, (QueueRange){own_transaction(), backlog->own_sequence, false}, add_item,
-				   &(Reading){backlog, &backlog->queued, true});
+		queue_read(model, snapshot, (QueueRange){own_transaction(), backlog->own_sequence, false},
+				   add_item, &(Reading){backlog, &backlog->queued, true});
 }
 
 static bool
@@ -95,9 +98,11 @@ can_continue(const Backlog *backlog, const Horizon *horizon)
 		return false;
 
 	/* Rows that the queue limit kept out must be read if it has been raised since. */
-	if (backlog->queued.stored_rows != backlog->stored_rows && reason_to_rebuild(backlog, &backlog->queued) == NULL)
+	if (backlog->queued.stored_rows != backlog->stored_rows &&
+		reason_to_rebuild(backlog, &backlog->queued) == NULL)
 		return false;
-	return backlog->own_sequence == 0 || (backlog->own_transaction == own_transaction() && backlog->rollbacks == buffer_rollbacks);
+	return backlog->own_sequence == 0 || (backlog->own_transaction == own_transaction() &&
+										  backlog->rollbacks == buffer_rollbacks);
 }
 
 void

@@ -16,9 +16,9 @@ typedef struct Backlog
 	const char *rebuild_reason; /* if not NULL, the view is incomplete and must not answer */
 
 	MemoryContext context; /* NULL until first used */
-	Decoder *decoder; /* during an update */
-	bool intact;   /* no update was cut short */
-	Horizon *seen; /* the transactions whose items are in */
+	Decoder *decoder;      /* during an update */
+	bool intact;           /* no update was cut short */
+	Horizon *seen;         /* the transactions whose items are in */
 	QueueSummary queued;
 	int64 stored_rows; /* of the Pending's, those from the queue */
 
@@ -29,6 +29,7 @@ typedef struct Backlog
 } Backlog;
 
 /* The view's definition and shape must be set.  A new context goes under the model's own. */
-extern void backlog_update(Backlog *backlog, const Model *model, Snapshot snapshot, const Horizon *horizon);
+extern void backlog_update(Backlog *backlog, const Model *model, Snapshot snapshot,
+						   const Horizon *horizon);
 
 #endif

@@ -52,7 +52,7 @@ forget_table(Datum argument, Oid table)
 	ListCell *cell;
 
 	invalidations++;
-	foreach (cell, tables)
+	foreach(cell, tables)
 	{
 		TableEntry *entry = lfirst(cell);
 
@@ -91,7 +91,7 @@ drop_outdated_tables(void)
 	bool any = false;
 	ListCell *cell;
 
-	foreach (cell, tables)
+	foreach(cell, tables)
 	{
 		TableEntry *entry = lfirst(cell);
 
@@ -156,7 +156,7 @@ fill_table_entry(TableEntry *entry, Relation table)
 
 	entry->members = table_members(entry->table, NoLock);
 	entry->models.gap = definitions != NIL ? triggers_gap(entry->members) : NULL;
-	foreach (cell, definitions)
+	foreach(cell, definitions)
 	{
 		TableModel *model = palloc0(sizeof(TableModel));
 
@@ -173,11 +173,13 @@ cache_table(Relation table)
 	ListCell *cell;
 
 	trim_models(drop_outdated_tables());
-	foreach (cell, tables)
-		if (((TableEntry *) lfirst(cell))->table == RelationGetRelid(table) && ((TableEntry *) lfirst(cell))->current)
+	foreach(cell, tables)
+		if (((TableEntry *) lfirst(cell))->table == RelationGetRelid(table) &&
+			((TableEntry *) lfirst(cell))->current)
 			return &((TableEntry *) lfirst(cell))->models;
 
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "unlearn table", ALLOCSET_SMALL_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "unlearn table", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	TableEntry *entry = palloc(sizeof(TableEntry));
 	uint64 before = invalidations;
@@ -211,11 +213,13 @@ find_model_entry(int32 id)
 static ModelEntry *
 load_model_entry(const TableModel *model, const State *state, Snapshot snapshot)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "unlearn model", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "unlearn model", ALLOCSET_DEFAULT_SIZES);
 	ModelEntry *entry = MemoryContextAlloc(context, sizeof(ModelEntry));
 
 	*entry = (ModelEntry){state->model, state->stamp, state->size, context,
-						  stored_model_load(arena_in(context, NULL), model->definition, model->shape, state, snapshot)};
+						  stored_model_load(arena_in(context, NULL), model->definition,
+											model->shape, state, snapshot)};
 	models = keep(models, entry, context);
 	return entry;
 }
@@ -232,19 +236,22 @@ is_up_to_date(const ModelEntry *entry, const Horizon *horizon)
 {
 	const Backlog *backlog = &entry->backlog;
 
-	return backlog->intact && backlog->rebuild_reason == NULL && entry->own_activity == own_activity() &&
-		   horizon_includes(horizon, backlog->seen) && horizon_includes(backlog->seen, horizon);
+	return backlog->intact && backlog->rebuild_reason == NULL &&
+		   entry->own_activity == own_activity() && horizon_includes(horizon, backlog->seen) &&
+		   horizon_includes(backlog->seen, horizon);
 }
 
 static Refusal
 not_ready(const char *name, const char *why)
 {
-	return (Refusal){ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, psprintf("model \"%s\" %s", name, why),
+	return (Refusal){ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+					 psprintf("model \"%s\" %s", name, why),
 					 "CALL unlearn.wait() returns when it is ready."};
 }
 
 static ModelEntry *
-update_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapshot, const Horizon *horizon, Refusal *refusal)
+update_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapshot,
+				   const Horizon *horizon, Refusal *refusal)
 {
 	const char *name = model->definition->name;
 	State state;
@@ -257,7 +264,9 @@ update_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapshot
 	}
 	if (state.content == CONTENT_NONE || state.layout != model->shape->inputs.layout)
 	{
-		*refusal = not_ready(name, state.error != NULL ? psprintf("failed to train: %s", state.error) : "is not trained yet");
+		*refusal =
+			not_ready(name, state.error != NULL ? psprintf("failed to train: %s", state.error)
+												: "is not trained yet");
 		return NULL;
 	}
 	if (entry == NULL)
@@ -275,7 +284,8 @@ update_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapshot
 	entry->own_activity = own_activity();
 	if (entry->backlog.rebuild_reason == NULL)
 		return entry;
-	*refusal = not_ready(name, psprintf("must be rebuilt, because %s", entry->backlog.rebuild_reason));
+	*refusal =
+		not_ready(name, psprintf("must be rebuilt, because %s", entry->backlog.rebuild_reason));
 	return NULL;
 }
 
@@ -284,9 +294,10 @@ cache_view(const TableModel *model, Refusal *refusal)
 {
 	if (model->shape == NULL)
 	{
-		*refusal = (Refusal){ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-							 psprintf("model \"%s\" no longer fits its table", model->definition->name),
-							 "unlearn.refresh says why."};
+		*refusal =
+			(Refusal){ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+					  psprintf("model \"%s\" no longer fits its table", model->definition->name),
+					  "unlearn.refresh says why."};
 		return NULL;
 	}
 
@@ -299,7 +310,8 @@ cache_view(const TableModel *model, Refusal *refusal)
 		entry = update_model_entry(entry, model, snapshot, horizon, refusal);
 
 		/* Work that a restart or a lack of slots left behind resumes on the next use. */
-		if (entry == NULL ? refusal->code != ERRCODE_DATA_CORRUPTED : entry->backlog.queued.items > 0)
+		if (entry == NULL ? refusal->code != ERRCODE_DATA_CORRUPTED
+						  : entry->backlog.queued.items > 0)
 			(void) launch_if_absent();
 	}
 	UnregisterSnapshot(snapshot);

@@ -76,8 +76,8 @@ find_buffer(const Subscriber *subscriber)
 	RowBuffer *buffer = palloc(sizeof(RowBuffer));
 
 	*buffer = (RowBuffer){.account = find_account(subscriber),
-					   .level = level,
-					   .item = {.kind = ITEM_CHANGES, .layout = subscriber->inputs.layout}};
+						  .level = level,
+						  .item = {.kind = ITEM_CHANGES, .layout = subscriber->inputs.layout}};
 	initStringInfo(&buffer->rows);
 	buffers = lappend(buffers, buffer);
 	MemoryContextSwitchTo(caller);

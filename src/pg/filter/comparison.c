@@ -32,40 +32,50 @@ can_hash_constants(const Comparison *comparison)
 	if (type->oid == BPCHAROID && type->typmod < 0)
 		return false;
 	return compares_bytes(type->collation) &&
-		   (type->is_enum || comparison->constant_type == (type->oid == VARCHAROID ? TEXTOID : type->oid));
+		   (type->is_enum ||
+			comparison->constant_type == (type->oid == VARCHAROID ? TEXTOID : type->oid));
 }
 
 bool
-comparison_prepare(Comparison *comparison, const Subject *subject, Oid operator, Oid collation, Node *column_side, bool column_on_left)
+comparison_prepare(Comparison *comparison, const Subject *subject, Oid operator, Oid collation,
+				   Node *column_side, bool column_on_left)
 {
 	const Shape *shape = subject->view->shape;
 	const ColumnType *type = &shape->columns[subject->column].type;
 	const Column *column = &subject->view->pending->encoding->columns[subject->column];
 	bool plain = plain_column(shape, column_side, subject->varno) >= 0;
 
-	if (!plain && !(axis_is_by_number(column) && expression_is_monotone(shape, column_side, subject->varno)))
+	if (!plain &&
+		!(axis_is_by_number(column) && expression_is_monotone(shape, column_side, subject->varno)))
 		return false;
 
-	Oid family = lookup_type_cache(plain ? type->oid : exprType(column_side), TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+	Oid family =
+		lookup_type_cache(plain ? type->oid : exprType(column_side), TYPECACHE_BTREE_OPFAMILY)
+			->btree_opf;
 	int strategy = get_op_opfamily_strategy(operator, family);
 	bool negated = strategy == InvalidStrategy;
 	Oid types[2];
 
-	if (negated && (strategy = get_op_opfamily_strategy(get_negator(operator), family)) != BTEqualStrategyNumber)
+	if (negated && (strategy = get_op_opfamily_strategy(get_negator(operator), family)) !=
+					   BTEqualStrategyNumber)
 		return false;
 	if (plain && collation != type->collation &&
-		!(strategy == BTEqualStrategyNumber && compares_bytes(collation) && compares_bytes(type->collation)))
+		!(strategy == BTEqualStrategyNumber && compares_bytes(collation) &&
+		  compares_bytes(type->collation)))
 		return false;
-	op_input_types(operator, &types[!column_on_left], &types[column_on_left]);
+	op_input_types(operator, & types[!column_on_left], &types[column_on_left]);
 
 	Oid order = get_opfamily_proc(family, types[0], types[1], BTORDER_PROC);
 
-	*comparison = (Comparison){.subject = subject,
-							   .strategy = column_on_left ? strategy : BTCommuteStrategyNumber(strategy),
-							   .negated = negated,
-							   .collation = type->collation,
-							   .constant_type = types[1]};
-	if (!OidIsValid(order) || (column->binned && type->scale == SCALE_NONE && strategy == BTEqualStrategyNumber && !can_hash_constants(comparison)))
+	*comparison =
+		(Comparison){.subject = subject,
+					 .strategy = column_on_left ? strategy : BTCommuteStrategyNumber(strategy),
+					 .negated = negated,
+					 .collation = type->collation,
+					 .constant_type = types[1]};
+	if (!OidIsValid(order) ||
+		(column->binned && type->scale == SCALE_NONE && strategy == BTEqualStrategyNumber &&
+		 !can_hash_constants(comparison)))
 		return false;
 	fmgr_info(order, &comparison->order);
 	comparison->ranking = view_ranking(subject->view, subject->column);
@@ -81,7 +91,8 @@ reaches(Comparison *comparison, Datum value, Datum constant, bool beyond)
 
 	if (comparison->probe != NULL)
 		value = probe_at(comparison->probe, value, false, &is_null);
-	return !is_null && DatumGetInt32(FunctionCall2Coll(&comparison->order, comparison->collation, value, constant)) >= beyond;
+	return !is_null && DatumGetInt32(FunctionCall2Coll(&comparison->order, comparison->collation,
+													   value, constant)) >= beyond;
 }
 
 static Code
@@ -122,8 +133,9 @@ first_slot(Comparison *comparison, Datum constant, bool beyond)
 		}
 
 		const Entry *entry = &axis->column->entries[axis->slots[live].code];
-		Datum value = entry->kind == ENTRY_BIN ? type_at_position(type_of(comparison), entry->bin.low)
-											   : type_from_value(type_of(comparison), &entry->value);
+		Datum value = entry->kind == ENTRY_BIN
+						  ? type_at_position(type_of(comparison), entry->bin.low)
+						  : type_from_value(type_of(comparison), &entry->value);
 
 		if (reaches(comparison, value, constant, beyond))
 		{
@@ -178,7 +190,8 @@ position_of(const Comparison *comparison, Datum constant)
 		Datum trimmed = DirectFunctionCall1(rtrim1, constant);
 
 		if (DatumGetInt32(DirectFunctionCall1(textlen, trimmed)) <= type->typmod - VARHDRSZ)
-			constant = DirectFunctionCall3(bpchar, trimmed, Int32GetDatum(type->typmod), BoolGetDatum(true));
+			constant = DirectFunctionCall3(bpchar, trimmed, Int32GetDatum(type->typmod),
+										   BoolGetDatum(true));
 	}
 	type_to_value(comparison->constant_type, constant, &value);
 	return axis_position(column_position(comparison->ranking->axis.column, &value));
@@ -232,8 +245,12 @@ comparison_truth(Comparison *comparison, Datum constant, bool is_null)
 		}
 	}
 
-	Cut from = strategy < BTEqualStrategyNumber ? CUT_AFTER_NULL : strategy == BTGreaterStrategyNumber ? after : before;
-	Cut to = strategy > BTEqualStrategyNumber ? CUT_LAST : strategy == BTLessStrategyNumber ? before : after;
+	Cut from = strategy < BTEqualStrategyNumber      ? CUT_AFTER_NULL
+			   : strategy == BTGreaterStrategyNumber ? after
+													 : before;
+	Cut to = strategy > BTEqualStrategyNumber   ? CUT_LAST
+			 : strategy == BTLessStrategyNumber ? before
+												: after;
 	ValueSet holds = value_set_between(scratch, from, to);
 
 	if (in_bin.ncuts > 0)

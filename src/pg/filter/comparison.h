@@ -35,8 +35,8 @@ typedef struct Comparison
 } Comparison;
 
 /* False if this is no comparison that the column's order can decide. */
-extern bool comparison_prepare(Comparison *comparison, const Subject *subject, Oid operator, Oid collation,
-							   Node *column_side, bool column_on_left);
+extern bool comparison_prepare(Comparison *comparison, const Subject *subject, Oid operator,
+							   Oid collation, Node *column_side, bool column_on_left);
 
 extern Truth comparison_truth(Comparison *comparison, Datum constant, bool is_null);
 

@@ -10,17 +10,17 @@
 
 #define MAX_BOXES 2000
 
-typedef struct Constraint
+typedef struct Restriction
 {
 	int column;
 	ValueSet set;
-} Constraint;
+} Restriction;
 
 /* A box before its sets become codes.  A region is a List of disjoint cells. */
 typedef struct Cell
 {
 	int count;
-	Constraint constraints[FLEXIBLE_ARRAY_MEMBER]; /* in column order */
+	Restriction restrictions[FLEXIBLE_ARRAY_MEMBER]; /* in column order */
 } Cell;
 
 /* A region's rows for which a condition has some truth value, and all its other rows. */
@@ -64,11 +64,13 @@ static Refusal
 refuse_var(const ColumnSearch *search, const Var *var)
 {
 	if (var->varno != search->varno || var->varlevelsup != 0 || var->varattno <= 0)
-		return (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED, "the condition reads more than the table's own columns"};
-	return (Refusal){ERRCODE_UNDEFINED_COLUMN,
-					 psprintf("model \"%s\" has no column \"%s\"", search->definition->name,
-							  NameStr(TupleDescAttr(search->shape->table, var->varattno - 1)->attname)),
-					 psprintf("Its columns are: %s.", text_list_join(search->definition->columns))};
+		return (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
+						 "the condition reads more than the table's own columns"};
+	return (Refusal){
+		ERRCODE_UNDEFINED_COLUMN,
+		psprintf("model \"%s\" has no column \"%s\"", search->definition->name,
+				 NameStr(TupleDescAttr(search->shape->table, var->varattno - 1)->attname)),
+		psprintf("Its columns are: %s.", text_list_join(search->definition->columns))};
 }
 
 static bool
@@ -78,18 +80,21 @@ search_columns(Node *node, void *context)
 	int column = node != NULL ? shape_match(search->shape, node, search->varno) : -1;
 
 	if (column >= 0)
-		search->column = search->column == NO_COLUMN || search->column == column ? column : SEVERAL_COLUMNS;
+		search->column =
+			search->column == NO_COLUMN || search->column == column ? column : SEVERAL_COLUMNS;
 	else if (node != NULL && IsA(node, Var))
 		*search->refusal = refuse_var(search, (Var *) node);
 	else if (node != NULL && IsA(node, Param))
-		*search->refusal = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED, "a parameter's value is not known yet"};
+		*search->refusal =
+			(Refusal){ERRCODE_FEATURE_NOT_SUPPORTED, "a parameter's value is not known yet"};
 	else
 		return expression_tree_walker(node, search_columns, context);
 	return column < 0;
 }
 
 int
-filter_sole_column(const Definition *definition, const Shape *shape, Node *expression, int varno, Refusal *refusal)
+filter_sole_column(const Definition *definition, const Shape *shape, Node *expression, int varno,
+				   Refusal *refusal)
 {
 	ColumnSearch search = {definition, shape, varno, NO_COLUMN, refusal};
 
@@ -97,11 +102,11 @@ filter_sole_column(const Definition *definition, const Shape *shape, Node *expre
 }
 
 static int
-find_constraint(const Cell *cell, int column)
+find_restriction(const Cell *cell, int column)
 {
 	int at = 0;
 
-	while (at < cell->count && cell->constraints[at].column < column)
+	while (at < cell->count && cell->restrictions[at].column < column)
 		at++;
 	return at;
 }
@@ -109,23 +114,25 @@ find_constraint(const Cell *cell, int column)
 static const ValueSet *
 cell_set(const Cell *cell, int column)
 {
-	int at = find_constraint(cell, column);
+	int at = find_restriction(cell, column);
 
-	return at < cell->count && cell->constraints[at].column == column ? &cell->constraints[at].set : &value_set_everything;
+	return at < cell->count && cell->restrictions[at].column == column ? &cell->restrictions[at].set
+																	   : &value_set_everything;
 }
 
 static Cell *
 cell_with(const Cell *cell, int column, ValueSet set)
 {
-	int at = find_constraint(cell, column);
+	int at = find_restriction(cell, column);
 	int after = at + (cell_set(cell, column) != &value_set_everything);
 	int count = at + 1 + cell->count - after;
-	Cell *changed = palloc(offsetof(Cell, constraints) + count * sizeof(Constraint));
+	Cell *changed = palloc(offsetof(Cell, restrictions) + count * sizeof(Restriction));
 
 	changed->count = count;
-	memcpy(changed->constraints, cell->constraints, at * sizeof(Constraint));
-	changed->constraints[at] = (Constraint){column, set};
-	memcpy(&changed->constraints[at + 1], &cell->constraints[after], (cell->count - after) * sizeof(Constraint));
+	memcpy(changed->restrictions, cell->restrictions, at * sizeof(Restriction));
+	changed->restrictions[at] = (Restriction){column, set};
+	memcpy(&changed->restrictions[at + 1], &cell->restrictions[after],
+		   (cell->count - after) * sizeof(Restriction));
 	return changed;
 }
 
@@ -136,7 +143,7 @@ split_by_set(const Compiler *compiler, const List *region, int column, ValueSet 
 	Halves halves = {NIL, NIL};
 	ListCell *item;
 
-	foreach (item, region)
+	foreach(item, region)
 	{
 		Cell *cell = lfirst(item);
 		ValueSet own = *cell_set(cell, column);
@@ -151,7 +158,9 @@ split_by_set(const Compiler *compiler, const List *region, int column, ValueSet 
 		if (wanted & WANT_MATCH)
 			halves.match = lappend(halves.match, cell_with(cell, column, inside));
 
-		ValueSet outside = wanted & WANT_REST ? value_set_combine(compiler->scratch, own, SET_DIFFERENCE, set) : (ValueSet){0};
+		ValueSet outside = wanted & WANT_REST
+							   ? value_set_combine(compiler->scratch, own, SET_DIFFERENCE, set)
+							   : (ValueSet){0};
 
 		if (outside.ncuts > 0)
 			halves.rest = lappend(halves.rest, cell_with(cell, column, outside));
@@ -170,7 +179,8 @@ region_shadow(const Compiler *compiler, const List *region, int column)
 }
 
 static Halves
-split_by_column(Compiler *compiler, Node *condition, int column, bool value, List *region, int wanted)
+split_by_column(Compiler *compiler, Node *condition, int column, bool value, List *region,
+				int wanted)
 {
 	Subject subject = {compiler->scratch, compiler->view, compiler->varno, column};
 	Truth truth;
@@ -181,8 +191,10 @@ split_by_column(Compiler *compiler, Node *condition, int column, bool value, Lis
 		{
 			compiler->refusal = (Refusal){
 				ERRCODE_FEATURE_NOT_SUPPORTED,
-				psprintf("model \"%s\" keeps column \"%s\" in bins, so it can only compare it with values",
-						 compiler->view->definition->name, compiler->view->shape->columns[column].name),
+				psprintf("model \"%s\" keeps column \"%s\" in bins, so it can only compare it with "
+						 "values",
+						 compiler->view->definition->name,
+						 compiler->view->shape->columns[column].name),
 				"List the column in the option exact_columns, or add the expression as a column."};
 			return (Halves){NIL, NIL};
 		}
@@ -204,21 +216,25 @@ static Halves split(Compiler *compiler, Node *condition, bool value, List *regio
 static Halves
 split_swapped(Compiler *compiler, Node *condition, bool value, List *region, int wanted)
 {
-	Halves halves = split(compiler, condition, value, region, wanted == WANT_MATCH ? WANT_REST : wanted == WANT_REST ? WANT_MATCH : wanted);
+	Halves halves = split(compiler, condition, value, region,
+						  wanted == WANT_MATCH  ? WANT_REST
+						  : wanted == WANT_REST ? WANT_MATCH
+												: wanted);
 
 	return (Halves){halves.rest, halves.match};
 }
 
 /* Each term decides some rows and leaves the others to the next, so the cells stay disjoint. */
 static Halves
-split_by_terms(Compiler *compiler, const List *terms, bool needs_all, bool value, List *region, int wanted)
+split_by_terms(Compiler *compiler, const List *terms, bool needs_all, bool value, List *region,
+			   int wanted)
 {
 	bool wants_decided = wanted & (needs_all ? WANT_REST : WANT_MATCH);
 	int each_wanted = wanted | (needs_all ? WANT_MATCH : WANT_REST);
 	List *decided = NIL;
 	ListCell *cell;
 
-	foreach (cell, terms)
+	foreach(cell, terms)
 	{
 		Halves halves = split(compiler, lfirst(cell), value, region, each_wanted);
 
@@ -226,9 +242,10 @@ split_by_terms(Compiler *compiler, const List *terms, bool needs_all, bool value
 		if (wants_decided)
 			decided = list_concat(decided, needs_all ? halves.rest : halves.match);
 		if (Max(list_length(decided), list_length(region)) > MAX_BOXES)
-			compiler->refusal = (Refusal){ERRCODE_STATEMENT_TOO_COMPLEX,
-										  psprintf("the filter falls into more than %d separate cases", MAX_BOXES),
-										  "Use fewer ORs across different columns."};
+			compiler->refusal =
+				(Refusal){ERRCODE_STATEMENT_TOO_COMPLEX,
+						  psprintf("the filter falls into more than %d separate cases", MAX_BOXES),
+						  "Use fewer ORs across different columns."};
 		if (compiler->refusal.message != NULL)
 			return (Halves){NIL, NIL};
 	}
@@ -240,7 +257,8 @@ static Halves
 split(Compiler *compiler, Node *condition, bool value, List *region, int wanted)
 {
 	const ModelView *view = compiler->view;
-	int column = filter_sole_column(view->definition, view->shape, condition, compiler->varno, &compiler->refusal);
+	int column = filter_sole_column(view->definition, view->shape, condition, compiler->varno,
+									&compiler->refusal);
 	bool sought;
 	bool negated;
 
@@ -252,11 +270,16 @@ split(Compiler *compiler, Node *condition, bool value, List *region, int wanted)
 	if (is_notclause(condition))
 		return split(compiler, (Node *) get_notclausearg(condition), !value, region, wanted);
 	if (IsA(condition, BoolExpr))
-		return split_by_terms(compiler, ((BoolExpr *) condition)->args, is_andclause(condition) == value, value, region, wanted);
-	if (IsA(condition, BooleanTest) && boolean_test_parts((BooleanTest *) condition, &sought, &negated))
-		return (value == negated ? split_swapped : split)(compiler, (Node *) ((BooleanTest *) condition)->arg, sought, region, wanted);
-	compiler->refusal = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED, "a filter cannot compare or combine the values of several columns",
-								  "Add the expression to the model as a column, in parentheses."};
+		return split_by_terms(compiler, ((BoolExpr *) condition)->args,
+							  is_andclause(condition) == value, value, region, wanted);
+	if (IsA(condition, BooleanTest) &&
+		boolean_test_parts((BooleanTest *) condition, &sought, &negated))
+		return (value == negated ? split_swapped : split)(
+			compiler, (Node *) ((BooleanTest *) condition)->arg, sought, region, wanted);
+	compiler->refusal =
+		(Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
+				  "a filter cannot compare or combine the values of several columns",
+				  "Add the expression to the model as a column, in parentheses."};
 	return (Halves){NIL, NIL};
 }
 
@@ -269,9 +292,10 @@ cell_to_box(const Compiler *compiler, const Cell *cell, Box *box)
 
 	for (int i = 0; i < cell->count; i++)
 	{
-		int column = cell->constraints[i].column;
+		int column = cell->restrictions[i].column;
 
-		filters[i] = axis_filter(compiler->scratch, &view_ranking(compiler->view, column)->axis, &trained->columns[column], cell->constraints[i].set);
+		filters[i] = axis_filter(compiler->scratch, &view_ranking(compiler->view, column)->axis,
+								 &trained->columns[column], cell->restrictions[i].set);
 		filters[i].column = column;
 		if (filters[i].nranges == 0)
 			return false;
@@ -288,7 +312,7 @@ filter_compile(Host *scratch, const ModelView *view, const List *clauses, int va
 	Compiled compiled = {0};
 	ListCell *item;
 
-	foreach (item, clauses)
+	foreach(item, clauses)
 	{
 		List *narrowed = split(&compiler, lfirst(item), true, region, WANT_MATCH).match;
 
@@ -305,8 +329,9 @@ filter_compile(Host *scratch, const ModelView *view, const List *clauses, int va
 
 	Box *boxes = HOST_ARRAY(scratch, Box, list_length(region));
 
-	foreach (item, region)
-		compiled.filter.nboxes += cell_to_box(&compiler, lfirst(item), &boxes[compiled.filter.nboxes]);
+	foreach(item, region)
+		compiled.filter.nboxes +=
+			cell_to_box(&compiler, lfirst(item), &boxes[compiled.filter.nboxes]);
 	compiled.filter.boxes = boxes;
 	return compiled;
 }

@@ -24,14 +24,16 @@ typedef struct Compiled
  * expression_objection.  Their constant parts are evaluated, and some of them on the dictionary's
  * values, so whatever the exact query could raise may be raised.
  */
-extern Compiled filter_compile(Host *scratch, const ModelView *view, const List *clauses, int varno);
+extern Compiled filter_compile(Host *scratch, const ModelView *view, const List *clauses,
+							   int varno);
 
 #define NO_COLUMN (-1)
 #define SEVERAL_COLUMNS (-2)
 #define UNUSABLE (-3)
 
 /* The one column of the model that an expression reads, or one of the above with a refusal. */
-extern int filter_sole_column(const Definition *definition, const Shape *shape, Node *expression, int varno, Refusal *refusal);
+extern int filter_sole_column(const Definition *definition, const Shape *shape, Node *expression,
+							  int varno, Refusal *refusal);
 
 extern void refusal_raise(const Refusal *refusal) pg_attribute_noreturn();
 

@@ -17,7 +17,8 @@ negate(Truth truth)
 static Truth
 exactly(const Subject *subject, ValueSet set)
 {
-	return (Truth){set, value_set_combine(subject->scratch, value_set_everything, SET_DIFFERENCE, set)};
+	return (Truth){set,
+				   value_set_combine(subject->scratch, value_set_everything, SET_DIFFERENCE, set)};
 }
 
 typedef struct Terms
@@ -30,7 +31,8 @@ typedef struct Terms
 static Terms
 terms_start(const Subject *subject, int capacity)
 {
-	return (Terms){0, HOST_ARRAY(subject->scratch, ValueSet, capacity), HOST_ARRAY(subject->scratch, ValueSet, capacity)};
+	return (Terms){0, HOST_ARRAY(subject->scratch, ValueSet, capacity),
+				   HOST_ARRAY(subject->scratch, ValueSet, capacity)};
 }
 
 static void
@@ -46,8 +48,10 @@ terms_join(const Subject *subject, const Terms *terms, bool any)
 {
 	if (terms->count == 0)
 		return exactly(subject, any ? (ValueSet){0} : value_set_everything);
-	return (Truth){value_set_fold(subject->scratch, any ? SET_UNION : SET_INTERSECTION, terms->holds, terms->count),
-				   value_set_fold(subject->scratch, any ? SET_INTERSECTION : SET_UNION, terms->fails, terms->count)};
+	return (Truth){value_set_fold(subject->scratch, any ? SET_UNION : SET_INTERSECTION,
+								  terms->holds, terms->count),
+				   value_set_fold(subject->scratch, any ? SET_INTERSECTION : SET_UNION,
+								  terms->fails, terms->count)};
 }
 
 static bool
@@ -56,13 +60,15 @@ search_boolean(const Subject *subject, const BoolExpr *expression, Truth *truth)
 	Terms terms = terms_start(subject, list_length(expression->args));
 	ListCell *cell;
 
-	foreach (cell, expression->args)
+	foreach(cell, expression->args)
 	{
 		if (!condition_by_search(subject, lfirst(cell), truth))
 			return false;
 		terms_add(&terms, *truth);
 	}
-	*truth = expression->boolop == NOT_EXPR ? negate(*truth) : terms_join(subject, &terms, expression->boolop == OR_EXPR);
+	*truth = expression->boolop == NOT_EXPR
+				 ? negate(*truth)
+				 : terms_join(subject, &terms, expression->boolop == OR_EXPR);
 	return true;
 }
 
@@ -80,7 +86,8 @@ search_boolean_test(const Subject *subject, const BooleanTest *test, Truth *trut
 	bool value;
 	bool negated;
 
-	if (!boolean_test_parts(test, &value, &negated) || !condition_by_search(subject, (Node *) test->arg, truth))
+	if (!boolean_test_parts(test, &value, &negated) ||
+		!condition_by_search(subject, (Node *) test->arg, truth))
 		return false;
 	*truth = exactly(subject, value ? truth->holds : truth->fails);
 	if (negated)
@@ -120,7 +127,8 @@ search_array(const Subject *subject, const ScalarArrayOpExpr *expression, Truth 
 	bool is_null;
 
 	if (contain_var_clause(lsecond(expression->args)) ||
-		!comparison_prepare(&comparison, subject, expression->opno, expression->inputcollid, linitial(expression->args), true))
+		!comparison_prepare(&comparison, subject, expression->opno, expression->inputcollid,
+							linitial(expression->args), true))
 		return false;
 
 	Datum constant = evaluate_constant(lsecond(expression->args), &is_null);
@@ -152,7 +160,8 @@ condition_by_search(const Subject *subject, Node *condition, Truth *truth)
 		bool is_null;
 		bool holds = DatumGetBool(evaluate_constant(condition, &is_null));
 
-		*truth = is_null ? (Truth){0} : exactly(subject, holds ? value_set_everything : (ValueSet){0});
+		*truth =
+			is_null ? (Truth){0} : exactly(subject, holds ? value_set_everything : (ValueSet){0});
 		return true;
 	}
 
@@ -171,8 +180,11 @@ condition_by_search(const Subject *subject, Node *condition, Truth *truth)
 		case T_ScalarArrayOpExpr:
 			return search_array(subject, (ScalarArrayOpExpr *) condition, truth);
 		case T_NullTest:
-			*truth = exactly(subject, ((NullTest *) condition)->nulltesttype == IS_NULL ? value_set_null : value_set_not_null);
-			return plain_column(subject->view->shape, (Node *) ((NullTest *) condition)->arg, subject->varno) >= 0;
+			*truth = exactly(subject, ((NullTest *) condition)->nulltesttype == IS_NULL
+										  ? value_set_null
+										  : value_set_not_null);
+			return plain_column(subject->view->shape, (Node *) ((NullTest *) condition)->arg,
+								subject->varno) >= 0;
 		default:
 			return false;
 	}
@@ -197,7 +209,8 @@ condition_by_evaluation(const Subject *subject, Node *condition, const ValueSet 
 	const int64_t *counts = ranking->axis.column->counts;
 	Probe *probe = probe_create(subject->view->shape, condition, subject->varno);
 	size_t most_cuts = (size_t) 2 * ranking->count + 2;
-	Cut *cuts[2] = {HOST_ARRAY(subject->scratch, Cut, most_cuts), HOST_ARRAY(subject->scratch, Cut, most_cuts)};
+	Cut *cuts[2] = {HOST_ARRAY(subject->scratch, Cut, most_cuts),
+					HOST_ARRAY(subject->scratch, Cut, most_cuts)};
 	ValueSet sets[2] = {{.cuts = cuts[false]}, {.cuts = cuts[true]}};
 	int previous = -1;
 
@@ -209,8 +222,10 @@ condition_by_evaluation(const Subject *subject, Node *condition, const ValueSet 
 		bool holds = false;
 
 		CHECK_FOR_INTERRUPTS();
-		if (counts[rank < 0 ? NULL_CODE : ranking->codes[rank]] > 0 && value_set_contains(within, position))
-			holds = DatumGetBool(probe_at(probe, rank < 0 ? 0 : ranking->values[rank], rank < 0, &is_null));
+		if (counts[rank < 0 ? NULL_CODE : ranking->codes[rank]] > 0 &&
+			value_set_contains(within, position))
+			holds = DatumGetBool(
+				probe_at(probe, rank < 0 ? 0 : ranking->values[rank], rank < 0, &is_null));
 		if (!is_null)
 			append_position(&sets[holds], cuts[holds], position, previous == holds);
 		previous = is_null ? -1 : holds;

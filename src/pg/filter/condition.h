@@ -11,7 +11,8 @@ extern bool condition_by_search(const Subject *subject, Node *condition, Truth *
  * For any condition on a column without bins.  It is evaluated only for values that some row holds
  * and that lie `within`, so that `x <> 0 AND 10 / x > 1` raises no error.
  */
-extern Truth condition_by_evaluation(const Subject *subject, Node *condition, const ValueSet *within);
+extern Truth condition_by_evaluation(const Subject *subject, Node *condition,
+									 const ValueSet *within);
 
 /* For IS TRUE and the like: the value that it looks for, and whether it then is false. */
 extern bool boolean_test_parts(const BooleanTest *test, bool *value, bool *negated);

@@ -26,25 +26,58 @@ typedef struct Monotone
 
 /* Conversions between time zones step back for an hour a year, which is less than a bin's error. */
 static const Monotone monotone_functions[] = {
-	{F_INT4_INT2, 0}, {F_INT8_INT2, 0}, {F_INT8_INT4, 0},
-	{F_NUMERIC_INT2, 0}, {F_NUMERIC_INT4, 0}, {F_NUMERIC_INT8, 0}, {F_NUMERIC_FLOAT4, 0}, {F_NUMERIC_FLOAT8, 0},
-	{F_FLOAT8_INT2, 0}, {F_FLOAT8_INT4, 0}, {F_FLOAT8_INT8, 0}, {F_FLOAT8_FLOAT4, 0}, {F_FLOAT8_NUMERIC, 0},
-	{F_FLOOR_FLOAT8, 0}, {F_FLOOR_NUMERIC, 0}, {F_CEIL_FLOAT8, 0}, {F_CEIL_NUMERIC, 0},
-	{F_CEILING_FLOAT8, 0}, {F_CEILING_NUMERIC, 0}, {F_ROUND_FLOAT8, 0}, {F_ROUND_NUMERIC, 0},
-	{F_ROUND_NUMERIC_INT4, 0}, {F_TRUNC_FLOAT8, 0}, {F_TRUNC_NUMERIC, 0}, {F_TRUNC_NUMERIC_INT4, 0},
-	{F_DATE_TIMESTAMP, 0}, {F_DATE_TIMESTAMPTZ, 0}, {F_TIMESTAMP_DATE, 0}, {F_TIMESTAMPTZ_DATE, 0},
-	{F_TIMESTAMP_TIMESTAMPTZ, 0}, {F_TIMESTAMPTZ_TIMESTAMP, 0}, {F_INTERVAL_TIME, 0},
-	{F_TIMESTAMP_PL_INTERVAL, 0}, {F_TIMESTAMP_MI_INTERVAL, 0}, {F_TIMESTAMPTZ_PL_INTERVAL, 0}, {F_TIMESTAMPTZ_MI_INTERVAL, 0},
-	{F_TIMEZONE_TEXT_TIMESTAMP, 1}, {F_TIMEZONE_TEXT_TIMESTAMPTZ, 1},
-	{F_TIMEZONE_INTERVAL_TIMESTAMP, 1}, {F_TIMEZONE_INTERVAL_TIMESTAMPTZ, 1},
-	{F_DATE_TRUNC_TEXT_TIMESTAMP, 1}, {F_DATE_TRUNC_TEXT_TIMESTAMPTZ, 1},
-	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, 1}, {F_DATE_TRUNC_TEXT_INTERVAL, 1},
-	{F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP, 1}, {F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ, 1},
+	{F_INT4_INT2, 0},
+	{F_INT8_INT2, 0},
+	{F_INT8_INT4, 0},
+	{F_NUMERIC_INT2, 0},
+	{F_NUMERIC_INT4, 0},
+	{F_NUMERIC_INT8, 0},
+	{F_NUMERIC_FLOAT4, 0},
+	{F_NUMERIC_FLOAT8, 0},
+	{F_FLOAT8_INT2, 0},
+	{F_FLOAT8_INT4, 0},
+	{F_FLOAT8_INT8, 0},
+	{F_FLOAT8_FLOAT4, 0},
+	{F_FLOAT8_NUMERIC, 0},
+	{F_FLOOR_FLOAT8, 0},
+	{F_FLOOR_NUMERIC, 0},
+	{F_CEIL_FLOAT8, 0},
+	{F_CEIL_NUMERIC, 0},
+	{F_CEILING_FLOAT8, 0},
+	{F_CEILING_NUMERIC, 0},
+	{F_ROUND_FLOAT8, 0},
+	{F_ROUND_NUMERIC, 0},
+	{F_ROUND_NUMERIC_INT4, 0},
+	{F_TRUNC_FLOAT8, 0},
+	{F_TRUNC_NUMERIC, 0},
+	{F_TRUNC_NUMERIC_INT4, 0},
+	{F_DATE_TIMESTAMP, 0},
+	{F_DATE_TIMESTAMPTZ, 0},
+	{F_TIMESTAMP_DATE, 0},
+	{F_TIMESTAMPTZ_DATE, 0},
+	{F_TIMESTAMP_TIMESTAMPTZ, 0},
+	{F_TIMESTAMPTZ_TIMESTAMP, 0},
+	{F_INTERVAL_TIME, 0},
+	{F_TIMESTAMP_PL_INTERVAL, 0},
+	{F_TIMESTAMP_MI_INTERVAL, 0},
+	{F_TIMESTAMPTZ_PL_INTERVAL, 0},
+	{F_TIMESTAMPTZ_MI_INTERVAL, 0},
+	{F_TIMEZONE_TEXT_TIMESTAMP, 1},
+	{F_TIMEZONE_TEXT_TIMESTAMPTZ, 1},
+	{F_TIMEZONE_INTERVAL_TIMESTAMP, 1},
+	{F_TIMEZONE_INTERVAL_TIMESTAMPTZ, 1},
+	{F_DATE_TRUNC_TEXT_TIMESTAMP, 1},
+	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ, 1},
+	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, 1},
+	{F_DATE_TRUNC_TEXT_INTERVAL, 1},
+	{F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP, 1},
+	{F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ, 1},
 };
 
 /* These are monotone for the fields that never wrap around. */
-static const Oid field_functions[] = {F_EXTRACT_TEXT_DATE,   F_EXTRACT_TEXT_TIMESTAMP,   F_EXTRACT_TEXT_TIMESTAMPTZ,
-									  F_DATE_PART_TEXT_DATE, F_DATE_PART_TEXT_TIMESTAMP, F_DATE_PART_TEXT_TIMESTAMPTZ};
+static const Oid field_functions[] = {F_EXTRACT_TEXT_DATE,        F_EXTRACT_TEXT_TIMESTAMP,
+									  F_EXTRACT_TEXT_TIMESTAMPTZ, F_DATE_PART_TEXT_DATE,
+									  F_DATE_PART_TEXT_TIMESTAMP, F_DATE_PART_TEXT_TIMESTAMPTZ};
 
 static Node *
 replace_column(Node *node, void *context)
@@ -70,7 +103,8 @@ probe_create(const Shape *shape, Node *expression, int varno)
 	Probe *probe = palloc(sizeof(Probe));
 
 	*probe = (Probe){.shape = shape, .varno = varno, .context = CreateStandaloneExprContext()};
-	probe->state = ExecInitExpr(expression_planner((Expr *) replace_column(expression, probe)), NULL);
+	probe->state =
+		ExecInitExpr(expression_planner((Expr *) replace_column(expression, probe)), NULL);
 	probe->context->ecxt_param_exec_vals = &probe->value;
 	return probe;
 }
@@ -92,7 +126,8 @@ evaluate_constant(Node *expression, bool *is_null)
 	if (!IsA(expression, Const))
 		expression = (Node *) expression_planner((Expr *) expression);
 	if (!IsA(expression, Const))
-		return ExecEvalExpr(ExecInitExpr((Expr *) expression, NULL), CreateStandaloneExprContext(), is_null);
+		return ExecEvalExpr(ExecInitExpr((Expr *) expression, NULL), CreateStandaloneExprContext(),
+							is_null);
 	*is_null = ((Const *) expression)->constisnull;
 	return ((Const *) expression)->constvalue;
 }
@@ -144,10 +179,12 @@ expression_is_monotone(const Shape *shape, Node *expression, int varno)
 
 	bool is_call = IsA(expression, FuncExpr);
 	List *arguments = is_call ? ((FuncExpr *) expression)->args : ((OpExpr *) expression)->args;
-	int growing = growing_argument(is_call ? ((FuncExpr *) expression)->funcid : ((OpExpr *) expression)->opfuncid, arguments);
+	int growing = growing_argument(
+		is_call ? ((FuncExpr *) expression)->funcid : ((OpExpr *) expression)->opfuncid, arguments);
 
 	for (int i = 0; i < list_length(arguments) && growing >= 0; i++)
-		if (i == growing ? !expression_is_monotone(shape, list_nth(arguments, i), varno) : contain_var_clause(list_nth(arguments, i)))
+		if (i == growing ? !expression_is_monotone(shape, list_nth(arguments, i), varno)
+						 : contain_var_clause(list_nth(arguments, i)))
 			return false;
 	return growing >= 0;
 }

@@ -13,7 +13,8 @@ typedef struct RankedValue
 static int
 compare_values(const void *a, const void *b, void *order)
 {
-	return ApplySortComparator(((const RankedValue *) a)->value, false, ((const RankedValue *) b)->value, false, order);
+	return ApplySortComparator(((const RankedValue *) a)->value, false,
+							   ((const RankedValue *) b)->value, false, order);
 }
 
 /* How many of the first `count` ranked values are at most `value`. */
@@ -44,14 +45,16 @@ rank_codes(Ranking *ranking, const ColumnType *type, const Column *column, Code 
 
 	for (Code code = first; code < end; code++)
 		if (column->entries[code].kind == ENTRY_VALUE)
-			added[nadded++] = (RankedValue){type_from_value(type, &column->entries[code].value), code};
+			added[nadded++] =
+				(RankedValue){type_from_value(type, &column->entries[code].value), code};
 	qsort_arg(added, nadded, sizeof(RankedValue), compare_values, ranking->order);
 	ranking->count += nadded;
 	while (nadded-- > 0)
 	{
 		Code at = ranks_up_to(ranking, kept, added[nadded].value);
 
-		memmove(&ranking->values[at + nadded + 1], &ranking->values[at], (kept - at) * sizeof(Datum));
+		memmove(&ranking->values[at + nadded + 1], &ranking->values[at],
+				(kept - at) * sizeof(Datum));
 		memmove(&ranking->codes[at + nadded + 1], &ranking->codes[at], (kept - at) * sizeof(Code));
 		ranking->values[at + nadded] = added[nadded].value;
 		ranking->codes[at + nadded] = added[nadded].code;
@@ -78,8 +81,10 @@ extend_ranking(Host *host, Ranking *ranking, const ColumnType *type, const Colum
 
 		if (ranking->order == NULL)
 			ranking->order = type_order(type);
-		ranking->values = host_grow(host, ranking->values, ranking->count, column->ncodes, sizeof(Datum));
-		ranking->codes = host_grow(host, ranking->codes, ranking->count, column->ncodes, sizeof(Code));
+		ranking->values =
+			host_grow(host, ranking->values, ranking->count, column->ncodes, sizeof(Datum));
+		ranking->codes =
+			host_grow(host, ranking->codes, ranking->count, column->ncodes, sizeof(Code));
 		rank_codes(ranking, type, column, covered, ordered);
 		rank_codes(ranking, type, column, ordered, column->ncodes);
 	}

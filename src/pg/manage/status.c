@@ -33,7 +33,7 @@ enum
 	STATUS_PENDING_INSERTS,
 	STATUS_BINNED,
 	STATUS_PROGRESS,
-	STATUS_ERROR,
+	STATUS_LAST_ERROR,
 	STATUS_FIELDS
 };
 
@@ -105,7 +105,7 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 	for (int i = STATUS_ROW_COUNT; i <= STATUS_BINNED; i++)
 		nulls[i] = !readable;
 	nulls[STATUS_ROW_COUNT] |= state.content == CONTENT_NONE;
-	catalog_set_text(values, nulls, STATUS_ERROR, state.error);
+	catalog_set_text(values, nulls, STATUS_LAST_ERROR, state.error);
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
