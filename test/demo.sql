@@ -34,13 +34,13 @@ LANGUAGE plpgsql AS $body$
 DECLARE
     started timestamptz;
 BEGIN
-    PERFORM approx_count(source);
     FOREACH filter IN ARRAY ARRAY[
         $$age BETWEEN 30 AND 35 AND job = 'engineer'$$,
         $$age < 40 AND city = 'London' AND salary > 70000$$,
         $$job = 'student' AND city = 'Oxford' AND age < 23$$,
         $$job = 'farmer' AND city <> 'Hereford'$$]
     LOOP
+        PERFORM approx_count(source, filter);  -- both times are with warm caches
         started := clock_timestamp();
         model := approx_count(source, filter);
         model_ms := round(1000 * extract(epoch FROM clock_timestamp() - started), 2);

@@ -38,7 +38,6 @@ def exact_count_seconds(data: Data, table: str) -> float:
     filters = data.workload(table).filters
     spread = filters[::max(1, len(filters) // 20)]
     with Session() as session:
-        session.use_planner(False)
         session.execute(f"SELECT count(*) FROM {table}")
         return session.mean_seconds([f"SELECT count(*) FROM {table} WHERE {text}"
                                      for text in spread], rounds=1)
@@ -48,7 +47,6 @@ def exact_count_seconds(data: Data, table: str) -> float:
 def stock_errors(data: Data, table: str, kind: str) -> Errors:
     workload = data.workload(table, kind)
     with Session() as session:
-        session.use_planner(False)
         return Errors(session.plans(table, workload.filters)[0], workload.counts)
 
 

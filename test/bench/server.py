@@ -84,8 +84,9 @@ class Session:
         return self.floats("SELECT * FROM explain_each(%s)",
                            [f"SELECT * FROM {table} WHERE {text}" for text in filters])
 
-    def use_planner(self, enabled: bool) -> None:
-        self.execute(f"LOAD 'unlearn'; SET unlearn.planner = {enabled}")
+    def load_library(self) -> None:
+        """Until it is loaded, by this or by any use of a model, planning is stock PostgreSQL's."""
+        self.execute("LOAD 'unlearn'")
 
     def copy_table(self, name: str, query: str) -> None:
         self.execute(f"DROP TABLE IF EXISTS {name}; CREATE TABLE {name} AS {query}")

@@ -67,7 +67,7 @@ def measure_one_row_writes(session: Session) -> Results:
         session.execute(f"VACUUM ANALYZE {table}")
     session.create_model("modelled", "tree", EVENT_COLUMNS, **NO_AUTOMATIC_UPDATES)
     for name, statement in WRITE_SCRIPTS.items():
-        runs = [Pgbench(["-f-"], f"\\set id random(1, {EVENTS})\n{statement.format(table)}")
+        runs = [Pgbench(["-f-"], f"\\set id random(1, {EVENTS})\n{statement.format(table)};")
                 for table in tables]
         plain, modelled = take_turns(session, runs, WRITES, WRITE_ROUNDS)
         yield slower(f"One-row {name} from pgbench", modelled, "no model", plain, 1.3)

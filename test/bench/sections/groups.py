@@ -32,7 +32,7 @@ def answer(session: Session, query: str, approximate: bool) -> tuple[dict[object
 
 def run(session: Session, _: Data) -> Results:
     tree_of(TABLE)
-    session.use_planner(True)
+    session.load_library()
     for name, query in QUERIES.items():
         exact, exact_seconds = answer(session, query, False)
         approximate, seconds = answer(session, query, True)

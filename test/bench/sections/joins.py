@@ -145,7 +145,7 @@ def run(session: Session, _: Data) -> Results:
     try:
         joins = generate_joins(session)
         with Session() as stock, Session() as hooked, Session() as informed:
-            hooked.use_planner(True)
+            hooked.load_library()
             informed.execute("LOAD 'true_counts'")
             timings = [time_join([stock, hooked, informed], join) for join in joins]
     finally:

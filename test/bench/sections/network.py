@@ -82,7 +82,7 @@ def larger_errors(table: str, data: Data) -> dict[str, Errors]:
 
 
 def run_larger(session: Session, data: Data) -> Results:
-    session.execute("LOAD 'unlearn'")
+    session.load_library()
     allowed = session.value("SELECT pg_size_bytes(current_setting('unlearn.training_memory'))")
     for table in LARGER_TABLES:
         for kind, errors in larger_errors(table, data).items():

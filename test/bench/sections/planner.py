@@ -35,7 +35,7 @@ def extended_errors(table: str, data: Data) -> dict[str, Errors]:
 
 
 def run_estimates(session: Session, data: Data) -> Results:
-    session.use_planner(True)
+    session.load_library()
     for table in TABLES:
         tree_of(table)
         for kind, extended in extended_errors(table, data).items():
@@ -49,18 +49,19 @@ def run_estimates(session: Session, data: Data) -> Results:
     yield "Pairs are the median relative error and the 99th-percentile q-error."
 
 
-def planning_seconds(session: Session, table: str, filters: list[str], enabled: bool) -> float:
-    session.use_planner(enabled)
+def planning_seconds(session: Session, table: str, filters: list[str]) -> float:
     return statistics.median(float(np.mean(session.plans(table, filters)[1])) for _ in range(3))
 
 
 def run_overhead(session: Session, data: Data) -> Results:
+    session.load_library()
     for table in TABLES:
         tree_of(table)
         filters = data.workload(table).filters
-        yield slower(f"`{table}`: planning a filtered scan",
-                     planning_seconds(session, table, filters, True), "hook off",
-                     planning_seconds(session, table, filters, False), 4)
+        with Session() as unhooked:
+            yield slower(f"`{table}`: planning a filtered scan",
+                         planning_seconds(session, table, filters), "library not loaded",
+                         planning_seconds(unhooked, table, filters), 4)
 
     Pgbench(["-i", "-q"]).output()
     runs = [Pgbench(["-S"], preload=preload) for preload in (False, True)]
