@@ -14,6 +14,9 @@
 #define MAX_KEYS 4
 #define NO_LABEL UINT32_MAX
 
+/* A value that a model has never seen is taken to be as likely as one that so many rows hold. */
+#define UNSEEN_ROWS 0.01
+
 /* Sorts the codes of one column into groups. */
 typedef struct Key
 {
@@ -113,6 +116,14 @@ struct ModelKind
 	 * encoding's counts, so erased codes count too, and shows what a method has really forgotten.
 	 */
 	double (*belief)(Host *scratch, const Model *model, const Box *box);
+
+	/*
+	 * Optional: writes the natural logarithm of each row's probability, always finite, and unmasked
+	 * as `belief` is.  The rows' codes are those of `known`: the model's own, some perhaps with the
+	 * values that it has since erased, and past them codes for values that it lacks.
+	 */
+	void (*log_likelihood)(Host *scratch, const Model *model, const Encoding *known,
+						   const Rows *rows, double *logs);
 };
 
 /* Best at answering first; ends with NULL. */

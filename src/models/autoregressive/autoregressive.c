@@ -113,4 +113,5 @@ const ModelKind autoregressive_kind = {
 	.network = open_network,
 	.tabulate = made_tabulate,
 	.belief = made_belief,
+	.log_likelihood = made_log_likelihood,
 };

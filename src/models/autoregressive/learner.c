@@ -251,3 +251,79 @@ made_network(Host *scratch, Made *made, const Encoding *encoding)
 	};
 	return &learner->network;
 }
+
+/* A value without a code may be any of the erased ones, so it gets their mean odds. */
+static double
+unknown_odds(const Tokens *tokens, const Column *column, const float *odds)
+{
+	double sum = 0;
+	int erased = 0;
+
+	for (int token = 0; token < tokens->count; token++)
+		for (Code code = tokens->starts[token]; code < tokens->starts[token + 1]; code++)
+			if (column->entries[code].kind == ENTRY_ERASED)
+			{
+				sum += odds[token] / (double) (tokens->starts[token + 1] - tokens->starts[token]);
+				erased++;
+			}
+	return sum / GREATER(erased, 1);
+}
+
+/* The network cannot tell the codes of a token apart, so they share its probability evenly. */
+static void
+add_link_logs(Learner *learner, int index, double *logs)
+{
+	const Made *made = learner->made;
+	const Link *link = &made->links[index];
+	const Tokens *tokens = &link->tokens;
+	float *odds = learner->logits.scratch;
+
+	dense_forward(&link->output, made->parameters, learner->student.layers[made->nlayers - 1],
+				  learner->logits.student, learner->count);
+	blas_transpose(odds, learner->logits.student, tokens->count, learner->count);
+	for (int row = 0; row < learner->count; row++, odds += tokens->count)
+	{
+		int token = learner->tokens[index][row];
+		double total = 0;
+
+		softmax_odds(odds, tokens->count);
+		for (int i = 0; i < tokens->count; i++)
+			total += odds[i];
+		if (learner->hidden[index][row])
+			logs[row] += log(
+				fmax(unknown_odds(tokens, &learner->encoding->columns[link->column], odds) / total,
+					 UNSEEN_ROWS / ((double) learner->encoding->rows + 1)));
+		else
+			logs[row] +=
+				log(odds[token] / total / (tokens->starts[token + 1] - tokens->starts[token]));
+	}
+}
+
+void
+made_log_likelihood(Host *scratch, const Model *model, const Encoding *known, const Rows *rows,
+					double *logs)
+{
+	const Made *made = model->state;
+	Learner *learner = (Learner *) made_network(scratch, model->state, model->encoding);
+
+	blas_open(scratch);
+	memset(logs, 0, (size_t) rows->count * sizeof(double));
+	for (int64_t first = 0; first < rows->count; first += PASS_EXAMPLES)
+	{
+		learner->count = (int) LESSER(rows->count - first, PASS_EXAMPLES);
+		for (int i = 0; i < made->nlinks; i++)
+			for (int row = 0; row < learner->count; row++)
+			{
+				int column = made->links[i].column;
+				Code code = rows_at(rows, first + row)[column];
+				bool unknown = code >= model->encoding->columns[column].ncodes;
+
+				learner->hidden[i][row] = unknown;
+				learner->tokens[i][row] = unknown ? 0 : learner->token_of[i][code];
+			}
+		forward(learner, made->parameters, &learner->student);
+		for (int i = 0; i < made->nlinks; i++)
+			add_link_logs(learner, i, logs + first);
+		host_check(scratch);
+	}
+}

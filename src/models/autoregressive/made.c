@@ -149,7 +149,7 @@ start_biases(Made *made, const Link *link, int first, const Encoding *encoding)
 	{
 		int64_t rows = token_rows(&link->tokens, &encoding->columns[link->column], token);
 
-		biases[token] = (float) log(((double) rows + 0.01) / ((double) encoding->rows + 1));
+		biases[token] = (float) log(((double) rows + UNSEEN_ROWS) / ((double) encoding->rows + 1));
 	}
 }
 
