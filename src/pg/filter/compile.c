@@ -214,14 +214,19 @@ split_by_column(Compiler *compiler, Node *condition, int column, bool value, Lis
 static Halves split(Compiler *compiler, Node *condition, bool value, List *region, int wanted);
 
 static Halves
-split_swapped(Compiler *compiler, Node *condition, bool value, List *region, int wanted)
+split_by_test(Compiler *compiler, const BooleanTest *test, bool value, List *region)
 {
-	Halves halves = split(compiler, condition, value, region,
-						  wanted == WANT_MATCH  ? WANT_REST
-						  : wanted == WANT_REST ? WANT_MATCH
-												: wanted);
+	TestedValues passing = boolean_test_values(test);
+	Halves trues = split(compiler, (Node *) test->arg, true, region, WANT_MATCH | WANT_REST);
+	Halves falses = {NIL, trues.rest};
+	List *halves[2] = {NIL, NIL};
 
-	return (Halves){halves.rest, halves.match};
+	if (passing.if_false != passing.if_null)
+		falses = split(compiler, (Node *) test->arg, false, trues.rest, WANT_MATCH | WANT_REST);
+	halves[passing.if_true] = list_concat(halves[passing.if_true], trues.match);
+	halves[passing.if_false] = list_concat(halves[passing.if_false], falses.match);
+	halves[passing.if_null] = list_concat(halves[passing.if_null], falses.rest);
+	return (Halves){halves[value], halves[!value]};
 }
 
 /* Each term decides some rows and leaves the others to the next, so the cells stay disjoint. */
@@ -259,11 +264,9 @@ split(Compiler *compiler, Node *condition, bool value, List *region, int wanted)
 	const ModelView *view = compiler->view;
 	int column = filter_sole_column(view->definition, view->shape, condition, compiler->varno,
 									&compiler->refusal);
-	bool sought;
-	bool negated;
 
 	check_stack_depth();
-	if (column == UNUSABLE)
+	if (compiler->refusal.message != NULL)
 		return (Halves){NIL, NIL};
 	if (column != SEVERAL_COLUMNS)
 		return split_by_column(compiler, condition, column, value, region, wanted);
@@ -272,10 +275,8 @@ split(Compiler *compiler, Node *condition, bool value, List *region, int wanted)
 	if (IsA(condition, BoolExpr))
 		return split_by_terms(compiler, ((BoolExpr *) condition)->args,
 							  is_andclause(condition) == value, value, region, wanted);
-	if (IsA(condition, BooleanTest) &&
-		boolean_test_parts((BooleanTest *) condition, &sought, &negated))
-		return (value == negated ? split_swapped : split)(
-			compiler, (Node *) ((BooleanTest *) condition)->arg, sought, region, wanted);
+	if (IsA(condition, BooleanTest))
+		return split_by_test(compiler, (BooleanTest *) condition, value, region);
 	compiler->refusal =
 		(Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
 				  "a filter cannot compare or combine the values of several columns",

@@ -72,26 +72,31 @@ search_boolean(const Subject *subject, const BoolExpr *expression, Truth *truth)
 	return true;
 }
 
-bool
-boolean_test_parts(const BooleanTest *test, bool *value, bool *negated)
+TestedValues
+boolean_test_values(const BooleanTest *test)
 {
-	*value = test->booltesttype == IS_TRUE || test->booltesttype == IS_NOT_TRUE;
-	*negated = test->booltesttype == IS_NOT_TRUE || test->booltesttype == IS_NOT_FALSE;
-	return test->booltesttype != IS_UNKNOWN && test->booltesttype != IS_NOT_UNKNOWN;
+	BoolTestType type = test->booltesttype;
+
+	return (TestedValues){type == IS_TRUE || type == IS_NOT_FALSE || type == IS_NOT_UNKNOWN,
+						  type == IS_FALSE || type == IS_NOT_TRUE || type == IS_NOT_UNKNOWN,
+						  type == IS_UNKNOWN || type == IS_NOT_TRUE || type == IS_NOT_FALSE};
 }
 
 static bool
 search_boolean_test(const Subject *subject, const BooleanTest *test, Truth *truth)
 {
-	bool value;
-	bool negated;
+	TestedValues passing = boolean_test_values(test);
+	ValueSet none = {0};
 
-	if (!boolean_test_parts(test, &value, &negated) ||
-		!condition_by_search(subject, (Node *) test->arg, truth))
+	if (!condition_by_search(subject, (Node *) test->arg, truth))
 		return false;
-	*truth = exactly(subject, value ? truth->holds : truth->fails);
-	if (negated)
-		*truth = negate(*truth);
+
+	/* The rows where the result is not what it is for NULL */
+	ValueSet others = value_set_combine(
+		subject->scratch, passing.if_true != passing.if_null ? truth->holds : none, SET_UNION,
+		passing.if_false != passing.if_null ? truth->fails : none);
+
+	*truth = passing.if_null ? negate(exactly(subject, others)) : exactly(subject, others);
 	return true;
 }
 

@@ -14,7 +14,14 @@ extern bool condition_by_search(const Subject *subject, Node *condition, Truth *
 extern Truth condition_by_evaluation(const Subject *subject, Node *condition,
 									 const ValueSet *within);
 
-/* For IS TRUE and the like: the value that it looks for, and whether it then is false. */
-extern bool boolean_test_parts(const BooleanTest *test, bool *value, bool *negated);
+/* What IS TRUE and the like give for each value of their argument. */
+typedef struct TestedValues
+{
+	bool if_true;
+	bool if_false;
+	bool if_null;
+} TestedValues;
+
+extern TestedValues boolean_test_values(const BooleanTest *test);
 
 #endif
