@@ -10,62 +10,87 @@
 
 #define MAX_ROW_BYTES ((Size) 16 * 1024 * 1024)
 
+/* A tag's two low bits give the bytes of a number that it starts, or say that the Datum follows. */
+#define TAG_NULL 0
+#define TAG_BITS 2
+#define TAG_VERBATIM 3
+#define SMALL_NUMBER_BYTES 3
+#define SMALL_NUMBERS (1 << (8 * SMALL_NUMBER_BYTES - TAG_BITS))
+
+/* Most of what capture costs is writing the queue and its WAL, and most numbers are small. */
 static inline char *
-make_room(StringInfo packed, Size size)
+pack_word(char *at, Datum datum, int length)
 {
-	if (packed->len + size >= (Size) packed->maxlen)
-		enlargeStringInfo(packed, (int) size);
-	packed->len += (int) size;
-	return packed->data + packed->len - size;
-}
+	uint64 number = (uint64) (intptr_t) datum << 1 ^ ((intptr_t) datum < 0 ? PG_UINT64_MAX : 0);
 
-static inline void
-pack_bytes(StringInfo packed, const void *bytes, Size size)
-{
-	char *at = make_room(packed, 1 + size);
+	if (likely(number < SMALL_NUMBERS - 1))
+	{
+		uint32 word = (uint32) (number + 1) << TAG_BITS;
+		int extra = (word >= 1 << 8) + (word >= 1 << 16);
 
-	at[0] = 1;
-	memcpy(at + 1, bytes, size);
-}
+		word |= extra;
+		at[0] = (char) word;
+		at[1] = (char) (word >> 8);
+		at[2] = (char) (word >> 16);
+		return at + 1 + extra;
+	}
 
-/* Writes a whole Datum's room, which spares a call to memcpy, and keeps only the value's. */
-static inline void
-pack_word(StringInfo packed, Datum datum, int length)
-{
-	char *at = make_room(packed, 1 + sizeof(Datum));
 	Datum stored = 0;
 
 	store_att_byval(&stored, datum, length);
-	at[0] = 1;
-	memcpy(at + 1, &stored, sizeof(Datum));
-	packed->len -= (int) sizeof(Datum) - length;
+	*at++ = TAG_VERBATIM;
+	memcpy(at, &stored, sizeof(Datum));
+	return at + length;
+}
+
+/* `spare` bytes stay free after these. */
+static inline char *
+pack_bytes(StringInfo packed, char *at, const void *bytes, Size size, Size spare)
+{
+	if (unlikely(at + size + spare >= packed->data + packed->maxlen))
+	{
+		packed->len = (int) (at - packed->data);
+		enlargeStringInfo(packed, (int) (size + spare));
+		at = packed->data + packed->len;
+	}
+	*at++ = TAG_VERBATIM;
+	return (char *) memcpy(at, bytes, size) + size;
 }
 
 bool
 pack_row(StringInfo packed, const Inputs *inputs, TupleTableSlot *row, int sign)
 {
 	int start = packed->len;
+	int count = inputs->count;
+	Size spare = 1 + count * (1 + sizeof(Datum));
 
+	if (start + spare >= (Size) packed->maxlen)
+		enlargeStringInfo(packed, (int) spare);
 	slot_getsomeattrs(row, inputs->last_attnum);
-	*make_room(packed, 1) = (char) (sign > 0);
-	for (int i = 0; i < inputs->count; i++)
+
+	const Input *items = inputs->items;
+	const Datum *values = row->tts_values;
+	const bool *nulls = row->tts_isnull;
+	char *at = packed->data + start;
+
+	*at++ = (char) (sign > 0);
+	for (const Input *input = items; input < items + count; input++)
 	{
-		const Input *input = &inputs->items[i];
-		Datum datum = row->tts_values[input->attnum - 1];
+		Datum datum = values[input->attnum - 1];
 		struct varlena *pointer = (struct varlena *) DatumGetPointer(datum);
 
-		if (row->tts_isnull[input->attnum - 1])
-			*make_room(packed, 1) = 0;
+		if (nulls[input->attnum - 1])
+			*at++ = TAG_NULL;
 		else if (input->by_value)
-			pack_word(packed, datum, input->length);
+			at = pack_word(at, datum, input->length);
 		else if (input->length > 0)
-			pack_bytes(packed, pointer, input->length);
+			at = pack_bytes(packed, at, pointer, input->length, spare);
 		else if (!VARATT_IS_EXTERNAL(pointer))
-			pack_bytes(packed, pointer, VARSIZE_ANY(pointer));
-		else if (packed->len - start + toast_datum_size(datum) <= MAX_ROW_BYTES)
+			at = pack_bytes(packed, at, pointer, VARSIZE_ANY(pointer), spare);
+		else if (at - packed->data - start + toast_datum_size(datum) <= MAX_ROW_BYTES)
 		{
 			pointer = detoast_external_attr(pointer);
-			pack_bytes(packed, pointer, VARSIZE_ANY(pointer));
+			at = pack_bytes(packed, at, pointer, VARSIZE_ANY(pointer), spare);
 			pfree(pointer);
 		}
 		else
@@ -74,6 +99,7 @@ pack_row(StringInfo packed, const Inputs *inputs, TupleTableSlot *row, int sign)
 			return false;
 		}
 	}
+	packed->len = (int) (at - packed->data);
 	return true;
 }
 
@@ -111,11 +137,26 @@ take(Reader *reader, size_t size)
 }
 
 static Datum
-unpack_datum(Reader *reader, const Input *input)
+unpack_small_number(Reader *reader, uint32 tag)
+{
+	uint32 word = tag;
+
+	for (uint32 i = 1; i <= (tag & TAG_VERBATIM); i++)
+		word |= (uint32) *take(reader, 1) << 8 * i;
+
+	uint64 number = (word >> TAG_BITS) - 1;
+
+	return (Datum) (number >> 1 ^ -(number & 1));
+}
+
+static Datum
+unpack_datum(Reader *reader, const Input *input, uint8 tag)
 {
 	size_t size = input->length;
 	Datum stored = 0;
 
+	if (input->by_value && tag != TAG_VERBATIM)
+		return unpack_small_number(reader, tag);
 	if (input->by_value)
 		return fetch_att(memcpy(&stored, take(reader, size), size), true, input->length);
 	if (input->length < 0)
@@ -140,9 +181,10 @@ unpack_row(Reader *reader, const Inputs *inputs, Datum *values, bool *nulls)
 	for (int i = 0; i < inputs->count; i++)
 	{
 		int at = inputs->items[i].attnum - 1;
+		uint8 tag = *take(reader, 1);
 
-		nulls[at] = *take(reader, 1) == 0;
-		values[at] = nulls[at] ? 0 : unpack_datum(reader, &inputs->items[i]);
+		nulls[at] = tag == TAG_NULL;
+		values[at] = nulls[at] ? 0 : unpack_datum(reader, &inputs->items[i], tag);
 	}
 	return sign;
 }

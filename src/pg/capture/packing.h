@@ -1,6 +1,6 @@
 /*
  * Changed rows as the queue holds them, back to back: a byte for the sign, then for each input a
- * byte that says whether it is NULL and, if not, the Datum's own bytes without padding.
+ * tag byte.  That stands for NULL, starts a small number, or is followed by the Datum's own bytes.
  */
 #ifndef UNLEARN_PG_PACKING_H
 #define UNLEARN_PG_PACKING_H
