@@ -154,6 +154,26 @@ CREATE FUNCTION approx_avg(
 RETURNS float8 STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION approx_avg IS 'estimates the mean of a column over the rows that pass a filter';
 
+CREATE FUNCTION approx_count_distinct(
+    source regclass, measure text,
+    filter text DEFAULT 'true', model text DEFAULT NULL, params text[] DEFAULT NULL)
+RETURNS bigint STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION approx_count_distinct IS 'estimates how many values a column has in the rows that pass a filter';
+
+CREATE FUNCTION approx_percentile(
+    source regclass, measure text, fraction float8,
+    filter text DEFAULT 'true', model text DEFAULT NULL, params text[] DEFAULT NULL)
+RETURNS float8 STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION approx_percentile IS 'estimates percentile_cont of a column over the rows that pass a filter';
+
+CREATE FUNCTION unlearn.estimate(
+    source regclass, aggregate text DEFAULT 'count', measure text DEFAULT NULL,
+    filter text DEFAULT 'true', model text DEFAULT NULL, params text[] DEFAULT NULL,
+    group_by text[] DEFAULT NULL, confidence float8 DEFAULT 0.95)
+RETURNS TABLE (key jsonb, estimate float8, low float8, high float8, answered_by text, version bigint)
+STABLE PARALLEL RESTRICTED ROWS 100 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_estimate';
+COMMENT ON FUNCTION unlearn.estimate IS 'estimates an aggregate for each group, with a confidence interval';
+
 CREATE FUNCTION unlearn.belief(model text, filter text)
 RETURNS float8 STABLE STRICT PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_belief';
 COMMENT ON FUNCTION unlearn.belief IS 'the share of rows that a network itself gives a filter, unmasked';

@@ -7,15 +7,8 @@
 #ifndef UNLEARN_METRICS_CALIBRATION_H
 #define UNLEARN_METRICS_CALIBRATION_H
 
+#include "metrics/interval.h"
 #include "metrics/workload.h"
-#include "models/model.h"
-
-typedef enum Statistic
-{
-	STATISTIC_COUNT,
-	STATISTIC_SUM,
-	STATISTIC_AVG
-} Statistic;
 
 #define STATISTICS 3
 #define MOST_BANDS 5
@@ -35,12 +28,6 @@ typedef struct Calibration
 	Band bands[STATISTICS][MOST_BANDS]; /* by ascending rows */
 } Calibration;
 
-typedef struct Bounds
-{
-	double low;
-	double high;
-} Bounds;
-
 /* Gives the model queries around the sample's rows.  A Matcher must then count the table. */
 extern void calibration_create(Model *model, const Rows *sample, uint64_t seed);
 
@@ -52,16 +39,5 @@ extern void calibration_follow(Model *model);
 
 extern void calibration_save(const Calibration *calibration, Writer *writer);
 extern void calibration_load(Model *model, Reader *reader);
-
-/*
- * Where the true statistic of a group lies, with a confidence in (0, 1].  The interval holds the
- * estimate (a count's rounded), and is infinite where nothing can be said.
- *
- * Below 1 the group must have been tabulated with wants_variance.  At 1 it must have been with
- * wants_bounds, and the interval is certain.  An answer that the caller knows to be exact needs no
- * interval: a kind without bounds is never believed to be.
- */
-extern Bounds calibration_interval(const Model *model, const Partial *group, Statistic statistic,
-								   double confidence);
 
 #endif

@@ -146,11 +146,15 @@ sole_column(const Question *question)
 	return sole;
 }
 
+double
+answer_cut_variance(double rows, double share)
+{
+	return 1 + share * (1 - share) * rows * (1 + rows * BIN_SHAPE_ERROR * BIN_SHAPE_ERROR);
+}
+
 static void
 tabulate_range(const Column *column, const Question *question, CodeRange range, Partial *groups)
 {
-	double doubt = range.weight * (1 - range.weight);
-
 	if (question->nkeys == 0 && question->measure == NO_MEASURE && !range.partial)
 	{
 		int64_t rows = 0;
@@ -177,8 +181,7 @@ tabulate_range(const Column *column, const Question *question, CodeRange range, 
 		}
 		partial_add(&groups[label], rows, range.weight, !range.partial, mean, low, high);
 		if (range.partial)
-			groups[label].variance +=
-				1 + doubt * rows * (1 + rows * BIN_SHAPE_ERROR * BIN_SHAPE_ERROR);
+			groups[label].variance += answer_cut_variance(rows, range.weight);
 	}
 }
 

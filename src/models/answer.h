@@ -24,6 +24,9 @@ typedef struct Request
 /* A Partial for each combination of the keys' labels, the last key varying fastest. */
 extern Partial *answer_tabulate(Host *scratch, Pending *pending, const Request *request);
 
+/* A guess at the squared error of taking a share of a bin's rows. */
+extern double answer_cut_variance(double rows, double share);
+
 /* The share of rows that a network itself gives a filter, with no mask and no correction. */
 extern double answer_belief(Host *scratch, const Model *model, Filter filter);
 

@@ -63,4 +63,18 @@ partial_add(Partial *group, double rows, double weight, bool certain, double mea
 	group->sum_high += certain || most > 0 ? most : 0;
 }
 
+static inline void
+partial_merge(Partial *group, const Partial *other)
+{
+	group->rows += other->rows;
+	group->sum += other->sum;
+	group->sum_squares += other->sum_squares;
+	group->variance += other->variance;
+	group->spread += other->spread;
+	group->rows_low += other->rows_low;
+	group->rows_high += other->rows_high;
+	group->sum_low += other->sum_low;
+	group->sum_high += other->sum_high;
+}
+
 #endif

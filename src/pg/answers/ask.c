@@ -7,6 +7,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/answers/labels.h"
 #include "pg/base/arena.h"
 #include "pg/base/expression.h"
 #include "pg/base/text_list.h"
@@ -138,7 +139,7 @@ ask_prepare(const Ask *ask)
 
 			asked.filter = compiled.filter;
 			refusal = compiled.refusal;
-			if (compiled.untaken == NIL)
+			if (compiled.untaken == NIL && labels_can_group(asked.view, parsed.keys, &refusal))
 				return asked;
 		}
 		if (nearest.message == NULL)

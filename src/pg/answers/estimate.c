@@ -1,0 +1,197 @@
+/* The SQL functions that need groups or a distribution.  NULL arguments work as in approx.c. */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/tuplestore.h"
+
+#include "pg/answers/ask.h"
+#include "pg/answers/groups.h"
+#include "pg/base/compat.h"
+#include "pg/base/text_list.h"
+
+typedef struct NamedSummary
+{
+	const char *name;
+	Summary summary;
+} NamedSummary;
+
+static const NamedSummary named_summaries[] = {{"count", SUMMARY_COUNT},
+											   {"sum", SUMMARY_SUM},
+											   {"avg", SUMMARY_AVG},
+											   {"stddev", SUMMARY_STDDEV_SAMP},
+											   {"median", SUMMARY_PERCENTILE_CONT}};
+
+/* Sets the groups, and returns their figures. */
+static Figure *
+answer(const Ask *ask, Aggregation aggregation, Groups *groups)
+{
+	Asked asked = ask_prepare(ask);
+	const Definition *definition = asked.view->definition;
+
+	if (aggregation.summary != SUMMARY_COUNT && aggregation.summary != SUMMARY_COUNT_DISTINCT)
+		asked_require_number(&asked);
+	if (groups->confidence == 1 && !definition->kind->has_bounds)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("model \"%s\" of kind %s has no certain bounds", definition->name,
+					   definition->kind->name),
+				errhint("Use a confidence below 1, or a model of kind tree."));
+	if (asked.measure != NO_MEASURE)
+		aggregation.measure = (Node *) asked.view->shape->columns[asked.measure].expression;
+	groups->scratch = asked.scratch;
+	groups->view = asked.view;
+	groups->filter = asked.filter;
+	groups->keys = asked.key_expressions;
+	groups->is_grouped = asked.key_expressions != NIL;
+	groups_find(groups, &aggregation);
+	return groups_aggregate(groups, &aggregation);
+}
+
+/* `filter` is the place of that argument; all up to it are needed. */
+static Figure
+answer_call(FunctionCallInfo fcinfo, int filter, Aggregation aggregation)
+{
+	for (int i = 0; i <= filter; i++)
+		if (PG_ARGISNULL(i))
+			return (Figure){.is_null = true};
+
+	Ask ask = ask_from_arguments(fcinfo, filter);
+
+	ask.measure = TEXT_ARGUMENT(1);
+	return *answer(&ask, aggregation, &(Groups){0});
+}
+
+SQL_FUNCTION(approx_count_distinct)
+{
+	Figure figure = answer_call(fcinfo, 2, (Aggregation){SUMMARY_COUNT_DISTINCT});
+
+	fcinfo->isnull = figure.is_null;
+	PG_RETURN_INT64((int64) figure.number);
+}
+
+SQL_FUNCTION(approx_percentile)
+{
+	double fraction = PG_ARGISNULL(2) ? 0 : PG_GETARG_FLOAT8(2);
+
+	groups_require_fraction(fraction);
+
+	Figure figure =
+		answer_call(fcinfo, 3, (Aggregation){SUMMARY_PERCENTILE_CONT, .fraction = fraction});
+
+	fcinfo->isnull = figure.is_null;
+	PG_RETURN_FLOAT8(figure.number);
+}
+
+static Summary
+summary_by_name(const char *name)
+{
+	List *names = NIL;
+
+	for (size_t i = 0; i < lengthof(named_summaries); i++)
+	{
+		if (name != NULL && pg_strcasecmp(name, named_summaries[i].name) == 0)
+			return named_summaries[i].summary;
+		names = lappend(names, unconstify(char *, named_summaries[i].name));
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			name != NULL ? errmsg("unknown aggregate \"%s\"", name)
+						 : errmsg("aggregate cannot be NULL"),
+			errhint("The aggregates are: %s.", text_list_join(names)));
+}
+
+static void
+check_arguments(const Ask *ask, Summary summary, double confidence)
+{
+	if (!(confidence > 0 && confidence <= 1))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("confidence must be above 0 and at most 1"));
+	if (summary != SUMMARY_COUNT && ask->measure == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("every aggregate but count needs a measure"),
+				errhint("Name a column of numbers in the argument measure."));
+	if (list_length(ask->keys) > MAX_GROUP_KEYS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("group_by may have at most %d items", MAX_GROUP_KEYS));
+	if (list_member_ptr(ask->keys, NULL))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("group_by cannot contain NULL"));
+}
+
+/* A call of jsonb_build_object, which learns its arguments' types from the expression. */
+static FunctionCallInfo
+prepare_key_call(const Groups *groups, const List *names)
+{
+	FunctionCallInfo call = palloc0(SizeForFunctionCallInfo(2 * MAX_GROUP_KEYS));
+	FmgrInfo *function = palloc(sizeof(FmgrInfo));
+	List *arguments = NIL;
+
+	fmgr_info(F_JSONB_BUILD_OBJECT_ANY, function);
+	InitFunctionCallInfoData(*call, function, 2 * list_length(names), InvalidOid, NULL, NULL);
+	for (int i = 0; i < list_length(names); i++)
+	{
+		call->args[2 * i].value = CStringGetTextDatum(list_nth(names, i));
+		arguments = lappend(arguments, makeNullConst(TEXTOID, -1, InvalidOid));
+		arguments = lappend(arguments, makeNullConst(groups->labels[i]->type, -1, InvalidOid));
+	}
+	fmgr_info_set_expr((Node *) makeFuncExpr(F_JSONB_BUILD_OBJECT_ANY, JSONBOID, arguments,
+											 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
+					   function);
+	return call;
+}
+
+static void
+put_group(ReturnSetInfo *result, const Groups *groups, size_t group, const Figure *figure,
+		  FunctionCallInfo key_call)
+{
+	for (int i = 0; i < list_length(groups->keys); i++)
+	{
+		const Label *label = groups_key(groups, group, i);
+
+		key_call->args[2 * i + 1] = (NullableDatum){label->value, label->is_null};
+	}
+
+	Datum values[] = {FunctionCallInvoke(key_call),
+					  Float8GetDatum(figure->number),
+					  Float8GetDatum(figure->bounds.low),
+					  Float8GetDatum(figure->bounds.high),
+					  CStringGetTextDatum(groups->view->definition->name),
+					  Int64GetDatum(groups->view->version)};
+	bool nulls[lengthof(values)] = {false, figure->is_null, !figure->has_bounds,
+									!figure->has_bounds};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+SQL_FUNCTION(unlearn_estimate)
+{
+	InitMaterializedSRF(fcinfo, 0);
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(3))
+		PG_RETURN_VOID();
+
+	Aggregation aggregation = {summary_by_name(TEXT_ARGUMENT(1)), .fraction = 0.5};
+	Groups groups = {.confidence = PG_ARGISNULL(7) ? 0 : PG_GETARG_FLOAT8(7)};
+	Ask ask = ask_from_arguments(fcinfo, 3);
+
+	ask.measure = TEXT_ARGUMENT(2);
+	ask.keys = PG_ARGISNULL(6) ? NIL : text_list_from_array(PG_GETARG_DATUM(6));
+	check_arguments(&ask, aggregation.summary, groups.confidence);
+
+	const Figure *figures = answer(&ask, aggregation, &groups);
+	FunctionCallInfo key_call = prepare_key_call(&groups, ask.keys);
+	MemoryContext row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "unlearn group", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(row_context);
+
+	for (size_t i = 0; i < groups.count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		put_group((ReturnSetInfo *) fcinfo->resultinfo, &groups, i, &figures[i], key_call);
+		MemoryContextReset(row_context);
+	}
+	MemoryContextSwitchTo(caller);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,354 @@
+#include "postgres.h"
+
+#include "pg/answers/labels.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "pg/filter/probe.h"
+
+/* Groups that are on average finer than this share of a bin would be mostly guesswork. */
+#define MOST_PIECES_PER_BIN 32
+
+/* A few wide bins around outliers may have this many more. */
+#define SPARE_PIECES 4096
+
+#define MAX_BISECTIONS 64
+
+/* An expression's value, for one piece or for several in a row. */
+typedef struct Sample
+{
+	Label label;
+	uint32 serial;
+} Sample;
+
+typedef struct Labeller
+{
+	Host *scratch;
+	const ModelView *view;
+	int index;
+	const Column *column;
+	const ColumnType *type;
+
+	/* Of the expression */
+	Probe *probe; /* NULL for the column itself */
+	SortSupport order;
+	int16 length;
+	bool by_value;
+
+	Sample *samples;
+	uint32 nsamples;
+	Piece *pieces; /* in the order of the axis, labelled with samples' serials */
+	Code *owners;
+	uint32 npieces;
+	uint32 capacity;
+	double spare; /* pieces that may yet be cut */
+} Labeller;
+
+static Refusal
+refuse_bins(const ModelView *view, int column, const char *why)
+{
+	return (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
+					 psprintf("model \"%s\" keeps column \"%s\" in bins, %s",
+							  view->definition->name, view->shape->columns[column].name, why),
+					 "Use coarser groups, such as date_trunc's or floor's; list the column in the "
+					 "option exact_columns; or add the expression as a column."};
+}
+
+/* The expression's column, or -1. */
+static int
+groupable_column(const ModelView *view, Node *expression, Refusal *refusal)
+{
+	int index = filter_sole_column(view->definition, view->shape, expression, 1, refusal);
+	Oid type = exprType(expression);
+
+	if (index == NO_COLUMN || index == SEVERAL_COLUMNS)
+		*refusal = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
+							 "a group or a measure must read exactly one column",
+							 "Add the expression to the model as a column, in parentheses."};
+	if (index < 0)
+		return -1;
+
+	const Column *column = &view->pending->encoding->columns[index];
+
+	if (!OidIsValid(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr))
+		*refusal = (Refusal){ERRCODE_UNDEFINED_FUNCTION,
+							 psprintf("cannot group by type %s", format_type_be(type))};
+	else if (column->binned &&
+			 (!axis_is_by_number(column) || plain_column(view->shape, expression, 1) >= 0 ||
+			  !expression_is_monotone(view->shape, expression, 1)))
+		*refusal = refuse_bins(view, index, "so it cannot tell these groups apart");
+	else
+		return index;
+	return -1;
+}
+
+bool
+labels_can_group(const ModelView *view, const List *expressions, Refusal *refusal)
+{
+	ListCell *cell;
+
+	foreach(cell, expressions)
+		if (groupable_column(view, lfirst(cell), refusal) < 0)
+			return false;
+	return true;
+}
+
+static int
+compare_labels(const Label *a, const Label *b, SortSupport order)
+{
+	return ApplySortComparator(a->value, a->is_null, b->value, b->is_null, order);
+}
+
+static int
+compare_samples(const void *left, const void *right, void *order)
+{
+	const Sample *a = left;
+	const Sample *b = right;
+	int comparison = compare_labels(&a->label, &b->label, order);
+
+	return comparison != 0 ? comparison : a->serial < b->serial ? -1 : 1;
+}
+
+/* Its value lasts until the next call. */
+static Label
+evaluate(const Labeller *labeller, Datum value, bool is_null)
+{
+	Label label = {.value = value, .is_null = is_null};
+
+	CHECK_FOR_INTERRUPTS();
+	if (labeller->probe != NULL)
+		label.value = probe_at(labeller->probe, value, is_null, &label.is_null);
+	return label;
+}
+
+static bool
+repeats_last(const Labeller *labeller, const Label *label)
+{
+	if (labeller->nsamples == 0)
+		return false;
+
+	const Label *last = &labeller->samples[labeller->nsamples - 1].label;
+
+	return !last->is_bin && !label->is_bin && compare_labels(last, label, labeller->order) == 0;
+}
+
+/* With a NULL label the piece has that of the one before. */
+static void
+add_piece(Labeller *labeller, Code code, double from, const Label *label)
+{
+	if (labeller->npieces == labeller->capacity)
+	{
+		Host *host = labeller->scratch;
+		uint32 count = labeller->npieces;
+		uint32 capacity = labeller->capacity = Max(2 * count, labeller->column->ncodes);
+
+		labeller->pieces = host_grow(host, labeller->pieces, count, capacity, sizeof(Piece));
+		labeller->owners = host_grow(host, labeller->owners, count, capacity, sizeof(Code));
+		labeller->samples = host_grow(host, labeller->samples, count, capacity, sizeof(Sample));
+	}
+	if (label != NULL && !repeats_last(labeller, label))
+	{
+		Sample *sample = &labeller->samples[labeller->nsamples];
+
+		*sample = (Sample){*label, labeller->nsamples++};
+		sample->label.code = code;
+		if (labeller->probe != NULL && !label->is_null)
+			sample->label.value = datumCopy(label->value, labeller->by_value, labeller->length);
+	}
+	labeller->samples[labeller->nsamples - 1].label.held += (double) labeller->column->counts[code];
+	labeller->owners[labeller->npieces] = code;
+	labeller->pieces[labeller->npieces++] = (Piece){labeller->nsamples - 1, from};
+}
+
+static Label
+evaluate_at(const Labeller *labeller, double position)
+{
+	Datum value = type_at_position(labeller->type, position);
+
+	return evaluate(labeller, value, false);
+}
+
+static bool
+stays_until(const Labeller *labeller, double position)
+{
+	Label label = evaluate_at(labeller, position);
+
+	return repeats_last(labeller, &label);
+}
+
+/* The first position in (low, high] at which the last piece's value has given way. */
+static double
+find_turn(const Labeller *labeller, double low, double high)
+{
+	for (int i = 0; i < MAX_BISECTIONS; i++)
+	{
+		double middle = low / 2 + high / 2;
+
+		if (labeller->type->scale != SCALE_REAL)
+			middle = floor(middle);
+		if (middle <= low || middle >= high)
+			break;
+		if (stays_until(labeller, middle))
+			low = middle;
+		else
+			high = middle;
+	}
+	return high;
+}
+
+/* The expression is monotone, so a stretch with equal ends has one value. */
+static void
+add_bin(Labeller *labeller, Code code)
+{
+	double from;
+	double last;
+
+	column_extent(labeller->column, code, &from, &last);
+	if (labeller->type->scale == SCALE_REAL)
+		last = fmax(from, last - (last - from) * 1e-9);
+	if (stays_until(labeller, last))
+	{
+		add_piece(labeller, code, from, NULL);
+		return;
+	}
+	for (;;)
+	{
+		Label label = evaluate_at(labeller, from);
+
+		add_piece(labeller, code, from, &label);
+		if (from >= last || stays_until(labeller, last))
+			return;
+		if (--labeller->spare < 0)
+		{
+			Refusal refusal = refuse_bins(labeller->view, labeller->index,
+										  "which are much wider than the groups");
+
+			refusal_raise(&refusal);
+		}
+		from = find_turn(labeller, from, last);
+	}
+}
+
+static void
+add_code(Labeller *labeller, const Ranking *ranking, const Slot *slot)
+{
+	const Entry *entry = &labeller->column->entries[slot->code];
+	Datum value = 0;
+
+	if (entry->kind == ENTRY_BIN && labeller->probe != NULL)
+	{
+		labeller->spare += fmin(MOST_PIECES_PER_BIN, (double) labeller->column->counts[slot->code]);
+		add_bin(labeller, slot->code);
+		return;
+	}
+	if (entry->kind == ENTRY_VALUE)
+		value = ranking->axis.by_number ? type_from_value(labeller->type, &entry->value)
+										: ranking->values[(Code) slot->position - FIRST_RANK];
+
+	Label label = evaluate(labeller, value, entry->kind == ENTRY_NULL);
+
+	label.is_bin = entry->kind == ENTRY_BIN;
+	add_piece(labeller, slot->code, slot->position, &label);
+}
+
+/* Returns each sample's label. */
+static uint32 *
+merge_samples(Labeller *labeller, Labels *labels)
+{
+	uint32 *merged = HOST_ARRAY(labeller->scratch, uint32, labeller->nsamples);
+	Label *items = labels->items = HOST_ARRAY(labeller->scratch, Label, labeller->nsamples);
+	bool in_order = labeller->probe == NULL;
+	uint32 count = 0;
+
+	if (!in_order && labeller->nsamples > 1)
+		qsort_arg(labeller->samples, labeller->nsamples, sizeof(Sample), compare_samples,
+				  labeller->order);
+	for (uint32 i = 0; i < labeller->nsamples; i++)
+	{
+		const Sample *sample = &labeller->samples[i];
+
+		if (in_order || count == 0 ||
+			compare_labels(&items[count - 1], &sample->label, labeller->order) != 0)
+			items[count++] = sample->label;
+		else
+			items[count - 1].held += sample->label.held;
+		merged[sample->serial] = count - 1;
+	}
+	labels->labelling.nlabels = count;
+	return merged;
+}
+
+static void
+file_pieces(const Labeller *labeller, const uint32 *merged, Labelling *labelling)
+{
+	Code ncodes = labeller->column->ncodes;
+	uint32 *starts = labelling->starts = HOST_ARRAY(labeller->scratch, uint32, ncodes + 1);
+
+	labelling->pieces = HOST_ARRAY(labeller->scratch, Piece, labeller->npieces);
+	for (uint32 i = 0; i < labeller->npieces; i++)
+		starts[labeller->owners[i]]++;
+	for (Code code = 1; code <= ncodes; code++)
+		starts[code] += starts[code - 1];
+	for (uint32 i = labeller->npieces; i-- > 0;)
+		labelling->pieces[--starts[labeller->owners[i]]] =
+			(Piece){merged[labeller->pieces[i].label], labeller->pieces[i].from};
+}
+
+static Labels *
+label_codes(Host *scratch, const ModelView *view, Filter filter, int index, Node *expression,
+			Probe *probe)
+{
+	const Ranking *ranking = view_ranking(view, index);
+	const bool *live = crosstab_live_codes(scratch, view->pending, filter, index);
+	Labels *labels = HOST_NEW(scratch, Labels);
+	Labeller labeller = {.scratch = scratch,
+						 .view = view,
+						 .index = index,
+						 .column = ranking->axis.column,
+						 .type = &view->shape->columns[index].type,
+						 .probe = probe,
+						 .spare = SPARE_PIECES};
+
+	labels->labelling.column = index;
+	labels->type = getBaseType(exprType(expression));
+	labeller.order =
+		type_order(&(ColumnType){.oid = labels->type, .collation = exprCollation(expression)});
+	get_typlenbyval(labels->type, &labeller.length, &labeller.by_value);
+
+	/* NULL lies first on the axis. */
+	for (uint32 i = 1; i <= ranking->axis.nslots; i++)
+	{
+		const Slot *slot = &ranking->axis.slots[i < ranking->axis.nslots ? i : 0];
+
+		if (live[slot->code])
+			add_code(&labeller, ranking, slot);
+	}
+	file_pieces(&labeller, merge_samples(&labeller, labels), &labels->labelling);
+	return labels;
+}
+
+Labels *
+labels_of(Host *scratch, const ModelView *view, Filter filter, Node *expression)
+{
+	Refusal refusal;
+	int column = groupable_column(view, expression, &refusal);
+
+	if (column < 0)
+		refusal_raise(&refusal);
+	return label_codes(scratch, view, filter, column, expression,
+					   shape_match(view->shape, expression, 1) >= 0
+						   ? NULL
+						   : probe_create(view->shape, expression, 1));
+}
+
+Labels *
+labels_of_column(Host *scratch, const ModelView *view, Filter filter, int column)
+{
+	return label_codes(scratch, view, filter, column,
+					   (Node *) view->shape->columns[column].expression, NULL);
+}
