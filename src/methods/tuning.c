@@ -5,12 +5,20 @@
 #include "core/numeric.h"
 #include "nn/training.h"
 
-/* Of a full training's examples and learning rate. */
-#define TUNING_SHARE 0.125
-#define TUNING_RATE 0.5
+/* Of a full training's examples. */
+#define TUNING_SHARE 0.07
+
+/* Of its learning rate, in a run as long as it. */
+#define TUNING_RATE 0.75
 
 /* However small the table, it takes this many steps to move a network far. */
-#define LEAST_STEPS 200
+#define LEAST_STEPS 400
+
+/* Inserted rows fill at least this share of every batch. */
+#define INSERTED_SHARE 0.125
+#define FILTER_BITS_PER_ROW 16
+
+#define MOST_CHANGED_PER_KEPT 2
 
 #define SCRUB_ROUNDS 8
 #define SCRUB_MAX_PASSES 2
@@ -24,33 +32,157 @@ const OptionSpec scrub_options[] = {
 	{0},
 };
 
-/* What one method does with a trainer. */
-typedef void (*Lesson)(Trainer *trainer, const Options *options, const Batch *batch);
+/* One update of a network. */
+typedef struct Tuning
+{
+	const Options *options;
+	const Batch *batch;
+	Trainer trainer;
+	Deck older; /* the current rows are these and `newer` */
+	Deck newer;
+} Tuning;
+
+typedef void (*Lesson)(Tuning *tuning);
+
+/*
+ * Small batches give a short run more steps.  Noise undoes what is still true, and a short run has
+ * little time to mend that, so the rate goes with the root of both length and batch size.
+ */
+static Schedule
+tuning_schedule(const Network *network, const Options *options, const Batch *batch)
+{
+	Schedule full = training_schedule(network, options, batch->current.count);
+	int batch_size = LESSER(full.batch_size, PASS_EXAMPLES);
+	double examples = GREATER(full.examples * TUNING_SHARE, (double) LEAST_STEPS * batch_size);
+	double scale = LESSER(examples / full.examples, 1) * batch_size / full.batch_size;
+
+	return (Schedule){examples, batch_size, full.learning_rate * TUNING_RATE * sqrt(scale)};
+}
+
+static uint64_t
+hash_row(const Rows *rows, int64_t row)
+{
+	return hash_string((const uint8_t *) rows_at(rows, row), rows->ncolumns * sizeof(Code));
+}
+
+/* Sets apart the rows that look like inserted ones.  A few false matches bias nothing. */
+static void
+split_current(Tuning *tuning, Host *scratch)
+{
+	const Batch *batch = tuning->batch;
+	uint64_t nbits = (uint64_t) batch->current.count * FILTER_BITS_PER_ROW;
+	uint8_t *bits = HOST_ARRAY(scratch, uint8_t, nbits / 8);
+	Deck *older = &tuning->older;
+
+	*older = deck_of_rows(scratch, &batch->current);
+	tuning->newer = *older;
+	for (int64_t row = 0; row < batch->inserted.count; row++)
+	{
+		uint64_t bit = hash_row(&batch->inserted, row) % nbits;
+
+		bits[bit / 8] |= 1 << bit % 8;
+	}
+	for (uint32_t row = older->count; row-- > 0 && batch->inserted.count > 0;)
+	{
+		uint64_t bit = hash_row(&batch->current, row) % nbits;
+
+		if (bits[bit / 8] & 1 << bit % 8)
+		{
+			older->order[row] = older->order[--older->count];
+			older->order[older->count] = row;
+		}
+	}
+	tuning->newer.order += older->count;
+	tuning->newer.count -= older->count;
+}
+
+/*
+ * Minimises an objective over the current rows.  A short run would hardly meet a few inserted ones,
+ * so they are drawn more often than their share, and weighted down to it.
+ */
+static void
+learn_current(Tuning *tuning, Objective objective, int64_t steps)
+{
+	double share = tuning->newer.count / ((double) tuning->newer.count + tuning->older.count);
+	double drawn = share > 0 ? GREATER(share, INSERTED_SHARE) : 0;
+	Term terms[] = {
+		{&tuning->older, objective, .weight = 1 - share, .batch_share = 1 - drawn},
+		{&tuning->newer, objective, .weight = share, .batch_share = drawn},
+	};
+
+	trainer_run(&tuning->trainer, terms, COUNT_OF(terms), steps);
+}
+
+static void
+prepare(Network *network)
+{
+	if (network->prepare != NULL)
+		network->prepare(network);
+}
+
+static void
+finetune(Tuning *tuning)
+{
+	prepare(tuning->trainer.network);
+	learn_current(tuning, (Objective){.loss = 1}, tuning->trainer.steps);
+}
+
+static void
+scrub(Tuning *tuning)
+{
+	Trainer *trainer = &tuning->trainer;
+	Network *network = trainer->network;
+
+	if (!network->has_distance)
+		host_fail(network->host, FAILURE_UNSUPPORTED, "Use the method \"finetune\".",
+				  "method \"scrub\" is not defined for this kind of model");
+
+	const float *teacher = host_copy(network->host, network->parameters, network->nparameters,
+									 network->nparameters, sizeof(float));
+	float alpha = (float) option_number(tuning->options, "alpha", SCRUB_ALPHA);
+	int max_passes = (int) option_number(tuning->options, "max_passes", SCRUB_MAX_PASSES);
+	Objective retain = {.loss = 1 - alpha, .distance = alpha, .teacher = teacher};
+	Deck deleted = deck_of_rows(network->host, &tuning->batch->deleted);
+	Term forget = {&deleted, {.distance = -1, .teacher = teacher}, .weight = 1, .batch_share = 1};
+
+	/* A round stands for an epoch, in which the deleted rows get their share, up to a quarter. */
+	int64_t round = trainer->steps / SCRUB_ROUNDS;
+	double share = deleted.count / ((double) deleted.count + (double) tuning->batch->current.count);
+	int64_t forgetting = (int64_t) ceil((double) round * LESSER(share, 0.25));
+
+	prepare(network);
+	for (int pass = 0; pass < max_passes; pass++)
+	{
+		trainer_run(trainer, &forget, 1, forgetting);
+		learn_current(tuning, retain, round - forgetting);
+	}
+	learn_current(tuning, retain, trainer->steps);
+}
 
 static void
 teach(Network *network, const Options *options, const Batch *batch, Lesson lesson)
 {
-	Schedule schedule = training_schedule(network, options, batch->current.count);
-	double least = LESSER(schedule.examples, (double) LEAST_STEPS * schedule.batch_size);
-
-	schedule.examples = GREATER(schedule.examples * TUNING_SHARE, least);
-	schedule.learning_rate *= TUNING_RATE;
-
 	/* Seeding from the parameters too keeps successive updates from repeating one another. */
 	uint64_t version =
 		hash_string((const uint8_t *) network->parameters, network->nparameters * sizeof(float));
-	Trainer trainer = trainer_start(network, schedule, training_random(options, version));
+	Tuning tuning = {options, batch,
+					 trainer_start(network, tuning_schedule(network, options, batch),
+								   training_random(options, version))};
 
-	lesson(&trainer, options, batch);
+	split_current(&tuning, network->host);
+	lesson(&tuning);
 	if (network->prune != NULL)
 		network->prune(network);
 }
 
-/* With no rows left there is nothing to overwrite the old ones with, so that takes a retraining. */
+/* A short run cannot make a network into that of another table, so past a point it declines. */
 static bool
 tune(Model *model, const Options *options, const Batch *batch, Lesson lesson)
 {
-	if (lesson != NULL && batch->current.count == 0)
+	int64_t kept = model->encoding->rows - batch->inserted_rows;
+	int64_t changed = GREATER(batch->deleted_rows, batch->inserted_rows);
+
+	if (lesson != NULL && (batch->current.count == 0 || changed > MOST_CHANGED_PER_KEPT * kept))
 		return false;
 
 	Host *scratch = model->host->open_arena(model->host);
@@ -61,45 +193,6 @@ tune(Model *model, const Options *options, const Batch *batch, Lesson lesson)
 		teach(network, options, batch, lesson);
 	scratch->close_arena(scratch);
 	return fits;
-}
-
-static void
-finetune(Trainer *trainer, const Options *options, const Batch *batch)
-{
-	Deck current = deck_of_rows(trainer->network->host, &batch->current);
-
-	trainer_fit(trainer, &current);
-}
-
-static void
-scrub(Trainer *trainer, const Options *options, const Batch *batch)
-{
-	Network *network = trainer->network;
-
-	if (!network->has_distance)
-		host_fail(network->host, FAILURE_UNSUPPORTED, "Use the method \"finetune\".",
-				  "method \"scrub\" is not defined for this kind of model");
-
-	const float *teacher = host_copy(network->host, network->parameters, network->nparameters,
-									 network->nparameters, sizeof(float));
-	float alpha = (float) option_number(options, "alpha", SCRUB_ALPHA);
-	int max_passes = (int) option_number(options, "max_passes", SCRUB_MAX_PASSES);
-	Deck current = deck_of_rows(network->host, &batch->current);
-	Deck deleted = deck_of_rows(network->host, &batch->deleted);
-	Term forget = {&deleted, {.distance = -1, .teacher = teacher}};
-	Term retain = {&current, {.loss = 1 - alpha, .distance = alpha, .teacher = teacher}};
-
-	/* A round stands for an epoch, in which the deleted rows get their share, up to a quarter. */
-	int64_t round = trainer->steps / SCRUB_ROUNDS;
-	double share = (double) batch->deleted_rows / (double) (batch->deleted_rows + current.count);
-	int64_t forgetting = (int64_t) ceil((double) round * LESSER(share, 0.25));
-
-	for (int pass = 0; pass < max_passes; pass++)
-	{
-		trainer_run(trainer, &forget, 1, forgetting);
-		trainer_run(trainer, &retain, 1, round - forgetting);
-	}
-	trainer_run(trainer, &retain, 1, trainer->steps);
 }
 
 bool

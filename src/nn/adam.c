@@ -23,24 +23,23 @@ adam_start(Host *host, size_t nparameters)
 }
 
 VECTORIZED void
-adam_step(Adam *adam, float *parameters, double learning_rate)
+adam_step(Adam *adam, float *restrict parameters, double learning_rate, const float *pace)
 {
 	double steps = (double) ++adam->steps;
 	float rate =
 		(float) (learning_rate * sqrt(1 - pow(SQUARE_DECAY, steps)) / (1 - pow(MEAN_DECAY, steps)));
-	float *gradient = adam->gradient;
-	float *mean = adam->mean;
-	float *square = adam->square;
+	float *restrict gradient = adam->gradient;
+	float *restrict mean = adam->mean;
+	float *restrict square = adam->square;
 	size_t count = adam->nparameters;
 
-#pragma omp simd
 	for (size_t i = 0; i < count; i++)
 	{
 		float slope = gradient[i];
 
 		mean[i] = MEAN_DECAY * mean[i] + ((1 - MEAN_DECAY) * slope + MEAN_FLOOR);
 		square[i] = SQUARE_DECAY * square[i] + ((1 - SQUARE_DECAY) * slope * slope + SQUARE_FLOOR);
-		parameters[i] -= rate * mean[i] / sqrtf(square[i]);
+		parameters[i] -= (pace != NULL ? rate * pace[i] : rate) * mean[i] / sqrtf(square[i]);
 		gradient[i] = 0;
 	}
 }

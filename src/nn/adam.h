@@ -15,7 +15,7 @@ typedef struct Adam
 
 extern Adam adam_start(Host *host, size_t nparameters);
 
-/* Moves the parameters against the gradient, and clears it. */
-extern void adam_step(Adam *adam, float *parameters, double learning_rate);
+/* Moves the parameters against the gradient, and clears it.  `pace` is a Network's. */
+extern void adam_step(Adam *adam, float *parameters, double learning_rate, const float *pace);
 
 #endif

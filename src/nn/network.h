@@ -30,6 +30,7 @@ struct Network
 	Host *host; /* scratch memory that lasts as long as this does */
 	float *parameters;
 	size_t nparameters;
+	const float *pace; /* multiplies each parameter's learning rate; or NULL */
 	Schedule defaults; /* of a training from nothing */
 	bool has_distance;
 
@@ -40,7 +41,10 @@ struct Network
 	double (*pass)(Network *network, const void *examples, int count, const Objective *objective,
 				   Random *random, float *gradient);
 
-	/* Optional: clears the parameters that only deleted rows used, which no gradient reaches. */
+	/* Optional: gives tuning a head start from the encoding's new counts.  May set `pace`. */
+	void (*prepare)(Network *network);
+
+	/* Optional: clears the parameters that stood only for values that are gone. */
 	void (*prune)(Network *network);
 };
 

@@ -79,12 +79,12 @@ static double
 add_term(Trainer *trainer, const Term *term)
 {
 	Network *network = trainer->network;
-	int batch_size = trainer->schedule.batch_size;
+	int batch_size = (int) GREATER(round(term->batch_share * trainer->schedule.batch_size), 1);
 	Objective mean = term->objective;
 	double total = 0;
 
-	mean.loss /= (float) batch_size;
-	mean.distance /= (float) batch_size;
+	mean.loss *= (float) (term->weight / batch_size);
+	mean.distance *= (float) (term->weight / batch_size);
 	for (int left = batch_size; left > 0 && term->deck->count > 0; left -= PASS_EXAMPLES)
 	{
 		int count = LESSER(left, PASS_EXAMPLES);
@@ -116,7 +116,7 @@ trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps)
 	{
 		for (int i = 0; i < nterms; i++)
 			objective += add_term(trainer, &terms[i]);
-		adam_step(&trainer->adam, network->parameters, learning_rate(trainer));
+		adam_step(&trainer->adam, network->parameters, learning_rate(trainer), network->pace);
 	}
 	if (!isfinite(objective) || !parameters_are_finite(network->parameters, network->nparameters))
 		host_fail(network->host, FAILURE_DIVERGED, "Lower the option \"learning_rate\".",
@@ -124,10 +124,13 @@ trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps)
 }
 
 void
-trainer_fit(Trainer *trainer, Deck *deck)
+train_network(Network *network, const Options *options, Deck *deck)
 {
-	if (deck->count > 0)
-		trainer_run(trainer, &(Term){deck, {.loss = 1}}, 1, trainer->steps);
+	Trainer trainer = trainer_start(network, training_schedule(network, options, deck->count),
+									training_random(options, 1));
+	Term term = {deck, {.loss = 1}, .weight = 1, .batch_share = 1};
+
+	trainer_run(&trainer, &term, 1, trainer.steps);
 }
 
 VECTORIZED bool

@@ -15,8 +15,8 @@
 	{"learning_rate", OPTION_REAL, true, 1e-9, 1}
 /* clang-format on */
 
-/* Arrays of the parameters' size that an update holds: they, a teacher and Adam's three. */
-#define TRAINING_COPIES 5
+/* Arrays of the parameters' size that an update holds: they, pace, a teacher and Adam's three. */
+#define TRAINING_COPIES 6
 
 /* Examples, dealt in a new random order each time round. */
 typedef struct Deck
@@ -29,11 +29,13 @@ typedef struct Deck
 	char *hand; /* [PASS_EXAMPLES] examples */
 } Deck;
 
-/* One part of what a step minimises: the mean of an objective over a batch from a deck. */
+/* One part of what a step minimises: the mean of an objective over examples from a deck. */
 typedef struct Term
 {
 	Deck *deck;
 	Objective objective;
+	double weight;
+	double batch_share; /* how many examples, as a share of the batch size */
 } Term;
 
 /* The learning rate rises, and then falls to zero at the last of `steps`. */
@@ -60,8 +62,8 @@ extern Trainer trainer_start(Network *network, Schedule schedule, Random random)
  */
 extern void trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps);
 
-/* Spends the steps that are left on the network's own loss. */
-extern void trainer_fit(Trainer *trainer, Deck *deck);
+/* A whole training on the network's own loss. */
+extern void train_network(Network *network, const Options *options, Deck *deck);
 
 extern bool parameters_are_finite(const float *parameters, size_t count);
 

@@ -23,12 +23,9 @@ train(Model *model, const Options *options, const Rows *sample)
 	model->state = made_create(model->host, model->encoding, options);
 
 	Host *scratch = model->host->open_arena(model->host);
-	Network *network = made_network(scratch, model->state, model->encoding);
-	Trainer trainer = trainer_start(network, training_schedule(network, options, sample->count),
-									training_random(options, 1));
 	Deck deck = deck_of_rows(scratch, sample);
 
-	trainer_fit(&trainer, &deck);
+	train_network(made_network(scratch, model->state, model->encoding), options, &deck);
 	scratch->close_arena(scratch);
 }
 

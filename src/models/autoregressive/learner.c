@@ -9,10 +9,11 @@
 #include "nn/softmax.h"
 
 /* Larger tables have more to teach, but need fewer epochs. */
-#define EXAMPLES_PER_ROOT_ROW 4500
+#define EXAMPLES_PER_ROOT_ROW 5000
 #define MOST_EXAMPLES 2e6
+#define NEW_TOKEN_PACE 10
 #define BATCH_SIZE 512
-#define LEARNING_RATE 0.01
+#define LEARNING_RATE 0.01 /* with one hidden layer; deeper networks need less */
 
 /* For each layer, [width][count]. */
 typedef struct Activations
@@ -124,15 +125,16 @@ predict(Learner *learner, const Objective *objective, float *gradient)
 	{
 		const Dense *output = &made->links[i].output;
 
+		size_t first = (size_t) made->links[i].first_unit * logits->count;
 		logits->nclasses = output->outputs;
-		dense_forward(output, made->parameters, learner->student.layers[top], logits->student,
-					  logits->count);
+		dense_forward(output, made->parameters, learner->student.layers[top] + first,
+					  logits->student, logits->count);
 		if (objective->teacher != NULL)
-			dense_forward(output, objective->teacher, learner->teacher.layers[top], logits->teacher,
-						  logits->count);
+			dense_forward(output, objective->teacher, learner->teacher.layers[top] + first,
+						  logits->teacher, logits->count);
 		total += softmax_objective(logits, learner->tokens[i], objective);
-		dense_backward(output, made->parameters, gradient, learner->student.layers[top],
-					   learner->delta.layers[top], logits->delta, logits->count);
+		dense_backward(output, made->parameters, gradient, learner->student.layers[top] + first,
+					   learner->delta.layers[top] + first, logits->delta, logits->count);
 	}
 	return total;
 }
@@ -183,7 +185,29 @@ pass(Network *network, const void *examples, int count, const Objective *objecti
 	return total;
 }
 
-/* The embedding of a token that no row holds would go on describing the rows that held it. */
+/* Sets the weights that are one token's own, in an array laid out as the parameters are. */
+static void
+fill_token(float *parameters, const Link *link, int token, float value)
+{
+	for (int unit = 0; unit < link->input.width; unit++)
+		parameters[embedding_row(&link->input, token) + unit] = value;
+	for (int unit = 0; unit < link->output.inputs; unit++)
+		parameters[dense_row(&link->output, unit) + token] = value;
+}
+
+static bool
+token_is_untrained(const float *parameters, const Link *link, int token)
+{
+	for (int unit = 0; unit < link->input.width; unit++)
+		if (parameters[embedding_row(&link->input, token) + unit] != 0)
+			return false;
+	for (int unit = 0; unit < link->output.inputs; unit++)
+		if (parameters[dense_row(&link->output, unit) + token] != 0)
+			return false;
+	return true;
+}
+
+/* A token's weights would go on describing the rows that held it: no gradient reaches most. */
 static void
 prune(Network *network)
 {
@@ -193,8 +217,54 @@ prune(Network *network)
 	for (const Link *link = made->links; link < made->links + made->nlinks; link++)
 		for (int token = 0; token < link->tokens.count; token++)
 			if (token_rows(&link->tokens, &learner->encoding->columns[link->column], token) == 0)
-				memset(made->parameters + embedding_row(&link->input, token), 0,
-					   link->input.width * sizeof(float));
+			{
+				fill_token(made->parameters, link, token, 0);
+				made_start_bias(made, link, token, learner->encoding);
+			}
+}
+
+/* New tokens start from nothing, and have as far to go as in a whole training. */
+static void
+hasten_new_tokens(Network *network, const Made *made)
+{
+	float *pace = HOST_ARRAY(network->host, float, made->nparameters);
+
+	for (size_t i = 0; i < made->nparameters; i++)
+		pace[i] = 1;
+	for (const Link *link = made->links; link < made->links + made->nlinks; link++)
+		for (int token = 0; token < link->tokens.count; token++)
+			if (token_is_untrained(made->parameters, link, token))
+				fill_token(pace, link, token, NEW_TOKEN_PACE);
+	network->pace = pace;
+}
+
+/* Shifts the biases so that, knowing no column, the network gives each token its share. */
+static void
+prepare(Network *network)
+{
+	Learner *learner = (Learner *) network;
+	Made *made = learner->made;
+	float *logits = learner->logits.student;
+
+	learner->count = 1;
+	for (int i = 0; i < made->nlinks; i++)
+		learner->hidden[i][0] = true;
+	forward(learner, made->parameters, &learner->student);
+	for (const Link *link = made->links; link < made->links + made->nlinks; link++)
+	{
+		const float *units = learner->student.layers[made->nlayers - 1] + link->first_unit;
+
+		dense_forward(&link->output, made->parameters, units, logits, 1);
+		for (int token = 0; token < link->tokens.count; token++)
+		{
+			float *bias = &made->parameters[dense_row(&link->output, link->output.inputs) + token];
+			float from_units = logits[token] - *bias;
+
+			made_start_bias(made, link, token, learner->encoding);
+			*bias -= from_units;
+		}
+	}
+	hasten_new_tokens(network, made);
 }
 
 static uint16_t *
@@ -224,10 +294,12 @@ made_network(Host *scratch, Made *made, const Encoding *encoding)
 		.host = scratch,
 		.parameters = made->parameters,
 		.nparameters = made->nparameters,
-		.defaults = {LESSER(examples, MOST_EXAMPLES), BATCH_SIZE, LEARNING_RATE},
+		.defaults = {LESSER(examples, MOST_EXAMPLES), BATCH_SIZE,
+					 LEARNING_RATE / sqrt(made->nlayers)},
 		.has_distance = true,
 		.pass = pass,
 		.prune = prune,
+		.prepare = prepare,
 	};
 	learner->made = made;
 	learner->encoding = encoding;

@@ -15,7 +15,15 @@
 #define TABLE_TOKENS 1400
 
 /* One wide layer learns a table sooner than several narrow ones. */
-#define DEFAULT_WIDTH 384
+#define UNITS_PER_LINK 64
+#define LEAST_DEFAULT_WIDTH 256
+#define MOST_DEFAULT_WIDTH 1024
+
+/*
+ * With one hidden layer a link reads only the last run, widened to this many units.  Those see the
+ * most columns, and the layer can be wide without every prediction paying for it.
+ */
+#define WINDOW 128
 
 #define DEMAND_PER_NAT 10
 #define EMBEDDING_DEVIATION 0.03
@@ -69,7 +77,10 @@ made_lay_out(Made *made, Host *host)
 
 		link->input =
 			embedding_place(ntokens, bottom->width - bottom->starts[i], &made->nparameters);
-		link->output = dense_place(top->starts[i], ntokens, &made->nparameters);
+		link->first_unit = 0;
+		if (i > 0 && top == bottom)
+			link->first_unit = CLAMP(top->starts[i] - WINDOW, 0, top->starts[i - 1]);
+		link->output = dense_place(top->starts[i] - link->first_unit, ntokens, &made->nparameters);
 		made->most_tokens = GREATER(made->most_tokens, ntokens);
 	}
 }
@@ -101,8 +112,9 @@ choose_widths(Made *made, Host *host, const Options *options)
 		host_fail(host, FAILURE_OPTION, NULL, "option \"hidden\" must list 1 to %d widths",
 				  MAX_WIDTHS);
 	for (int i = 0; i < made->nwidths; i++)
-		made->widths[i] =
-			hidden != NULL ? (int) hidden->numbers[i] : GREATER(made->nlinks, DEFAULT_WIDTH);
+		made->widths[i] = hidden != NULL ? (int) hidden->numbers[i]
+										 : CLAMP(UNITS_PER_LINK * made->nlinks, LEAST_DEFAULT_WIDTH,
+												 MOST_DEFAULT_WIDTH);
 }
 
 /* A link's entropy, in nats. */
@@ -139,18 +151,13 @@ choose_links(Made *made, Host *host, const Encoding *encoding)
 	}
 }
 
-/* Starts the tokens from `first` on at their share of the table, whatever the other columns. */
-static void
-start_biases(Made *made, const Link *link, int first, const Encoding *encoding)
+void
+made_start_bias(const Made *made, const Link *link, int token, const Encoding *encoding)
 {
-	float *biases = made->parameters + dense_row(&link->output, link->output.inputs);
+	int64_t rows = token_rows(&link->tokens, &encoding->columns[link->column], token);
 
-	for (int token = first; token < link->tokens.count; token++)
-	{
-		int64_t rows = token_rows(&link->tokens, &encoding->columns[link->column], token);
-
-		biases[token] = (float) log(((double) rows + UNSEEN_ROWS) / ((double) encoding->rows + 1));
-	}
+	made->parameters[dense_row(&link->output, link->output.inputs) + token] =
+		(float) log(((double) rows + UNSEEN_ROWS) / ((double) encoding->rows + 1));
 }
 
 static void
@@ -162,7 +169,8 @@ draw_parameters(Made *made, const Encoding *encoding, Random *random)
 
 		randomize(made->parameters + link->input.offset,
 				  (size_t) link->input.tokens * link->input.width, EMBEDDING_DEVIATION, random);
-		start_biases(made, link, 0, encoding);
+		for (int token = 0; token < link->tokens.count; token++)
+			made_start_bias(made, link, token, encoding);
 		for (const Layer *layer = made->layers; layer < made->layers + made->nlayers; layer++)
 			dense_randomize(&layer->runs[i], made->parameters, layer->residual ? 0.5 : sqrt(2),
 							random);
@@ -239,6 +247,7 @@ made_extend(Host *host, Made *made, const Encoding *encoding)
 	made_allocate(grown, host);
 	copy_parameters(grown, made);
 	for (int i = 0; i < made->nlinks; i++)
-		start_biases(grown, &grown->links[i], made->links[i].tokens.count, encoding);
+		for (int token = made->links[i].tokens.count; token < grown->links[i].tokens.count; token++)
+			made_start_bias(grown, &grown->links[i], token, encoding);
 	return grown;
 }

@@ -24,7 +24,8 @@ typedef struct Link
 	int demand; /* its claim on each hidden layer's units, from 1 to MAX_DEMAND */
 	Tokens tokens;
 	Embedding input; /* to the first layer's units from this link's on */
-	Dense output;    /* from the last layer's units before this link's */
+	Dense output;    /* from the last layer's units between first_unit and this link's */
+	int first_unit;
 } Link;
 
 typedef struct Layer
@@ -63,6 +64,10 @@ extern Made *made_create(Host *host, const Encoding *encoding, const Options *op
 
 /* The network with tokens for the encoding's new codes, or NULL if there is no room for them. */
 extern Made *made_extend(Host *host, Made *made, const Encoding *encoding);
+
+/* Sets a token's bias to the log of its share of the table. */
+extern void made_start_bias(const Made *made, const Link *link, int token,
+							const Encoding *encoding);
 
 /* The network as training sees it. */
 extern Network *made_network(Host *scratch, Made *made, const Encoding *encoding);

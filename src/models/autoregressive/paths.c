@@ -6,6 +6,17 @@
 #include "core/numeric.h"
 #include "nn/softmax.h"
 
+#define PATHS 96
+#define PATHS_PER_GROUP 16
+#define SECOND_TRY_PATHS 1024
+#define MOST_PATHS 4096
+#define MOST_PATH_FLOATS (8 << 20)
+
+/* A filter is rare if, by its share of the table, it would keep no more paths than this. */
+#define RARE_PATHS 2.0
+#define FEW_PATHS 4.0
+#define SHORTFALL 0.25
+
 #define THRESHOLD_ROUNDS 3
 #define TILES_PER_CHECK 64
 #define GOLDEN_RATIO 0.6180339887498949
@@ -26,7 +37,9 @@ typedef struct Walk
 	const Made *made;
 	int offsets[2 * MAX_WIDTHS + 1]; /* in a path's units: of each layer, then of its chances */
 	int reached;                     /* the units of the links before this one are known */
+	int path_floats;
 	int budget;
+	bool thinned; /* the budget has run out at some step */
 	int npaths;
 	Path *paths;
 	Path *next;
@@ -56,8 +69,7 @@ new_path(Walk *walk, const float *units)
 
 	path.units = walk->nspare > 0
 					 ? walk->spare[--walk->nspare]
-					 : host_aligned_array(walk->scratch, hidden + whole_lanes(made->most_tokens),
-										  sizeof(float));
+					 : host_aligned_array(walk->scratch, walk->path_floats, sizeof(float));
 	path.chances = path.units + hidden;
 	if (units != NULL)
 		memcpy(path.units, units, hidden * sizeof(float));
@@ -92,7 +104,8 @@ predict_tile(const Walk *walk, int link, float *const rows[TILE_ROWS], int count
 			relu_forward(units + offsets[level], added);
 		}
 	}
-	dense_apply(output, made->parameters, rows, offsets[made->nlayers - 1], offsets[made->nlayers]);
+	dense_apply(output, made->parameters, rows,
+				offsets[made->nlayers - 1] + made->links[link].first_unit, offsets[made->nlayers]);
 	for (int row = 0; row < count; row++)
 	{
 		float *logits = rows[row] + offsets[made->nlayers];
@@ -330,20 +343,43 @@ take_branches(Walk *walk, const Step *step, int count, float total)
 	walk->npaths = count;
 }
 
-int
-paths_follow(Host *scratch, const Made *made, const Step *steps, int nsteps, int budget,
-			 Path **paths)
+/*
+ * True if a rare filter has met paths that were thinned, and it hangs on a few of them or passes
+ * far less than it does in the table.  Then the paths that matter may well have been dropped.
+ */
+static bool
+paths_are_too_few(const Walk *walk, const Step *step)
 {
-	size_t capacity = (size_t) budget + 2; /* one for rounding, and the blind path */
+	double in_table = 0;
+	double before = 0;
+	double after = 0;
+	double squares = 0;
+
+	if (!walk->thinned || step->marginal == NULL)
+		return false;
+	for (int token = walk->first; token < walk->end; token++)
+		in_table += (double) step->marginal[token] * step->passing[token];
+	if (in_table * walk->budget > RARE_PATHS)
+		return false;
+	for (const Path *path = walk->paths; path < walk->paths + walk->npaths; path++)
+	{
+		int nheavy = 0;
+		double passing = path->weight * sum_light(walk, path, INFINITY, &nheavy);
+
+		before += path->weight;
+		after += passing;
+		squares += passing * passing;
+	}
+	return after * after < FEW_PATHS * squares || after < SHORTFALL * in_table * before;
+}
+
+static Walk
+walk_start(Host *scratch, const Made *made, double budget)
+{
 	Walk walk = {
 		.scratch = scratch,
 		.made = made,
-		.budget = budget,
 		.npaths = 1,
-		.paths = HOST_ARRAY(scratch, Path, capacity),
-		.next = HOST_ARRAY(scratch, Path, capacity),
-		.branches = HOST_ARRAY(scratch, Branch, capacity),
-		.spare = HOST_ARRAY(scratch, float *, capacity),
 		.correction = HOST_ARRAY(scratch, float, whole_lanes(made->most_tokens)),
 		.boost = HOST_ARRAY(scratch, float, whole_lanes(made->most_tokens)),
 	};
@@ -351,21 +387,72 @@ paths_follow(Host *scratch, const Made *made, const Step *steps, int nsteps, int
 	for (int level = 0; level < made->nlayers; level++)
 		walk.offsets[level + 1] =
 			walk.offsets[level] + whole_lanes(made->layers[level].width) + TILE_LANES;
+	walk.path_floats = walk.offsets[made->nlayers] + whole_lanes(made->most_tokens);
+	walk.budget = (int) LESSER(budget, LESSER(MOST_PATHS, MOST_PATH_FLOATS / walk.path_floats));
+
+	size_t capacity = (size_t) walk.budget + 2; /* one for rounding, and the blind path */
+
+	walk.paths = HOST_ARRAY(scratch, Path, capacity);
+	walk.next = HOST_ARRAY(scratch, Path, capacity);
+	walk.branches = HOST_ARRAY(scratch, Branch, capacity);
+	walk.spare = HOST_ARRAY(scratch, float *, capacity);
 	walk.blind = new_path(&walk, NULL);
 	walk.paths[0] = new_path(&walk, NULL);
+	return walk;
+}
+
+/* False if it gave up for want of paths. */
+static bool
+walk_steps(Walk *walk, const Step *steps, int nsteps, bool may_give_up)
+{
+	for (int i = 0; i < nsteps && walk->npaths > 0; i++)
+	{
+		predict(walk, &steps[i]);
+		if (may_give_up && paths_are_too_few(walk, &steps[i]))
+			return false;
+		if (i == nsteps - 1)
+			break;
+		choose_boosts(walk, &steps[i]);
+
+		float total = prioritize(walk);
+		int count = 0;
+
+		if (isnormal(total * NEGLIGIBLE))
+			count = choose_branches(walk, choose_threshold(walk, total));
+		take_branches(walk, &steps[i], count, total);
+		walk->thinned |= count >= walk->budget - 1;
+	}
+	return true;
+}
+
+/* More groups need more paths, but for those of the last step, which is not sampled. */
+static double
+path_budget(const Made *made, const Step *steps, int nsteps)
+{
+	double groups = 1;
 
 	for (const Step *step = steps; step < steps + nsteps - 1; step++)
 	{
-		predict(&walk, step);
-		choose_boosts(&walk, step);
+		int passing = 0;
 
-		float total = prioritize(&walk);
-
-		if (!isnormal(total * NEGLIGIBLE))
-			return 0;
-		take_branches(&walk, step, choose_branches(&walk, choose_threshold(&walk, total)), total);
+		for (int token = 0; step->even && token < made->links[step->link].tokens.count; token++)
+			passing += step->passing[token] > 0;
+		groups *= GREATER(passing, 1);
 	}
-	predict(&walk, &steps[nsteps - 1]);
+	return PATHS + PATHS_PER_GROUP * (groups - 1);
+}
+
+int
+paths_follow(Host *scratch, const Made *made, const Step *steps, int nsteps, Path **paths)
+{
+	double budget = path_budget(made, steps, nsteps);
+	Walk walk = walk_start(scratch, made, budget);
+
+	if (!walk_steps(&walk, steps, nsteps, budget < SECOND_TRY_PATHS))
+	{
+		walk = walk_start(scratch, made, SECOND_TRY_PATHS);
+		walk_steps(&walk, steps, nsteps, false);
+	}
 	*paths = walk.paths;
 	return walk.npaths;
 }

@@ -30,8 +30,8 @@ typedef struct Path
 	float *units;   /* every hidden layer, as far as it is known */
 } Path;
 
-/* Takes one or more steps, in the chain's order, with about `budget` paths.  Returns how many. */
-extern int paths_follow(Host *scratch, const Made *made, const Step *steps, int nsteps, int budget,
+/* Takes one or more steps, in the chain's order, and returns how many paths are left. */
+extern int paths_follow(Host *scratch, const Made *made, const Step *steps, int nsteps,
 						Path **paths);
 
 #endif

@@ -5,14 +5,6 @@
 #include "core/numeric.h"
 #include "models/autoregressive/paths.h"
 
-#define PATHS 96
-#define PATHS_PER_GROUP 16
-#define MOST_PATHS 4096
-#define PATH_MEMORY (32 << 20)
-
-/* The error of a count, beyond that of drawing its rows, as a share of it. */
-#define RELATIVE_ERROR 0.02
-
 /* The passing rows of one token that have one label, as shares of all its passing rows. */
 typedef struct Slice
 {
@@ -176,29 +168,6 @@ plan_link(Plan *plan, int index)
 		plan->steps[plan->nsteps++] = step;
 }
 
-/* More groups need more paths, but for those of the last step, which is not sampled. */
-static int
-path_budget(const Made *made, const Step *steps, int nsteps)
-{
-	double groups = 1;
-	double floats = made->most_tokens;
-
-	for (const Step *step = steps; step < steps + nsteps - 1; step++)
-	{
-		int passing = 0;
-
-		for (int token = 0; step->even && token < made->links[step->link].tokens.count; token++)
-			passing += step->passing[token] > 0;
-		groups *= GREATER(passing, 1);
-	}
-	for (int level = 0; level < made->nlayers; level++)
-		floats += made->layers[level].width;
-
-	double most = LESSER(MOST_PATHS, PATH_MEMORY / (floats * sizeof(float)));
-
-	return (int) LESSER(PATHS + PATHS_PER_GROUP * (groups - 1), most);
-}
-
 /* Shares out `part` among the slices of each axis's token, from this axis on. */
 static void
 add_to_groups(const Plan *plan, const Axis *axis, Slice part)
@@ -210,7 +179,6 @@ add_to_groups(const Plan *plan, const Axis *axis, Slice part)
 		group->rows += part.rows;
 		group->sum += part.sum;
 		group->sum_squares += part.sum_squares;
-		group->variance += part.rows * (1 + RELATIVE_ERROR * RELATIVE_ERROR * part.rows);
 		return;
 	}
 	for (int i = axis->starts[axis->token]; i < axis->starts[axis->token + 1]; i++)
@@ -293,8 +261,7 @@ made_tabulate(Host *scratch, const Model *model, const Question *question, Parti
 	int ntokens = made->links[plan.steps[plan.nsteps - 1].link].tokens.count;
 	double *shares = HOST_ARRAY(scratch, double, ntokens);
 	Path *paths;
-	int npaths = paths_follow(scratch, made, plan.steps, plan.nsteps,
-							  path_budget(made, plan.steps, plan.nsteps), &paths);
+	int npaths = paths_follow(scratch, made, plan.steps, plan.nsteps, &paths);
 
 	if (plan.naxes > 0 && npaths > 0)
 		qsort(paths, npaths, sizeof(Path), compare_traces);
@@ -339,7 +306,7 @@ made_belief(Host *scratch, const Model *model, const Box *box)
 	double *shares = HOST_ARRAY(scratch, double, ntokens);
 	double belief = 0;
 	Path *paths;
-	int npaths = paths_follow(scratch, made, steps, nsteps, PATHS, &paths);
+	int npaths = paths_follow(scratch, made, steps, nsteps, &paths);
 
 	for (int i = 0; i < npaths; i++)
 		belief += add_path(shares, &paths[i], ntokens);
