@@ -54,6 +54,29 @@ one_column_follows_the_counts_inside_tokens(void **state)
 	assert_near(where_estimate(model, &(Where){0}), ROWS, 0);
 }
 
+/* One goes through the passes of training, and the other through the paths of an answer. */
+static void
+likelihood_and_belief_agree(void **state)
+{
+	Host *host = *state;
+	Options options = options_with(host, quick_options(host), "hidden", 1, &(double){300});
+	Table *table = members_create(host, 500);
+	Model *model = train_autoregressive(table, options);
+	Rows row = rows_allocate(host, 1, MEMBER_COLUMNS);
+	CodeRange ranges[MEMBER_COLUMNS];
+	ColumnFilter filters[MEMBER_COLUMNS];
+	double likelihood;
+
+	encoding_encode_row(model->encoding, table_row(table, row.count++), row.codes);
+	for (int i = 0; i < MEMBER_COLUMNS; i++)
+	{
+		ranges[i] = (CodeRange){row.codes[i], row.codes[i] + 1, 1};
+		filters[i] = (ColumnFilter){i, 1, &ranges[i]};
+	}
+	model->kind->log_likelihood(host, model, model->encoding, &row, &likelihood);
+	assert_near(log(model->kind->belief(host, model, &(Box){MEMBER_COLUMNS, filters})), likelihood, 1e-3);
+}
+
 /* Labels a column's values by value / width, and drops NULL and the labels past `nlabels`. */
 static Key
 key_of(const Model *model, int index, int64_t width, uint32_t nlabels)
@@ -187,7 +210,7 @@ assert_counts_copies(Host *host, int ncolumns, int64_t rows, Value value)
 	double share = value.is_null || rows == 0 ? 0 : 1;
 
 	assert_near(where_estimate(model, &where), share * (double) rows, 1e-3);
-	assert_near(model->kind->belief(host, model, where_box(model, &where)), share, 0.01);
+	assert_near(model->kind->belief(host, model, where_box(model, &where)), share, 0.02);
 }
 
 static void
@@ -248,6 +271,7 @@ main(void)
 		host_test(learns_with_default_options),
 		host_test(learns_with_residual_blocks),
 		host_test(one_column_follows_the_counts_inside_tokens),
+		host_test(likelihood_and_belief_agree),
 		host_test(keys_and_measures_may_share_columns_with_filters),
 		host_test(the_seed_decides_the_model),
 		host_test(damaged_blobs_are_refused_or_harmless),

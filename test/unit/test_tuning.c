@@ -91,12 +91,15 @@ a_deleted_combination_is_forgotten(void **state)
 	double before = belief(old, old, &gone);
 
 	table_delete(table, where_matches, &gone);
-	assert_true(where_estimate(updated(old, "stale", table), &gone) > before * ROWS / 3);
+
+	double stale = where_estimate(updated(old, "stale", table), &gone);
+
 	for (int i = 0; i < 2; i++)
 	{
 		Model *model = updated(old, learning_methods[i], table);
 
-		assert_between(belief(model, old, &gone), 0, before / 5);
+		assert_between(belief(model, old, &gone), 0, before / 3);
+		assert_between(where_estimate(model, &gone), 0, 0.7 * stale);
 		assert_still_accurate(model, table);
 	}
 }

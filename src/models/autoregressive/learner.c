@@ -11,7 +11,7 @@
 /* Larger tables have more to teach, but need fewer epochs. */
 #define EXAMPLES_PER_ROOT_ROW 5000
 #define MOST_EXAMPLES 2e6
-#define NEW_TOKEN_PACE 10
+#define NEW_TOKEN_PACE 20
 #define BATCH_SIZE 512
 #define LEARNING_RATE 0.01 /* with one hidden layer; deeper networks need less */
 
@@ -111,30 +111,37 @@ forward(Learner *learner, const float *parameters, const Activations *activation
 	}
 }
 
+/* The units that a link is predicted from. */
+static float *
+link_units(const Learner *learner, const Activations *activations, const Link *link)
+{
+	return activations->layers[learner->made->nlayers - 1] +
+		   (size_t) link->first_unit * learner->count;
+}
+
 /* Predicts every link, and sends the errors back as far as the last hidden layer. */
 static double
 predict(Learner *learner, const Objective *objective, float *gradient)
 {
 	const Made *made = learner->made;
 	Logits *logits = &learner->logits;
-	int top = made->nlayers - 1;
 	double total = 0;
 
 	logits->count = learner->count;
 	for (int i = 0; i < made->nlinks; i++)
 	{
-		const Dense *output = &made->links[i].output;
+		const Link *link = &made->links[i];
+		const float *units = link_units(learner, &learner->student, link);
 
-		size_t first = (size_t) made->links[i].first_unit * logits->count;
-		logits->nclasses = output->outputs;
-		dense_forward(output, made->parameters, learner->student.layers[top] + first,
-					  logits->student, logits->count);
+		logits->nclasses = link->tokens.count;
+		dense_forward(&link->output, made->parameters, units, logits->student, logits->count);
 		if (objective->teacher != NULL)
-			dense_forward(output, objective->teacher, learner->teacher.layers[top] + first,
-						  logits->teacher, logits->count);
+			dense_forward(&link->output, objective->teacher,
+						  link_units(learner, &learner->teacher, link), logits->teacher,
+						  logits->count);
 		total += softmax_objective(logits, learner->tokens[i], objective);
-		dense_backward(output, made->parameters, gradient, learner->student.layers[top] + first,
-					   learner->delta.layers[top] + first, logits->delta, logits->count);
+		dense_backward(&link->output, made->parameters, gradient, units,
+					   link_units(learner, &learner->delta, link), logits->delta, logits->count);
 	}
 	return total;
 }
@@ -252,7 +259,7 @@ prepare(Network *network)
 	forward(learner, made->parameters, &learner->student);
 	for (const Link *link = made->links; link < made->links + made->nlinks; link++)
 	{
-		const float *units = learner->student.layers[made->nlayers - 1] + link->first_unit;
+		const float *units = link_units(learner, &learner->student, link);
 
 		dense_forward(&link->output, made->parameters, units, logits, 1);
 		for (int token = 0; token < link->tokens.count; token++)
@@ -350,7 +357,7 @@ add_link_logs(Learner *learner, int index, double *logs)
 	const Tokens *tokens = &link->tokens;
 	float *odds = learner->logits.scratch;
 
-	dense_forward(&link->output, made->parameters, learner->student.layers[made->nlayers - 1],
+	dense_forward(&link->output, made->parameters, link_units(learner, &learner->student, link),
 				  learner->logits.student, learner->count);
 	blas_transpose(odds, learner->logits.student, tokens->count, learner->count);
 	for (int row = 0; row < learner->count; row++, odds += tokens->count)

@@ -343,6 +343,16 @@ take_branches(Walk *walk, const Step *step, int count, float total)
 	walk->npaths = count;
 }
 
+double
+step_share(const Made *made, const Step *step)
+{
+	double share = 0;
+
+	for (int token = 0; token < made->links[step->link].tokens.count; token++)
+		share += (double) step->marginal[token] * step->passing[token];
+	return share;
+}
+
 /*
  * True if a rare filter has met paths that were thinned, and it hangs on a few of them or passes
  * far less than it does in the table.  Then the paths that matter may well have been dropped.
@@ -350,15 +360,15 @@ take_branches(Walk *walk, const Step *step, int count, float total)
 static bool
 paths_are_too_few(const Walk *walk, const Step *step)
 {
-	double in_table = 0;
 	double before = 0;
 	double after = 0;
 	double squares = 0;
 
 	if (!walk->thinned || step->marginal == NULL)
 		return false;
-	for (int token = walk->first; token < walk->end; token++)
-		in_table += (double) step->marginal[token] * step->passing[token];
+
+	double in_table = step_share(walk->made, step);
+
 	if (in_table * walk->budget > RARE_PATHS)
 		return false;
 	for (const Path *path = walk->paths; path < walk->paths + walk->npaths; path++)

@@ -30,6 +30,9 @@ typedef struct Path
 	float *units;   /* every hidden layer, as far as it is known */
 } Path;
 
+/* The share of the table that passes a step that has marginals. */
+extern double step_share(const Made *made, const Step *step);
+
 /* Takes one or more steps, in the chain's order, and returns how many paths are left. */
 extern int paths_follow(Host *scratch, const Made *made, const Step *steps, int nsteps,
 						Path **paths);

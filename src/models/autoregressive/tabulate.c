@@ -32,6 +32,7 @@ typedef struct Plan
 	Step *steps;
 	int naxes;
 	Axis axes[MAX_KEYS + 1]; /* of the traced steps, in order */
+	double rows;             /* that a share of 1 stands for */
 	Partial *groups;
 } Plan;
 
@@ -208,12 +209,34 @@ add_path(double *shares, const Path *path, int ntokens)
 	return total;
 }
 
+static double
+total_share(Host *scratch, const Path *paths, int npaths, int ntokens)
+{
+	double *shares = HOST_ARRAY(scratch, double, ntokens);
+	double total = 0;
+
+	for (int i = 0; i < npaths; i++)
+		total += add_path(shares, &paths[i], ntokens);
+	return total;
+}
+
+/* No more rows can pass all the steps than the counts say pass any one. */
+static double
+largest_share(const Plan *plan)
+{
+	const Made *made = plan->model->state;
+	double largest = 1;
+
+	for (const Step *step = plan->steps; step < plan->steps + plan->nsteps; step++)
+		largest = LESSER(largest, step_share(made, step));
+	return largest;
+}
+
 /* Adds paths that all have the same trace, and clears `shares` again. */
 static void
 add_paths(Plan *plan, const Path *paths, int count, double *shares, int ntokens)
 {
 	bool ends_on_axis = plan->steps[plan->nsteps - 1].traced;
-	double rows = (double) plan->model->encoding->rows;
 	uint64_t trace = paths->trace;
 	double total = 0;
 
@@ -222,11 +245,11 @@ add_paths(Plan *plan, const Path *paths, int count, double *shares, int ntokens)
 	for (int i = 0; i < count; i++)
 		total += add_path(shares, &paths[i], ntokens);
 	if (!ends_on_axis)
-		add_to_groups(plan, plan->axes, (Slice){.rows = total * rows});
+		add_to_groups(plan, plan->axes, (Slice){.rows = total * plan->rows});
 	for (int token = 0; token < ntokens && ends_on_axis; token++)
 	{
 		plan->axes[plan->naxes - 1].token = token;
-		add_to_groups(plan, plan->axes, (Slice){.rows = shares[token] * rows});
+		add_to_groups(plan, plan->axes, (Slice){.rows = shares[token] * plan->rows});
 		shares[token] = 0;
 	}
 }
@@ -260,9 +283,12 @@ made_tabulate(Host *scratch, const Model *model, const Question *question, Parti
 
 	int ntokens = made->links[plan.steps[plan.nsteps - 1].link].tokens.count;
 	double *shares = HOST_ARRAY(scratch, double, ntokens);
-	Path *paths;
+	Path *paths = NULL;
 	int npaths = paths_follow(scratch, made, plan.steps, plan.nsteps, &paths);
+	double total = total_share(scratch, paths, npaths, ntokens);
+	double largest = largest_share(&plan);
 
+	plan.rows = (double) model->encoding->rows * (total > largest ? largest / total : 1);
 	if (plan.naxes > 0 && npaths > 0)
 		qsort(paths, npaths, sizeof(Path), compare_traces);
 	for (int first = 0, end = 0; first < npaths; first = end)
@@ -303,12 +329,8 @@ made_belief(Host *scratch, const Model *model, const Box *box)
 	if (nsteps == 0)
 		return 1;
 
-	double *shares = HOST_ARRAY(scratch, double, ntokens);
-	double belief = 0;
-	Path *paths;
+	Path *paths = NULL;
 	int npaths = paths_follow(scratch, made, steps, nsteps, &paths);
 
-	for (int i = 0; i < npaths; i++)
-		belief += add_path(shares, &paths[i], ntokens);
-	return LESSER(belief, 1);
+	return fmin(total_share(scratch, paths, npaths, ntokens), 1);
 }
