@@ -54,7 +54,8 @@ def do_chores(data: Data, sections: list[Section]) -> None:
     chores = [chore for section in sections for chore in section.chores]
     if vigils or chores:
         progress("doing the untimed work on all cores")
-    with ThreadPoolExecutor(len(vigils) + 1) as idle, ThreadPoolExecutor(os.cpu_count()) as busy:
+    cores = len(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(len(vigils) + 1) as idle, ThreadPoolExecutor(cores) as busy:
         wait([idle.submit(vigil, data) for vigil in vigils]
              + [busy.submit(chore, data) for chore in chores])
 

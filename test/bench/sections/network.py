@@ -15,7 +15,7 @@ from .intervals import interval_row
 KIND = "autoregressive"
 NARU_MEAN_ERROR = {"paper": 0.152, "dashboard": 0.045}
 NARU_EPOCHS = 20
-NARU_SHAPE = {"hidden": [256] * 5, "batch_size": 128}
+NARU_SHAPE = {"hidden": [256] * 5, "batch_size": 128}  # a layer, then four residual blocks
 TIMED_EPOCHS = 3
 LARGER_TABLES = ("flights", "us_flights_3m")
 

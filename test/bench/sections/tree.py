@@ -39,7 +39,7 @@ def measure_table(session: Session, data: Data, table: str) -> Results:
                       f"PostgreSQL {percent(stock.mean)}", f"≤ {most:.1%}", errors.mean <= most)
         elif kind == "dashboard":
             median, q99 = DASHBOARD_MEDIAN_AND_Q99[table]
-            yield Row(f"{name}: COUNT", str(errors), f"PostgreSQL {stock}",
+            yield Row(f"{name}: COUNT's errors", str(errors), f"PostgreSQL {stock}",
                       f"≤ {median:.1%} / {q99}", errors.median <= median and errors.q99 <= q99)
 
         sample_counts, sample_sums = (each * rows / sample.rows

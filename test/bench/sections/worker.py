@@ -75,7 +75,7 @@ def run(_: Session, data: Data) -> Results:
     for kind, table in MODELS.items():
         result = trickle(kind, data)
         yield Row(f"`{kind}` of `{table}`: share of a core",
-                  f"{percent(result.core_share)}, in {result.automatic_updates + 1} updates", "",
+                  f"{percent(result.core_share)}; updates: {result.automatic_updates + 1}", "",
                   "< 10%", result.core_share < 0.1)
     first = trickle("tree", data).first_update_seconds
     yield Row("`tree`: first automatic update", duration(first) if first else "none", "",
