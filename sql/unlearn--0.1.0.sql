@@ -178,6 +178,13 @@ CREATE FUNCTION unlearn.belief(model text, filter text)
 RETURNS float8 STABLE STRICT PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_belief';
 COMMENT ON FUNCTION unlearn.belief IS 'the share of rows that a network itself gives a filter, unmasked';
 
+-- The planner
+
+CREATE FUNCTION unlearn.explain(query text)
+RETURNS TABLE (relation regclass, model text, estimate float8, stock_estimate float8, reason text)
+STRICT ROWS 5 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_explain';
+COMMENT ON FUNCTION unlearn.explain IS 'what the planner takes from models for a query, and why not';
+
 -- Dump and restore.  These two tables stay empty.  pg_dump appends their conditions to its SELECT,
 -- and so saves what the views show the dumping role; on restore, triggers put it back in place.
 

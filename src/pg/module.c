@@ -10,6 +10,7 @@
 #include "pg/capture/capture.h"
 #include "pg/capture/ddl.h"
 #include "pg/catalog/catalog.h"
+#include "pg/planner/hook.h"
 
 PG_MODULE_MAGIC;
 
@@ -24,5 +25,6 @@ _PG_init(void)
 	capture_init();
 	ddl_init();
 	cache_init();
+	hook_init();
 	MarkGUCPrefixReserved("unlearn");
 }

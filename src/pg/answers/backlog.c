@@ -7,6 +7,19 @@
 #include "pg/base/arena.h"
 #include "pg/base/settings.h"
 #include "pg/capture/buffer.h"
+#include "pg/catalog/catalog.h"
+
+uint64
+own_activity(void)
+{
+	return catalog_writes + buffer_changes + buffer_rollbacks;
+}
+
+bool
+nothing_happened_since(const Horizon *seen, uint64 activity, const Horizon *now)
+{
+	return activity == own_activity() && horizon_includes(now, seen) && horizon_includes(seen, now);
+}
 
 static void
 start_afresh(Backlog *backlog, const Model *model)
@@ -125,5 +138,6 @@ backlog_update(Backlog *backlog, const Model *model, Snapshot snapshot, const Ho
 	backlog->seen = horizon_copy(backlog->context, horizon);
 	backlog->own_transaction = own_transaction();
 	backlog->rollbacks = buffer_rollbacks;
+	backlog->own_activity = own_activity();
 	backlog->intact = true;
 }

@@ -19,6 +19,7 @@ typedef struct Backlog
 	Decoder *decoder;      /* during an update */
 	bool intact;           /* no update was cut short */
 	Horizon *seen;         /* the transactions whose items are in */
+	uint64 own_activity;
 	QueueSummary queued;
 	int64 stored_rows; /* of the Pending's, those from the queue */
 
@@ -27,6 +28,12 @@ typedef struct Backlog
 	uint64 own_transaction;
 	uint64 rollbacks;
 } Backlog;
+
+/* Grows whenever the current transaction changes a queue or a model. */
+extern uint64 own_activity(void);
+
+/* Whether no transaction has ended since `seen`, and this one has not written since `activity`. */
+extern bool nothing_happened_since(const Horizon *seen, uint64 activity, const Horizon *now);
 
 /* The view's definition and shape must be set.  A new context goes under the model's own. */
 extern void backlog_update(Backlog *backlog, const Model *model, Snapshot snapshot,

@@ -10,7 +10,6 @@
 #include "pg/answers/backlog.h"
 #include "pg/base/arena.h"
 #include "pg/base/attempt.h"
-#include "pg/capture/buffer.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/stored_model.h"
@@ -36,7 +35,8 @@ typedef struct ModelEntry
 	MemoryContext context;
 	const Model *model; /* NULL if it is damaged */
 	Backlog backlog;
-	uint64 own_activity; /* when the backlog was last updated */
+	Published published;
+	uint64 invalidations; /* when that was last updated; a new version sends one */
 } ModelEntry;
 
 /* In CacheMemoryContext.  Models are in order of use, the latest last. */
@@ -224,21 +224,11 @@ load_model_entry(const TableModel *model, const State *state, Snapshot snapshot)
 	return entry;
 }
 
-static uint64
-own_activity(void)
-{
-	return catalog_writes + buffer_changes + buffer_rollbacks;
-}
-
-/* Whether nothing can have changed: no transaction has ended, and this one has not written. */
 static bool
-is_up_to_date(const ModelEntry *entry, const Horizon *horizon)
+is_up_to_date(const Backlog *backlog, const Horizon *horizon)
 {
-	const Backlog *backlog = &entry->backlog;
-
 	return backlog->intact && backlog->rebuild_reason == NULL &&
-		   entry->own_activity == own_activity() && horizon_includes(horizon, backlog->seen) &&
-		   horizon_includes(backlog->seen, horizon);
+		   nothing_happened_since(backlog->seen, backlog->own_activity, horizon);
 }
 
 static Refusal
@@ -249,9 +239,9 @@ not_ready(const char *name, const char *why)
 					 "CALL unlearn.wait() returns when it is ready."};
 }
 
+/* The entry of the version that the snapshot sees, or NULL.  `entry` is the one in hand, if any. */
 static ModelEntry *
-update_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapshot,
-				   const Horizon *horizon, Refusal *refusal)
+visible_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapshot, Refusal *refusal)
 {
 	const char *name = model->definition->name;
 	State state;
@@ -277,35 +267,56 @@ update_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapshot
 							 "Retrain it with unlearn.refresh(name, 'retrain')."};
 		return NULL;
 	}
-	entry->backlog.view.definition = model->definition;
-	entry->backlog.view.shape = model->shape;
-	entry->backlog.view.version = state.version;
+	entry->backlog.view.version = entry->published.view.version = state.version;
+	entry->published.at = state.published_at;
+	return entry;
+}
+
+static const ModelView *
+name_view(ModelView *view, const TableModel *model)
+{
+	view->definition = model->definition;
+	view->shape = model->shape;
+	return view;
+}
+
+static ModelEntry *
+update_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapshot,
+				   const Horizon *horizon, Refusal *refusal)
+{
+	if ((entry = visible_model_entry(entry, model, snapshot, refusal)) == NULL)
+		return NULL;
+	name_view(&entry->backlog.view, model);
 	backlog_update(&entry->backlog, entry->model, snapshot, horizon);
-	entry->own_activity = own_activity();
 	if (entry->backlog.rebuild_reason == NULL)
 		return entry;
-	*refusal =
-		not_ready(name, psprintf("must be rebuilt, because %s", entry->backlog.rebuild_reason));
+	*refusal = not_ready(model->definition->name,
+						 psprintf("must be rebuilt, because %s", entry->backlog.rebuild_reason));
 	return NULL;
+}
+
+static bool
+fits_table(const TableModel *model, Refusal *refusal)
+{
+	if (model->shape == NULL)
+		*refusal =
+			(Refusal){ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+					  psprintf("model \"%s\" no longer fits its table", model->definition->name),
+					  "unlearn.refresh says why."};
+	return model->shape != NULL;
 }
 
 const ModelView *
 cache_view(const TableModel *model, Refusal *refusal)
 {
-	if (model->shape == NULL)
-	{
-		*refusal =
-			(Refusal){ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-					  psprintf("model \"%s\" no longer fits its table", model->definition->name),
-					  "unlearn.refresh says why."};
+	if (!fits_table(model, refusal))
 		return NULL;
-	}
 
 	Snapshot snapshot = state_snapshot(model->definition->id);
 	Horizon *horizon = horizon_of(snapshot);
 	ModelEntry *entry = find_model_entry(model->definition->id);
 
-	if (entry == NULL || !is_up_to_date(entry, horizon))
+	if (entry == NULL || !is_up_to_date(&entry->backlog, horizon))
 	{
 		entry = update_model_entry(entry, model, snapshot, horizon, refusal);
 
@@ -315,9 +326,38 @@ cache_view(const TableModel *model, Refusal *refusal)
 			(void) launch_if_absent();
 	}
 	UnregisterSnapshot(snapshot);
+	return entry != NULL ? name_view(&entry->backlog.view, model) : NULL;
+}
+
+const Published *
+cache_published(const TableModel *model, Refusal *refusal)
+{
+	if (!fits_table(model, refusal))
+		return NULL;
+
+	Snapshot snapshot = state_snapshot(model->definition->id);
+	Horizon *horizon = horizon_of(snapshot);
+	ModelEntry *entry = find_model_entry(model->definition->id);
+
+	if (entry == NULL || entry->invalidations != invalidations ||
+		published_needs_update(&entry->published, horizon))
+	{
+		uint64 before = invalidations;
+
+		if ((entry = visible_model_entry(entry, model, snapshot, refusal)) != NULL)
+		{
+			name_view(&entry->published.view, model);
+			published_update(&entry->published, entry->model, snapshot, horizon);
+			entry->invalidations = before;
+		}
+	}
+	UnregisterSnapshot(snapshot);
 	if (entry == NULL)
 		return NULL;
-	entry->backlog.view.definition = model->definition;
-	entry->backlog.view.shape = model->shape;
-	return &entry->backlog.view;
+	name_view(&entry->published.view, model);
+	if (entry->published.objection == NULL)
+		return &entry->published;
+	*refusal = not_ready(model->definition->name, entry->published.objection);
+	(void) launch_if_absent();
+	return NULL;
 }

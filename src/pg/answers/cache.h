@@ -3,11 +3,12 @@
  *
  * Definitions are the latest, and go with the table's relcache entry.  A model is that of the
  * caller's snapshot, known by its stamp.  What these functions return stays valid until the next
- * call of cache_table.
+ * call of cache_table, which planning any query may make.
  */
 #ifndef UNLEARN_PG_CACHE_H
 #define UNLEARN_PG_CACHE_H
 
+#include "pg/answers/published.h"
 #include "pg/filter/compile.h"
 
 typedef struct TableModel
@@ -28,5 +29,8 @@ extern const TableModels *cache_table(Relation table);
 
 /* The model with the changes that the caller can see, or NULL and why it cannot answer. */
 extern const ModelView *cache_view(const TableModel *model, Refusal *refusal);
+
+/* The model without them, or NULL and why plans should not rest on it. */
+extern const Published *cache_published(const TableModel *model, Refusal *refusal);
 
 #endif

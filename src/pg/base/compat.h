@@ -11,9 +11,11 @@
 #undef PGDLLEXPORT
 #define PGDLLEXPORT __attribute__((visibility("default")))
 #define owns_relation(relation, role) pg_class_ownercheck(relation, role)
+#define require_plan_privileges(plan) ExecCheckRTPerms((plan)->rtable, true)
 #else
 #include "varatt.h"
 #define owns_relation(relation, role) object_ownercheck(RelationRelationId, relation, role)
+#define require_plan_privileges(plan) ExecCheckPermissions((plan)->rtable, (plan)->permInfos, true)
 #endif
 
 #if PG_VERSION_NUM < 170000

@@ -63,18 +63,16 @@ trim_text(const char *text)
 	return text[length] == '\0' ? text : pnstrdup(text, length);
 }
 
-/* Positions refer to the text, and not to the statement that passed it. */
-static void
-point_into_text(void *argument)
+void
+point_into_text(void *text)
 {
-	const Parsing *parsing = argument;
 	int position = geterrposition();
 
 	if (position <= 0)
 		return;
 	errposition(0);
 	internalerrposition(position);
-	internalerrquery(parsing->text);
+	internalerrquery(text);
 }
 
 static Node *
@@ -252,7 +250,8 @@ expression_parse(Relation table, const ExpressionText *source)
 				errmsg("a %s may be at most %d bytes long", source->role, MAX_TEXT_BYTES));
 
 	Parsing parsing = {table, source, trim_text(source->text)};
-	ErrorContextCallback context = {error_context_stack, point_into_text, &parsing};
+	ErrorContextCallback context = {error_context_stack, point_into_text,
+									unconstify(char *, parsing.text)};
 	ParseState *state = make_parsestate(NULL);
 
 	if (parsing.text[0] == '\0')

@@ -5,20 +5,32 @@
 #include <limits.h>
 
 #include "utils/guc.h"
+#include "utils/plancache.h"
 
 #define MINUTES_PER_YEAR (365 * 24 * 60)
 
 /* A backend that answers holds the pending rows, so wide ones count for more. */
 #define QUEUE_LIMIT_COLUMNS 20
 
+bool setting_planner = true;
 int setting_training_memory = 256 * 1024;
 int setting_training_threads = 1;
 int setting_history_retention = MINUTES_PER_YEAR;
 int setting_queue_limit = 2000000;
 
+static void
+assign_planner(bool value, void *extra)
+{
+	if (value != setting_planner)
+		ResetPlanCache();
+}
+
 void
 settings_define(void)
 {
+	DefineCustomBoolVariable("unlearn.planner", "Lets the planner take row estimates from models.",
+							 NULL, &setting_planner, setting_planner, PGC_USERSET, GUC_EXPLAIN,
+							 NULL, assign_planner, NULL);
 	DefineCustomIntVariable("unlearn.training_memory", "Caps the memory of one training run.",
 							"Larger tables are sampled or streamed.", &setting_training_memory,
 							setting_training_memory, 16 * 1024, MAX_KILOBYTES, PGC_SUSET,

@@ -2,6 +2,7 @@
 #ifndef UNLEARN_PG_SETTINGS_H
 #define UNLEARN_PG_SETTINGS_H
 
+extern bool setting_planner;
 extern int setting_training_memory; /* kB */
 extern int setting_training_threads;
 extern int setting_history_retention; /* minutes */

@@ -27,6 +27,7 @@ static const char *const table_names[CATALOG_TABLES] = {"definition", "state", "
 														"receipt"};
 
 uint64 catalog_writes;
+bool catalog_is_impatient;
 
 static struct
 {
@@ -98,6 +99,18 @@ require_catalog(void)
 				errmsg("extension \"%s\" is not installed in this database", EXTENSION_NAME));
 }
 
+/* Takes the lock that opening the relation needs, or with patience leaves that to the opening. */
+static LOCKMODE
+lock_still_needed(Oid relation, LOCKMODE mode)
+{
+	if (!catalog_is_impatient)
+		return mode;
+	if (!ConditionalLockRelationOid(relation, mode))
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("a table of extension \"%s\" is locked", EXTENSION_NAME));
+	return NoLock;
+}
+
 static Relation
 open_table(CatalogTable table, LOCKMODE mode)
 {
@@ -109,7 +122,7 @@ open_table(CatalogTable table, LOCKMODE mode)
 		if (heap != NULL)
 			table_close(heap, mode);
 		require_catalog();
-		heap = try_table_open(found.tables[table], mode);
+		heap = try_table_open(found.tables[table], lock_still_needed(found.tables[table], mode));
 		found.known &= heap != NULL;
 	}
 	return heap;
@@ -153,7 +166,8 @@ catalog_scan(CatalogTable table, Snapshot snapshot, int nkeys, ScanKey keys)
 	CatalogScan *scan = palloc0(sizeof(CatalogScan));
 
 	scan->heap = open_table(table, AccessShareLock);
-	scan->index = index_open(found.indexes[table], AccessShareLock);
+	scan->index =
+		index_open(found.indexes[table], lock_still_needed(found.indexes[table], AccessShareLock));
 	if (snapshot == NULL)
 		snapshot = scan->registered = catalog_latest_snapshot();
 	scan->view = *snapshot;
@@ -185,10 +199,15 @@ catalog_scan_model(CatalogTable table, Snapshot snapshot, int32 model)
 bool
 catalog_next(CatalogScan *scan)
 {
-	while (index_getnext_slot(scan->scan, ForwardScanDirection, scan->slot))
+	bool bounded = scan->last_versions > 0;
+
+	while ((!bounded || scan->versions < scan->last_versions) &&
+		   index_getnext_slot(scan->scan, bounded ? BackwardScanDirection : ForwardScanDirection,
+							  scan->slot))
 	{
 		BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) scan->slot;
 
+		scan->versions++;
 		CHECK_FOR_INTERRUPTS();
 		LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
 

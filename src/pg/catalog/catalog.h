@@ -29,6 +29,10 @@ typedef struct CatalogScan
 	bool *nulls;
 	ItemPointerData row;
 
+	/* If set before the first row, the scan runs backward and ends after so many row versions. */
+	int64 last_versions;
+	int64 versions; /* passed so far, visible or not */
+
 	Relation heap;
 	Relation index;
 	IndexScanDesc scan;
@@ -40,6 +44,9 @@ typedef struct CatalogScan
 
 /* Counts this backend's writes to the tables, so that caches can tell that there were none. */
 extern uint64 catalog_writes;
+
+/* While this is set, a scan that would wait for a lock raises an error instead. */
+extern bool catalog_is_impatient;
 
 extern void catalog_init(void);
 

@@ -86,7 +86,8 @@ scan_range(int32 model, Snapshot snapshot, QueueRange range)
 	return catalog_scan(TABLE_QUEUE, snapshot, range.and_later ? 2 : 3, keys);
 }
 
-static void
+/* Returns the row versions that it passed. */
+static int64
 read_items(CatalogScan *scan, bool with_rows, ItemVisitor visit, void *context)
 {
 	const Datum *values = scan->values;
@@ -112,7 +113,11 @@ read_items(CatalogScan *scan, bool with_rows, ItemVisitor visit, void *context)
 		if (data != NULL && PointerGetDatum(data) != values[QUEUE_DATA])
 			pfree(data);
 	}
+
+	int64 versions = scan->versions;
+
 	catalog_end(scan);
+	return versions;
 }
 
 void
@@ -161,6 +166,15 @@ queue_summarize(int32 model, Snapshot snapshot)
 	read_items(catalog_scan_model(TABLE_QUEUE, snapshot, model), false, queue_summary_add,
 			   &summary);
 	return summary;
+}
+
+int64
+queue_summarize_newest(int32 model, Snapshot snapshot, int64 versions, QueueSummary *summary)
+{
+	CatalogScan *scan = catalog_scan_model(TABLE_QUEUE, snapshot, model);
+
+	scan->last_versions = versions;
+	return read_items(scan, false, queue_summary_add, summary);
 }
 
 bool

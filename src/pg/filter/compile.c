@@ -9,6 +9,10 @@
 #include "pg/filter/condition.h"
 
 #define MAX_BOXES 2000
+#define MAX_PLANNED_BOXES 64
+
+/* Planning runs an expression on no larger dictionary. */
+#define MAX_PLANNED_EVALUATIONS 2000
 
 typedef struct Restriction
 {
@@ -179,6 +183,16 @@ region_shadow(const Compiler *compiler, const List *region, int column)
 }
 
 static Halves
+leave_to_planner(Compiler *compiler, int column)
+{
+	compiler->refusal = (Refusal){
+		ERRCODE_FEATURE_NOT_SUPPORTED,
+		psprintf("column \"%s\" has too many values for this condition to be planned from a model",
+				 compiler->view->shape->columns[column].name)};
+	return (Halves){NIL, NIL};
+}
+
+static Halves
 split_by_column(Compiler *compiler, Node *condition, int column, bool value, List *region,
 				int wanted)
 {
@@ -198,6 +212,9 @@ split_by_column(Compiler *compiler, Node *condition, int column, bool value, Lis
 				"List the column in the option exact_columns, or add the expression as a column."};
 			return (Halves){NIL, NIL};
 		}
+		if (compiler->view->for_planning &&
+			view_ranking(compiler->view, column)->count > MAX_PLANNED_EVALUATIONS)
+			return leave_to_planner(compiler, column);
 
 		ValueSet within = region_shadow(compiler, region, column);
 
@@ -208,6 +225,8 @@ split_by_column(Compiler *compiler, Node *condition, int column, bool value, Lis
 
 	if (column == NO_COLUMN)
 		return set.ncuts > 0 ? (Halves){region, NIL} : (Halves){NIL, region};
+	if (set.blurred && compiler->view->for_planning)
+		return leave_to_planner(compiler, column);
 	return split_by_set(compiler, region, column, set, wanted);
 }
 
@@ -236,6 +255,7 @@ split_by_terms(Compiler *compiler, const List *terms, bool needs_all, bool value
 {
 	bool wants_decided = wanted & (needs_all ? WANT_REST : WANT_MATCH);
 	int each_wanted = wanted | (needs_all ? WANT_MATCH : WANT_REST);
+	int most = compiler->view->for_planning ? MAX_PLANNED_BOXES : MAX_BOXES;
 	List *decided = NIL;
 	ListCell *cell;
 
@@ -246,10 +266,10 @@ split_by_terms(Compiler *compiler, const List *terms, bool needs_all, bool value
 		region = needs_all ? halves.match : halves.rest;
 		if (wants_decided)
 			decided = list_concat(decided, needs_all ? halves.rest : halves.match);
-		if (Max(list_length(decided), list_length(region)) > MAX_BOXES)
+		if (Max(list_length(decided), list_length(region)) > most)
 			compiler->refusal =
 				(Refusal){ERRCODE_STATEMENT_TOO_COMPLEX,
-						  psprintf("the filter falls into more than %d separate cases", MAX_BOXES),
+						  psprintf("the filter falls into more than %d separate cases", most),
 						  "Use fewer ORs across different columns."};
 		if (compiler->refusal.message != NULL)
 			return (Halves){NIL, NIL};

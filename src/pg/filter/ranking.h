@@ -28,6 +28,7 @@ typedef struct ModelView
 	int64 version;
 	Pending *pending;
 	Ranking *rankings; /* [ncolumns], in the Pending's arena; use view_ranking */
+	bool for_planning; /* filters leave untaken what would be slow, or only a rough guess */
 } ModelView;
 
 extern const Ranking *view_ranking(const ModelView *view, int column);

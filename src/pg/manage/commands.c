@@ -23,6 +23,7 @@
 #include "pg/catalog/state.h"
 #include "pg/manage/columns.h"
 #include "pg/manage/lifecycle.h"
+#include "pg/planner/preload.h"
 #include "pg/training/job.h"
 #include "pg/training/launch.h"
 
@@ -149,6 +150,8 @@ SQL_FUNCTION(unlearn_create_model)
 		ereport(NOTICE, errmsg("training model \"%s\"", definition->name));
 		job_run_here(definition, NULL);
 	}
+	if (definition->kind->tabulate != NULL)
+		preload_advise();
 	PG_RETURN_TEXT_P(cstring_to_text(definition->name));
 }
 

@@ -6,6 +6,7 @@ typedef struct Report
 {
 	MemoryContext context;
 	List *findings;
+	int depth; /* runs of the planner that are under way */
 } Report;
 
 static Report *report;
@@ -13,7 +14,14 @@ static Report *report;
 bool
 report_is_wanted(void)
 {
-	return report != NULL;
+	return report != NULL && report->depth <= 1;
+}
+
+void
+report_nest(int change)
+{
+	if (report != NULL)
+		report->depth += change;
 }
 
 static const char *
@@ -25,7 +33,7 @@ copy_text(const char *text)
 void
 report_add(Finding finding)
 {
-	if (report == NULL)
+	if (!report_is_wanted())
 		return;
 
 	MemoryContext caller = MemoryContextSwitchTo(report->context);
@@ -41,7 +49,7 @@ report_add(Finding finding)
 void
 report_approximation(Oid table, const char *model, const char *why_not)
 {
-	if (report != NULL)
+	if (report_is_wanted())
 		report_add(
 			(Finding){table, model, NO_ESTIMATE, NO_ESTIMATE,
 					  model != NULL ? "approximated" : psprintf("not approximated: %s", why_not)});

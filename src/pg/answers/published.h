@@ -1,0 +1,33 @@
+/*
+ * A model as it was published, and how far its table has moved on: what the planner works from.
+ *
+ * No queued row is decoded, and only so many items are counted, so the work is bounded however long
+ * the queue.  A long one is counted less often, and the counts may then lag by a moment.
+ */
+#ifndef UNLEARN_PG_PUBLISHED_H
+#define UNLEARN_PG_PUBLISHED_H
+
+#include "pg/base/horizon.h"
+#include "pg/filter/ranking.h"
+
+typedef struct Published
+{
+	ModelView view; /* with no pending rows */
+	TimestampTz at;
+	int64 deleted_rows; /* since then */
+	int64 inserted_rows;
+	const char *objection; /* ends "the model ..." if plans should not rest on it, or NULL */
+
+	/* When the queue was last counted */
+	Horizon *seen; /* NULL if never */
+	uint64 own_activity;
+	TimestampTz rests_until; /* or 0 */
+} Published;
+
+extern bool published_needs_update(const Published *published, const Horizon *horizon);
+
+/* The view's definition and shape, and the time, must be set.  Memory is the model's own. */
+extern void published_update(Published *published, const Model *model, Snapshot snapshot,
+							 const Horizon *horizon);
+
+#endif

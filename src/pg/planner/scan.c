@@ -1,0 +1,480 @@
+#include "postgres.h"
+
+#include "pg/planner/scan.h"
+
+#include "access/stratnum.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/lsyscache.h"
+#include "utils/partcache.h"
+#include "utils/rel.h"
+#include "utils/selfuncs.h"
+
+#include "models/answer.h"
+#include "pg/answers/cache.h"
+#include "pg/base/arena.h"
+#include "pg/base/attempt.h"
+#include "pg/base/expression.h"
+#include "pg/capture/triggers.h"
+#include "pg/catalog/catalog.h"
+
+/* Clauses of a scan, sorted by whether any model might take them. */
+typedef struct Clauses
+{
+	List *offered;      /* as the planner has them */
+	List *conditions;   /* the same, with constants folded and in terms of the model's table */
+	List *left;         /* to PostgreSQL */
+	const char *reason; /* for one of those */
+} Clauses;
+
+typedef struct Correction
+{
+	ScanEstimate *scan;
+	List *clauses;
+	double factor;
+} Correction;
+
+Index
+partitioned_parent(const PlannerInfo *root, Index relid)
+{
+	const AppendRelInfo *member = membership_of(root, relid);
+
+	if (member == NULL ||
+		root->simple_rte_array[member->parent_relid]->relkind != RELKIND_PARTITIONED_TABLE)
+		return 0;
+	return member->parent_relid;
+}
+
+/* The planner holds a lock on it. */
+static Relation
+open_entry(const PlannerInfo *root, Index relid)
+{
+	return table_open(root->simple_rte_array[relid]->relid, NoLock);
+}
+
+bool
+scan_may_have_model(PlannerInfo *root, const RelOptInfo *rel)
+{
+	Relation table = open_entry(root, rel->relid);
+	bool present = triggers_are_present(table);
+
+	table_close(table, NoLock);
+	return present;
+}
+
+static bool
+lists_unique_keys(const RelOptInfo *rel, const ScalarArrayOpExpr *clause)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->indexlist)
+	{
+		IndexOptInfo *index = lfirst(cell);
+
+		if (index->unique && index->nkeycolumns == 1 && index->indpred == NIL && clause->useOr &&
+			match_index_to_operand(linitial(clause->args), 0, index) &&
+			get_op_opfamily_strategy(clause->opno, index->opfamily[0]) == BTEqualStrategyNumber)
+			return true;
+	}
+	return false;
+}
+
+bool
+scan_is_lookup(PlannerInfo *root, RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->baserestrictinfo)
+	{
+		Expr *clause = lfirst_node(RestrictInfo, cell)->clause;
+
+		if (IsA(clause, CurrentOfExpr) || (IsA(clause, ScalarArrayOpExpr) &&
+										   lists_unique_keys(rel, (ScalarArrayOpExpr *) clause)))
+			return true;
+	}
+	return relation_has_unique_index_for(root, rel, NIL, NIL, NIL);
+}
+
+/* Makes the scan's Vars those of the model's table, in place. */
+static bool
+raise_vars(Node *node, void *context)
+{
+	const ScanEstimate *scan = context;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_walker(node, raise_vars, context);
+	for (Var *var = (Var *) node; var->varno != scan->source && var->varattno > 0;)
+	{
+		const AppendRelInfo *member = membership_of(scan->root, var->varno);
+
+		var->varno = (int) member->parent_relid;
+		var->varattno = member->parent_colnos[var->varattno - 1];
+	}
+	return false;
+}
+
+static Node *
+bare_clause(Node *clause)
+{
+	return IsA(clause, RestrictInfo) ? (Node *) ((RestrictInfo *) clause)->clause : clause;
+}
+
+static const char *
+object_to_condition(const ScanEstimate *scan, Node *condition)
+{
+	const char *objection = expression_objection(condition);
+	Bitmapset *attnums = NULL;
+
+	if (objection != NULL)
+		return psprintf("a condition uses %s", objection);
+	pull_varattnos(condition, scan->rel->relid, &attnums);
+	if (bms_overlap(attnums, scan->loose))
+		return "a condition reads a partition key whose bounds the model cannot apply";
+	if (!all_rows_selectable(scan->root, scan->rel->relid, attnums))
+		return "the role may not see the table's statistics";
+	return NULL;
+}
+
+/* Folding can run any stable function, and so plan other queries: hold nothing from the cache. */
+static Clauses
+sort_clauses(ScanEstimate *scan, const List *clauses)
+{
+	Clauses sorted = {0};
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		if (!contain_var_clause(bare_clause(lfirst(cell))))
+		{
+			sorted.left = lappend(sorted.left, lfirst(cell));
+			sorted.reason = "a condition reads no column";
+			continue;
+		}
+
+		Node *condition = estimate_expression_value(scan->root, bare_clause(lfirst(cell)));
+		const char *objection = object_to_condition(scan, condition);
+
+		if (objection != NULL)
+		{
+			sorted.left = lappend(sorted.left, lfirst(cell));
+			sorted.reason = objection;
+			continue;
+		}
+		if (scan->source != scan->rel->relid)
+			raise_vars(condition = copyObject(condition), scan);
+		sorted.offered = lappend(sorted.offered, lfirst(cell));
+		sorted.conditions = lappend(sorted.conditions, condition);
+	}
+	return sorted;
+}
+
+static const TableModels *
+source_models(const ScanEstimate *scan)
+{
+	Relation table = open_entry(scan->root, scan->source);
+	const TableModels *models = cache_table(table);
+
+	table_close(table, NoLock);
+	return models;
+}
+
+static int
+count_covered(const ScanEstimate *scan, const TableModel *model, const List *conditions,
+			  Refusal *refusal)
+{
+	int covered = 0;
+	ListCell *cell;
+
+	foreach(cell, conditions)
+		covered += model->shape == NULL ||
+				   filter_sole_column(model->definition, model->shape, lfirst(cell),
+									  (int) scan->source, refusal) != UNUSABLE;
+	return covered;
+}
+
+/* The best of the usable models that cover the most conditions, or NULL. */
+static const Published *
+choose_model(ScanEstimate *scan, const TableModels *models, const List *conditions)
+{
+	const Published *chosen = NULL;
+	Refusal uncovered = {.message = "no model of the table estimates counts"};
+	Refusal unusable = {0};
+	int most = 0;
+	ListCell *cell;
+
+	foreach(cell, models->models)
+	{
+		const TableModel *model = lfirst(cell);
+		int covered = model->definition->kind->tabulate != NULL
+						  ? count_covered(scan, model, conditions, &uncovered)
+						  : 0;
+		const Published *published = covered > most ? cache_published(model, &unusable) : NULL;
+
+		if (published != NULL)
+		{
+			chosen = published;
+			most = covered;
+		}
+	}
+	scan->reason = unusable.message != NULL ? unusable.message : uncovered.message;
+	return chosen;
+}
+
+static double
+count_rows(const ScanEstimate *scan, const Published *published, const List *conditions,
+		   Compiled *compiled)
+{
+	Host *scratch = arena_in(CurrentMemoryContext, NULL);
+
+	*compiled = filter_compile(scratch, &published->view, conditions, (int) scan->source);
+	return answer_tabulate(scratch, published->view.pending,
+						   &(Request){.filter = compiled->filter, .measure = NO_MEASURE})
+		->rows;
+}
+
+/* A partition's bounds with its own Vars.  Those of a hash are calls, and go to `loose`. */
+static List *
+list_bounds(ScanEstimate *scan)
+{
+	Relation table = open_entry(scan->root, scan->rel->relid);
+	List *all = (List *) eval_const_expressions(NULL, (Node *) RelationGetPartitionQual(table));
+	List *bounds = NIL;
+	ListCell *cell;
+
+	table_close(table, NoLock);
+	ChangeVarNodes((Node *) all, 1, (int) scan->rel->relid, 0);
+	foreach(cell, all)
+		if (IsA(lfirst(cell), FuncExpr) || expression_objection(lfirst(cell)) != NULL)
+			pull_varattnos(lfirst(cell), scan->rel->relid, &scan->loose);
+		else
+			bounds = lappend(bounds, lfirst(cell));
+	return bounds;
+}
+
+/* Finds the model's rows that may be this scan's: all, unless the model is of a table above. */
+static void
+find_population(ScanEstimate *scan, const Published *published, List *bounds)
+{
+	List *raised = copyObject(bounds);
+	Compiled compiled;
+
+	scan->population = (double) published->view.pending->encoding->rows;
+	if (bounds == NIL)
+		return;
+	raise_vars((Node *) raised, scan);
+	scan->population = count_rows(scan, published, raised, &compiled);
+	for (int i = 0; i < list_length(bounds); i++)
+		if (list_member_ptr(compiled.untaken, list_nth(raised, i)))
+			pull_varattnos(list_nth(bounds, i), scan->rel->relid, &scan->loose);
+		else
+			scan->bounds = lappend(scan->bounds, list_nth(raised, i));
+}
+
+static double
+stock_selectivity(const ScanEstimate *scan, List *clauses)
+{
+	return clauselist_selectivity(scan->root, clauses, 0, JOIN_INNER, NULL);
+}
+
+/*
+ * The scan's rows that pass the clauses, or a negative number if the model takes none of them.
+ * Pending deletes are taken to be like the model's rows, and pending inserts are PostgreSQL's to
+ * judge.
+ */
+static double
+estimate_rows(const ScanEstimate *scan, const Published *published, Clauses *clauses)
+{
+	Compiled compiled;
+	double rows =
+		count_rows(scan, published, list_concat_copy(scan->bounds, clauses->conditions), &compiled);
+	double all = (double) published->view.pending->encoding->rows;
+	double kept = 1 - (double) published->deleted_rows / all;
+	double inserted = (double) published->inserted_rows;
+	List *taken = NIL;
+
+	for (int i = 0; i < list_length(clauses->offered); i++)
+	{
+		List **list = list_member_ptr(compiled.untaken, list_nth(clauses->conditions, i))
+						  ? &clauses->left
+						  : &taken;
+
+		*list = lappend(*list, list_nth(clauses->offered, i));
+	}
+	if (compiled.untaken != NIL)
+		clauses->reason = compiled.refusal.message;
+	if (taken == NIL)
+		return -1;
+
+	/* Where the bounds are not all known, the model gives only a share of the partition. */
+	if (scan->loose != NULL)
+		rows *= scan->rel->tuples / Max(scan->population, 1);
+	else
+	{
+		/* A partition got its share of the inserts, or more if it has grown by more. */
+		double grown = Min(scan->rel->tuples - scan->population * kept, inserted);
+		double unseen = Max(inserted * scan->population / all, grown);
+
+		rows = rows * kept + (inserted > 0 ? unseen * stock_selectivity(scan, taken) : 0);
+	}
+	return rows * stock_selectivity(scan, clauses->left);
+}
+
+static void
+estimate_from_source(ScanEstimate *scan)
+{
+	scan->loose = NULL;
+	scan->bounds = NIL;
+
+	List *bounds = scan->source != scan->rel->relid ? list_bounds(scan) : NIL;
+	Clauses clauses = sort_clauses(scan, scan->rel->baserestrictinfo);
+	const TableModels *models = source_models(scan);
+
+	scan->reason = clauses.reason;
+	if (clauses.conditions == NIL)
+		return;
+	if (models->gap != NULL)
+	{
+		scan->reason = psprintf("changes cannot be followed: %s", models->gap);
+		return;
+	}
+
+	const Published *published = choose_model(scan, models, clauses.conditions);
+
+	if (published == NULL)
+		return;
+	find_population(scan, published, bounds);
+
+	double rows = estimate_rows(scan, published, &clauses);
+
+	scan->reason = clauses.reason;
+	if (!(rows >= 0))
+		return;
+	scan->model_id = published->view.definition->id;
+	scan->model = pstrdup(published->view.definition->name);
+	scan->rows = rows;
+}
+
+static void
+estimate_from_nearest_source(void *argument)
+{
+	ScanEstimate *scan = argument;
+
+	for (scan->source = scan->rel->relid; scan->source != 0;
+		 scan->source = partitioned_parent(scan->root, scan->source))
+	{
+		if (source_models(scan)->models != NIL)
+			estimate_from_source(scan);
+		if (scan->model != NULL)
+			return;
+	}
+}
+
+/*
+ * Returns NULL, or what kept the call from finishing.  Conditions run on values that the query may
+ * never meet, and an error's message can quote one, so only its code is told.
+ */
+static const char *
+guarded(void (*call)(void *argument), void *argument)
+{
+	bool was_impatient = catalog_is_impatient;
+	ErrorData *volatile error = NULL;
+
+	if (IsInParallelMode())
+		return "the query is planned during a parallel one";
+	catalog_is_impatient = true;
+	PG_TRY();
+	{
+		error = attempt(call, argument);
+	}
+	PG_FINALLY();
+	{
+		catalog_is_impatient = was_impatient;
+	}
+	PG_END_TRY();
+	return error == NULL ? NULL
+						 : psprintf("asking the model failed with SQLSTATE %s",
+									unpack_sql_state(error->sqlerrcode));
+}
+
+static void
+remember_correction(Correction correction)
+{
+	Correction *copy = palloc(sizeof(Correction));
+
+	*copy = correction;
+	correction.scan->corrections = lappend(correction.scan->corrections, copy);
+}
+
+static double
+ratio_to_stock(const ScanEstimate *scan, List *clauses, double rows)
+{
+	double stock = scan->rel->tuples * stock_selectivity(scan, clauses);
+
+	return rows >= 0 && stock > 0 ? rows / stock : 1;
+}
+
+ScanEstimate *
+scan_estimate(PlannerInfo *root, RelOptInfo *rel)
+{
+	ScanEstimate *scan = palloc(sizeof(ScanEstimate));
+
+	*scan = (ScanEstimate){root, rel, rel->rows, rel->rows, .reason = "the table has no model"};
+
+	const char *failure = guarded(estimate_from_nearest_source, scan);
+
+	if (failure != NULL)
+		scan->reason = failure;
+	return scan;
+}
+
+static void
+work_out_correction(void *argument)
+{
+	Correction *correction = argument;
+	ScanEstimate *scan = correction->scan;
+	Clauses clauses = sort_clauses(scan, correction->clauses);
+	const TableModels *models = source_models(scan);
+	ListCell *cell;
+
+	foreach(cell, models->models)
+	{
+		const TableModel *model = lfirst(cell);
+		const Published *published =
+			model->definition->id == scan->model_id ? cache_published(model, &(Refusal){0}) : NULL;
+
+		if (published != NULL)
+			correction->factor =
+				ratio_to_stock(scan, correction->clauses, estimate_rows(scan, published, &clauses));
+	}
+}
+
+static bool
+are_same_clauses(const List *a, const List *b)
+{
+	return list_length(a) == list_length(b) && list_difference_ptr(a, b) == NIL &&
+		   list_difference_ptr(b, a) == NIL;
+}
+
+double
+scan_correction(ScanEstimate *scan, List *clauses)
+{
+	Correction correction = {scan, list_copy(clauses), 1};
+	ListCell *cell;
+
+	if (clauses == NIL)
+		return 1;
+	foreach(cell, scan->corrections)
+		if (are_same_clauses(((Correction *) lfirst(cell))->clauses, clauses))
+			return ((Correction *) lfirst(cell))->factor;
+	if (are_same_clauses(scan->rel->baserestrictinfo, clauses))
+		correction.factor = ratio_to_stock(scan, clauses, scan->rows);
+	else
+		(void) guarded(work_out_correction, &correction);
+	remember_correction(correction);
+	return correction.factor;
+}
