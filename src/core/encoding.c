@@ -1,6 +1,7 @@
 #include "core/encoding.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/numeric.h"
@@ -15,6 +16,33 @@ Rows
 rows_allocate(Host *host, int64_t capacity, int ncolumns)
 {
 	return (Rows){host_array(host, (size_t) capacity, ncolumns * sizeof(Code)), 0, ncolumns};
+}
+
+typedef struct HashedRow
+{
+	uint64_t hash;
+	uint32_t number;
+} HashedRow;
+
+static int
+compare_hashed(const void *a, const void *b)
+{
+	return COMPARE(((const HashedRow *) a)->hash, ((const HashedRow *) b)->hash);
+}
+
+uint32_t *
+rows_order(Host *host, const Rows *rows)
+{
+	uint32_t *order = HOST_ARRAY(host, uint32_t, rows->count);
+	HashedRow *hashed = HOST_ARRAY(host, HashedRow, rows->count);
+
+	for (uint32_t i = 0; i < rows->count; i++)
+		hashed[i] = (HashedRow){row_hash(rows_at(rows, i), rows->ncolumns), i};
+	qsort(hashed, (size_t) rows->count, sizeof(HashedRow), compare_hashed);
+	for (uint32_t i = 0; i < rows->count; i++)
+		order[i] = hashed[i].number;
+	host->release(host, hashed);
+	return order;
 }
 
 Reservoir

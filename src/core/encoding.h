@@ -31,6 +31,19 @@ rows_at(const Rows *rows, int64_t row)
 /* No rows yet, and room for `capacity`. */
 extern Rows rows_allocate(Host *host, int64_t capacity, int ncolumns);
 
+static inline uint64_t
+row_hash(const Code *codes, int ncolumns)
+{
+	uint64_t hash = 0;
+
+	for (int i = 0; i < ncolumns; i++)
+		hash = (hash + codes[i] + 1) * UINT64_C(0x9e3779b97f4a7c15);
+	return hash_word(hash);
+}
+
+/* The rows' numbers in order of row_hash, which does not depend on the order that they came in. */
+extern uint32_t *rows_order(Host *host, const Rows *rows);
+
 /* Keeps a uniform sample of the rows offered to it. */
 typedef struct Reservoir
 {

@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "models/autoregressive/autoregressive.h"
+#include "models/mdn/mdn.h"
 #include "models/tree/tree.h"
 
 const ModelKind *const model_kinds[] = {
 	&tree_kind,
 	&autoregressive_kind,
+	&mdn_kind,
 	NULL,
 };
 

@@ -73,6 +73,7 @@ struct ModelKind
 	const char *default_method;
 	double default_max_delay; /* seconds */
 	bool has_bounds;
+	bool has_measure; /* its option "measure" must name one number; the rest are categories */
 
 	/* Rows that it would like to learn from.  It gets fewer if they would take half the memory. */
 	int64_t (*sample_rows)(const Options *options, int ncolumns);
@@ -96,7 +97,15 @@ struct ModelKind
 	 */
 	bool (*apply)(Model *model, const Rows *rows, int sign);
 
-	/* With `apply`: ends a training or an update.  False if the model should be trained anew. */
+	/*
+	 * Optional, for a kind that needs to see every row and yet learns from a sample.  `begin` sets
+	 * model->state to that of no rows, and `observe` is then used as `apply` is: for the whole
+	 * table before `train`, and for an update's changes before its method.
+	 */
+	void (*begin)(Model *model, const Options *options);
+	bool (*observe)(Model *model, const Rows *rows, int sign);
+
+	/* With either: ends a training or an update.  False if the model should be trained anew. */
 	bool (*settle)(Model *model, const Options *options);
 
 	/*

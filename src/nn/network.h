@@ -41,6 +41,9 @@ struct Network
 	double (*pass)(Network *network, const void *examples, int count, const Objective *objective,
 				   Random *random, float *gradient);
 
+	/* Optional: the chance, above 0, that an example whose turn has come is shown. */
+	float (*emphasis)(const Network *network, const void *example);
+
 	/* Optional: gives tuning a head start from the encoding's new counts.  May set `pace`. */
 	void (*prepare)(Network *network);
 

@@ -1,14 +1,7 @@
 #include "nn/softmax.h"
 
-#include <math.h>
-
 #include "core/numeric.h"
-
-/* glibc has vector versions of these, but declares them only under -ffast-math. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-extern float expf(float) __attribute__((simd("notinbranch")));
-extern float logf(float) __attribute__((simd("notinbranch")));
-#endif
+#include "nn/vector_math.h"
 
 /* Odds below e^-30 of the best class's are raised to it: subnormal numbers are very slow. */
 #define LEAST_LOGIT (-30.0F)

@@ -27,9 +27,9 @@ deck_of_rows(Host *host, const Rows *rows)
 
 /* Fills the hand by the next moves of a Fisher-Yates shuffle. */
 static void
-deal(Deck *deck, int count, Random *random)
+deal(Deck *deck, const Network *network, int count, Random *random)
 {
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count;)
 	{
 		uint32_t *next = &deck->order[deck->dealt];
 		uint32_t *drawn = next + random_below(random, deck->count - deck->dealt);
@@ -37,9 +37,12 @@ deal(Deck *deck, int count, Random *random)
 
 		*drawn = *next;
 		*next = example;
-		deck->dealt = (deck->dealt + 1) % deck->count;
-		memcpy(deck->hand + i * deck->example_size, deck->examples + example * deck->example_size,
-			   deck->example_size);
+		deck->dealt = deck->dealt + 1 < deck->count ? deck->dealt + 1 : 0;
+
+		const char *bytes = deck->examples + example * deck->example_size;
+
+		if (network->emphasis == NULL || random_unit(random) < network->emphasis(network, bytes))
+			memcpy(deck->hand + i++ * deck->example_size, bytes, deck->example_size);
 	}
 }
 
@@ -90,7 +93,7 @@ add_term(Trainer *trainer, const Term *term)
 		int count = LESSER(left, PASS_EXAMPLES);
 
 		network->host->check(network->host, (double) trainer->adam.steps / (double) trainer->steps);
-		deal(term->deck, count, &trainer->random);
+		deal(term->deck, network, count, &trainer->random);
 		total += network->pass(network, term->deck->hand, count, &mean, &trainer->random,
 							   trainer->adam.gradient);
 	}

@@ -17,7 +17,7 @@
 /* Erased and appended codes are out of order, so a column with this many more is planned anew. */
 #define SPARE_CODES 2048
 
-/* Encodes rows for the calibration's queries, and hands them to a kind's `apply` in batches. */
+/* Encodes rows for the calibration's queries, and hands them to the kind in batches. */
 typedef struct Feed
 {
 	Model *model;
@@ -26,14 +26,14 @@ typedef struct Feed
 	Rows rows;
 	int64_t capacity;
 	int sign;
-	bool counts;  /* the encoding does not have the rows yet */
-	bool applies; /* nor does the kind */
+	bool counts; /* the encoding does not have the rows yet */
+	bool (*take)(Model *model, const Rows *rows, int sign); /* the kind's way, if it has one */
 	bool consistent;
 	Reservoir *reservoir; /* samples them, unless NULL */
 } Feed;
 
 static Feed
-feed_start(Model *model, bool counts, bool applies)
+feed_start(Model *model, bool counts)
 {
 	Host *scratch = model->host->open_arena(model->host);
 	Feed feed = {.model = model,
@@ -42,7 +42,7 @@ feed_start(Model *model, bool counts, bool applies)
 				 .capacity = 1,
 				 .sign = 1,
 				 .counts = counts,
-				 .applies = applies,
+				 .take = model->kind->apply != NULL ? model->kind->apply : model->kind->observe,
 				 .consistent = true};
 
 	if (model->calibration != NULL)
@@ -54,7 +54,7 @@ static void
 feed_flush(Feed *feed)
 {
 	if (feed->rows.count > 0 && feed->consistent)
-		feed->consistent = feed->model->kind->apply(feed->model, &feed->rows, feed->sign);
+		feed->consistent = feed->take(feed->model, &feed->rows, feed->sign);
 	feed->rows.count = 0;
 }
 
@@ -90,7 +90,7 @@ feed_row(void *context, const Value *row)
 		matcher_count_row(feed->matcher, codes, row, feed->sign);
 	if (feed->reservoir != NULL)
 		reservoir_offer(feed->reservoir, codes);
-	if (feed->applies && ++feed->rows.count == feed->capacity)
+	if (feed->take != NULL && ++feed->rows.count == feed->capacity)
 		feed_make_room(feed);
 }
 
@@ -109,7 +109,7 @@ feed_finish(Feed *feed)
 static bool
 take_changes(Model *model, RowSource *source, Reservoir *samples)
 {
-	Feed feed = feed_start(model, true, samples == NULL);
+	Feed feed = feed_start(model, true);
 
 	for (int i = 0; i < 2; i++)
 	{
@@ -158,21 +158,23 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 		kind->train(model, options, &sample);
 		host->release(host, sample.codes);
 	}
-	if (exact || model->calibration != NULL)
+	if (kind->begin != NULL)
+		kind->begin(model, options);
+	if (exact || kind->observe != NULL || model->calibration != NULL)
 	{
-		Feed feed = feed_start(model, false, exact);
+		Feed feed = feed_start(model, false);
 
 		source->scan(source, feed_row, &feed);
 		feed_finish(&feed);
 	}
 	source->finish(source);
-	if (exact)
-		kind->settle(model, options);
-	else
+	if (!exact)
 	{
 		kind->train(model, options, &sample);
 		host->release(host, sample.codes);
 	}
+	if (kind->settle != NULL)
+		kind->settle(model, options);
 	if (model->calibration != NULL)
 		calibration_fit(model);
 	return model;
@@ -245,7 +247,10 @@ tune_network(Model *model, const Method *method, const Options *options, RowSour
 	Batch batch = {audit.reservoir.rows, changes[1].rows, changes[0].rows, changes[1].seen,
 				   changes[0].seen};
 
-	return method->tune(model, options, &batch) ? OUTCOME_UPDATED : OUTCOME_OUTGROWN;
+	if (!method->tune(model, options, &batch) ||
+		(model->kind->settle != NULL && !model->kind->settle(model, options)))
+		return OUTCOME_OUTGROWN;
+	return OUTCOME_UPDATED;
 }
 
 Outcome

@@ -153,11 +153,5 @@ ask_prepare(const Ask *ask)
 void
 asked_require_number(const Asked *asked)
 {
-	const ModelColumn *column = &asked->view->shape->columns[asked->measure];
-
-	if (!column->type.is_number)
-		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("measure \"%s\" is of type %s, and not a number", column->name,
-					   format_type_be(column->type.oid)),
-				errhint("Use an integer, numeric or floating-point column."));
+	shape_require_number(&asked->view->shape->columns[asked->measure]);
 }

@@ -139,6 +139,16 @@ shape_describe(const char *name, const Expr *expression, ColumnType *type)
 				"Leave it out, or model an expression of it that gives a number, time or text."));
 }
 
+void
+shape_require_number(const ModelColumn *column)
+{
+	if (!column->type.is_number)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("measure \"%s\" is of type %s, and not a number", column->name,
+					   format_type_be(column->type.oid)),
+				errhint("Use an integer, numeric or floating-point column."));
+}
+
 static void
 resolve_column(Relation table, const Definition *definition, const char *name, ModelColumn *column)
 {

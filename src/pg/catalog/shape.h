@@ -62,6 +62,9 @@ extern Expr *shape_parse_column(Relation table, const char *text);
 /* Raises an error if models cannot hold its type. */
 extern void shape_describe(const char *name, const Expr *expression, ColumnType *type);
 
+/* Raises an error unless it can be a measure. */
+extern void shape_require_number(const ModelColumn *column);
+
 /* How a definition spells it. */
 extern char *shape_spell_column(Oid table, Expr *expression);
 

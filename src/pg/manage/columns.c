@@ -20,6 +20,7 @@
 #include "pg/catalog/queue.h"
 #include "pg/catalog/shape.h"
 #include "pg/manage/lifecycle.h"
+#include "pg/manage/measure.h"
 
 /* Checks a column and appends it, with the inputs that it brings. */
 static char *
@@ -59,6 +60,7 @@ columns_take(Definition *definition, Relation table, const List *texts)
 				errcode(texts == NIL ? ERRCODE_INVALID_PARAMETER_VALUE : ERRCODE_TOO_MANY_COLUMNS),
 				errmsg("a model needs from 1 to %d columns", MAX_COLUMNS),
 				errhint("List in columns those that filters and aggregates use."));
+	definition->columns = definition->inputs = NIL;
 	foreach(cell, texts)
 	{
 		if (lfirst(cell) == NULL)
@@ -134,6 +136,12 @@ typedef struct Revision
 } Revision;
 
 static void
+require_measure(void *definition)
+{
+	measure_require(definition);
+}
+
+static void
 revise_column(void *argument)
 {
 	Revision *revision = argument;
@@ -176,14 +184,14 @@ revise(const Definition *definition, const char *old_name, const char *new_name)
 		spellings = lappend(spellings, unconstify(char *, revision.column));
 	}
 	table_close(revision.table, NoLock);
-	if (revision.after.columns == NIL)
+	revision.after.options = options_follow_columns(definition, spellings);
+	if (revision.after.columns == NIL || attempt(require_measure, &revision.after) != NULL)
 	{
-		ereport(NOTICE,
-				errmsg("dropping model \"%s\", which has no column left", definition->name));
+		ereport(NOTICE, errmsg("dropping model \"%s\", which has no %s left", definition->name,
+							   revision.after.columns == NIL ? "column" : "numeric measure"));
 		model_remove(definition);
 		return;
 	}
-	revision.after.options = options_follow_columns(definition, spellings);
 	definition_store(&revision.after);
 	capture_announce(definition->source);
 	if (old_name == NULL || list_length(revision.after.columns) < list_length(spellings))

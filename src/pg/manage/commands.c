@@ -24,6 +24,7 @@
 #include "pg/manage/columns.h"
 #include "pg/manage/lifecycle.h"
 #include "pg/planner/preload.h"
+#include "pg/manage/measure.h"
 #include "pg/training/job.h"
 #include "pg/training/launch.h"
 
@@ -110,6 +111,9 @@ define_model(FunctionCallInfo fcinfo, int64 version)
 	columns_take(definition, table,
 				 PG_ARGISNULL(2) ? columns_worth_modelling(table)
 								 : text_list_from_array(PG_GETARG_DATUM(2)));
+	measure_require(definition);
+	if (PG_ARGISNULL(2) && definition->kind->has_measure)
+		columns_take(definition, table, measure_and_categories(table, definition));
 	table_close(table, NoLock);
 	definition->options = options_follow_columns(definition, definition->columns);
 	state.model = definition->id = catalog_next_model();
@@ -181,6 +185,7 @@ SQL_FUNCTION(unlearn_alter_model)
 
 	after.options = options_merge(before->options, PG_GETARG_JSONB_P(1));
 	after.options = options_follow_columns(&after, after.columns);
+	measure_require(&after);
 	definition_store(&after);
 	if (options_need_training(before, &after))
 		queue_insert_note(after.id, ITEM_RETRAIN, "its options changed");

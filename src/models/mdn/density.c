@@ -1,0 +1,149 @@
+#include "models/mdn/density.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/numeric.h"
+#include "nn/training.h"
+
+#define DEFAULT_COMPONENTS 32
+#define DEFAULT_LAYERS 2
+#define DEFAULT_WIDTH 64
+
+#define BIAS_DEVIATION 0.1
+#define OUTPUT_GAIN 0.3
+
+void
+density_lay_out(Density *density, Host *host, const Encoding *encoding)
+{
+	density->nparameters = 0;
+	for (int i = 0; i <= density->nhidden; i++)
+		density->layers[i] =
+			dense_place(i > 0 ? density->widths[i - 1] : 0,
+						i < density->nhidden ? density->widths[i]
+											 : OUTPUTS_PER_COMPONENT * density->ncomponents,
+						&density->nparameters);
+	density->ncolumns = encoding->ncolumns;
+	density->inputs = HOST_ARRAY(host, Embedding, encoding->ncolumns);
+	for (int i = 0; i < encoding->ncolumns; i++)
+		density->inputs[i] =
+			embedding_place(i == density->measure ? 0 : (int) encoding->columns[i].ncodes,
+							density->widths[0], &density->nparameters);
+}
+
+void
+density_allocate(Density *density, Host *host)
+{
+	density->parameters =
+		host_aligned_array(host, density->nparameters + TILE_LANES, sizeof(float));
+}
+
+/* The sample may take the other half of the memory. */
+static bool
+fits_memory(const Density *density, const Host *host)
+{
+	return TRAINING_COPIES * density->nparameters * sizeof(float) <= host->memory / 2;
+}
+
+Density
+density_create(Host *host, const Encoding *encoding, const Options *options, int measure)
+{
+	const Option *hidden = option_find(options, "hidden");
+	Random random = training_random(options, 0);
+	Density density = {
+		.measure = measure,
+		.ncomponents = (int) option_number(options, "components", DEFAULT_COMPONENTS),
+		.nhidden = hidden != NULL ? hidden->count : DEFAULT_LAYERS,
+		.slots = slots_plan(host, &encoding->columns[measure]),
+	};
+
+	if (density.nhidden > MAX_HIDDEN_LAYERS)
+		host_fail(host, FAILURE_OPTION, NULL, "option \"hidden\" must list 1 to %d widths",
+				  MAX_HIDDEN_LAYERS);
+	for (int i = 0; i < density.nhidden; i++)
+		density.widths[i] = hidden != NULL ? (int) hidden->numbers[i] : DEFAULT_WIDTH;
+	density_lay_out(&density, host, encoding);
+	if (!fits_memory(&density, host))
+		host_fail(host, FAILURE_LIMIT,
+				  "Raise unlearn.training_memory, or make the option \"hidden\" smaller.",
+				  "a network of %zu parameters does not fit in the memory for training",
+				  density.nparameters);
+	density_allocate(&density, host);
+	randomize(density.parameters, (size_t) density.widths[0], BIAS_DEVIATION, &random);
+	for (int i = 1; i <= density.nhidden; i++)
+		dense_randomize(&density.layers[i], density.parameters,
+						i < density.nhidden ? sqrt(2) : OUTPUT_GAIN, &random);
+	return density;
+}
+
+bool
+density_extend(Density *density, Host *host, const Encoding *encoding)
+{
+	const Column *measure = &encoding->columns[density->measure];
+	Density grown = *density;
+
+	grown.slots = slots_extend(host, &density->slots, measure);
+	density_lay_out(&grown, host, encoding);
+	if (!fits_memory(&grown, host) || slots_are_crowded(&grown.slots, measure))
+		return false;
+	if (grown.nparameters > density->nparameters)
+	{
+		density_allocate(&grown, host);
+		memcpy(grown.parameters, density->parameters, density->inputs[0].offset * sizeof(float));
+		for (int i = 0; i < density->ncolumns; i++)
+			memcpy(grown.parameters + grown.inputs[i].offset,
+				   density->parameters + density->inputs[i].offset,
+				   sizeof(float) * density->inputs[i].tokens * density->inputs[i].width);
+	}
+	*density = grown;
+	return true;
+}
+
+void
+density_embed(const Density *density, const float *parameters, const Code *row, float *units)
+{
+	size_t width = (size_t) density->widths[0];
+
+	memcpy(units, parameters, width * sizeof(float));
+	for (int i = 0; i < density->ncolumns; i++)
+		if (row[i] < (Code) density->inputs[i].tokens)
+			vector_add(units, parameters + embedding_row(&density->inputs[i], (int) row[i]), width);
+}
+
+void
+density_predict(Host *scratch, const Density *density, const Rows *rows, float *masses)
+{
+	int nslots = density->slots.count;
+	int half = 0; /* a layer reads one half of a row's units, and writes the other */
+	float *units[TILE_ROWS];
+	Mixture mixture;
+
+	for (int i = 0; i <= density->nhidden; i++)
+		half = GREATER(half, density->layers[i].outputs + TILE_LANES);
+
+	float *memory = HOST_ARRAY(scratch, float, (size_t) TILE_ROWS * 2 * half);
+
+	for (int i = 0; i < TILE_ROWS; i++)
+		units[i] = memory + (size_t) i * 2 * half;
+	for (int64_t first = 0; first < rows->count; first += TILE_ROWS)
+	{
+		int count = (int) LESSER(rows->count - first, TILE_ROWS);
+		int from = 0;
+
+		for (int i = 0; i < count; i++)
+			density_embed(density, density->parameters, rows_at(rows, first + i), units[i]);
+		for (int level = 1; level <= density->nhidden; level++, from = half - from)
+		{
+			for (int i = 0; i < count; i++)
+				relu_forward(units[i] + from, (size_t) density->layers[level].inputs);
+			dense_apply(&density->layers[level], density->parameters, units, from, half - from);
+		}
+		for (int i = 0; i < count; i++)
+		{
+			mixture_decode(&mixture, units[i] + from, density->ncomponents, nslots);
+			mixture_masses(&mixture, nslots, masses + (first + i) * nslots);
+		}
+		host_check(scratch);
+	}
+	scratch->release(scratch, memory);
+}

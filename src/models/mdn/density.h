@@ -1,0 +1,67 @@
+/*
+ * An MDN's state, and the shape of its network.
+ *
+ * The categories' embeddings add up to the first hidden layer, and dense layers lead from there to
+ * the mixture.  An embedding starts at zero, so a category that the network has not seen, or has
+ * had pruned, gets what the others have in common.
+ */
+#ifndef UNLEARN_MODELS_MDN_DENSITY_H
+#define UNLEARN_MODELS_MDN_DENSITY_H
+
+#include "models/mdn/frequencies.h"
+#include "models/mdn/mixture.h"
+#include "models/mdn/slots.h"
+#include "models/model.h"
+#include "nn/layers.h"
+#include "nn/network.h"
+
+#define MAX_HIDDEN_WIDTH 4096
+#define MAX_HIDDEN_LAYERS 16
+
+typedef struct Density
+{
+	int measure;
+	int ncomponents;
+	int nhidden;
+	int widths[MAX_HIDDEN_LAYERS];
+	Slots slots;
+
+	/* Derived by density_lay_out */
+	int ncolumns;
+	Dense layers[MAX_HIDDEN_LAYERS + 1]; /* the first has only biases; the last gives the mixture */
+	Embedding *inputs;                   /* [ncolumns], after the layers; the measure's is empty */
+	size_t nparameters;
+
+	float *parameters;
+} Density;
+
+typedef struct Mdn
+{
+	Frequencies frequencies;
+	Density density;
+	float *masses; /* [combinations][slots] estimated rows; derived by mdn_integrate */
+} Mdn;
+
+extern void density_lay_out(Density *density, Host *host, const Encoding *encoding);
+
+/* Allocates the parameters, all zero. */
+extern void density_allocate(Density *density, Host *host);
+
+/* Chooses a shape for the encoding, and draws its first parameters. */
+extern Density density_create(Host *host, const Encoding *encoding, const Options *options,
+							  int measure);
+
+/* Makes room for the encoding's new codes.  False if there is none. */
+extern bool density_extend(Density *density, Host *host, const Encoding *encoding);
+
+/* Writes the first layer's units, before their ReLU.  Codes that the network lacks add nothing. */
+extern void density_embed(const Density *density, const float *parameters, const Code *row,
+						  float *units);
+
+/* Writes each slot's probability given each row's categories: [rows][slots]. */
+extern void density_predict(Host *scratch, const Density *density, const Rows *rows, float *masses);
+
+/* The network as training sees it. */
+extern Network *density_network(Host *scratch, Density *density, const Encoding *encoding);
+
+#endif

@@ -1,0 +1,150 @@
+#include "models/mdn/slots.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/axis.h"
+#include "core/numeric.h"
+#include "models/autoregressive/tokens.h"
+
+#define CROWDED_SHARE 0.05
+
+typedef struct Landmark
+{
+	double position;
+	int slot;
+} Landmark;
+
+Slots
+slots_plan(Host *host, const Column *column)
+{
+	Tokens runs = tokens_plan(host, column, MAX_SLOTS);
+	Slots slots = {GREATER(runs.count, 2), column->ncodes,
+				   HOST_ARRAY(host, uint8_t, column->ncodes)};
+
+	for (int slot = 0; slot < runs.count; slot++)
+		memset(slots.of_code + runs.starts[slot], slot, runs.starts[slot + 1] - runs.starts[slot]);
+	return slots;
+}
+
+static double
+code_position(const Column *column, Code code)
+{
+	double low;
+	double high;
+
+	column_extent(column, code, &low, &high);
+	return axis_position(low);
+}
+
+static int
+compare_landmarks(const void *left, const void *right)
+{
+	const Landmark *a = left;
+	const Landmark *b = right;
+
+	return a->position != b->position ? COMPARE(a->position, b->position)
+									  : COMPARE(a->slot, b->slot);
+}
+
+/* Interpolating puts a value that was erased, and has come back, in the slot that it left. */
+static int
+slot_among(const Landmark *marks, Code count, double position)
+{
+	Code below = 0;
+
+	for (Code above = count; below < above;)
+	{
+		Code middle = below + (above - below) / 2;
+
+		if (marks[middle].position < position)
+			below = middle + 1;
+		else
+			above = middle;
+	}
+	if (below == 0)
+		return count > 0 ? marks[0].slot - 1 : 0;
+
+	const Landmark *left = &marks[below - 1];
+
+	if (below == count)
+		return left->slot + 1;
+
+	double share = (position - left->position) / (left[1].position - left->position);
+
+	return left->slot + (int) lround(fmin(share, 1) * (left[1].slot - left->slot));
+}
+
+Slots
+slots_extend(Host *host, const Slots *slots, const Column *column)
+{
+	if (column->ncodes == slots->ncodes)
+		return *slots;
+
+	Slots all = {slots->count, column->ncodes,
+				 host_copy(host, slots->of_code, slots->ncodes, column->ncodes, 1)};
+	Landmark *marks = HOST_ARRAY(host, Landmark, slots->ncodes);
+	Code nmarks = 0;
+
+	for (Code code = NULL_CODE + 1; code < slots->ncodes; code++)
+		if (column->entries[code].kind != ENTRY_ERASED)
+			marks[nmarks++] = (Landmark){code_position(column, code), slots->of_code[code]};
+	qsort(marks, nmarks, sizeof(Landmark), compare_landmarks);
+	for (Code code = slots->ncodes; code < all.ncodes; code++)
+	{
+		int slot = slot_among(marks, nmarks, code_position(column, code));
+
+		all.of_code[code] = (uint8_t) CLAMP(slot, NULL_SLOT + 1, all.count - 1);
+	}
+	host->release(host, marks);
+	return all;
+}
+
+bool
+slots_are_crowded(const Slots *slots, const Column *column)
+{
+	int64_t new_rows[MAX_SLOTS] = {0};
+	Code held_codes[MAX_SLOTS] = {0};
+	int64_t rows = 0;
+
+	for (Code code = NULL_CODE + 1; code < slots->ncodes; code++)
+	{
+		rows += column->counts[code];
+		held_codes[slots->of_code[code]] += column->counts[code] > 0;
+		if (code >= column->ordered)
+			new_rows[slots->of_code[code]] += column->counts[code];
+	}
+	for (int slot = 0; slot < slots->count; slot++)
+		if (held_codes[slot] > 1 && (double) new_rows[slot] > CROWDED_SHARE * (double) rows)
+			return true;
+	return false;
+}
+
+void
+slots_count_rows(const Slots *slots, const Column *column, double *rows)
+{
+	memset(rows, 0, MAX_SLOTS * sizeof(double));
+	for (Code code = 0; code < slots->ncodes; code++)
+		rows[slots->of_code[code]] += (double) column->counts[code];
+}
+
+void
+slots_save(const Slots *slots, Writer *writer)
+{
+	write_varint(writer, (uint64_t) slots->count);
+	write_array(writer, slots->of_code, slots->ncodes, 1);
+}
+
+bool
+slots_load(Slots *slots, Host *host, const Column *column, Reader *reader)
+{
+	*slots = (Slots){(int) read_varint(reader, MAX_SLOTS), column->ncodes,
+					 HOST_ARRAY(host, uint8_t, column->ncodes)};
+	read_array(reader, slots->of_code, slots->ncodes, 1);
+	for (Code code = 0; code < slots->ncodes; code++)
+		if (slots->of_code[code] >= slots->count ||
+			(slots->of_code[code] == NULL_SLOT) != (code == NULL_CODE))
+			return false;
+	return slots->count >= 2;
+}

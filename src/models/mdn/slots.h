@@ -1,0 +1,39 @@
+/*
+ * The line that the mixture lies on: equal slots, which hold the measure's codes in value order.
+ *
+ * So a long tail takes no more of the line than it deserves, and the network holds no value of the
+ * measure, not even a range.  Evenly spaced values, one to a slot, make it DBEst++'s own scale.
+ */
+#ifndef UNLEARN_MODELS_MDN_SLOTS_H
+#define UNLEARN_MODELS_MDN_SLOTS_H
+
+#include "core/blob.h"
+#include "core/column.h"
+
+#define MAX_SLOTS 256
+
+/* NULL has a slot of its own, which is off the line. */
+#define NULL_SLOT 0
+
+typedef struct Slots
+{
+	int count; /* at least 2 */
+	Code ncodes;
+	uint8_t *of_code;
+} Slots;
+
+extern Slots slots_plan(Host *host, const Column *column);
+
+/* The same slots, with the column's later codes placed among them by value. */
+extern Slots slots_extend(Host *host, const Slots *slots, const Column *column);
+
+/* Whether so many rows have brought new values to one slot that the line should be planned anew. */
+extern bool slots_are_crowded(const Slots *slots, const Column *column);
+
+/* Fills rows[MAX_SLOTS]. */
+extern void slots_count_rows(const Slots *slots, const Column *column, double *rows);
+
+extern void slots_save(const Slots *slots, Writer *writer);
+extern bool slots_load(Slots *slots, Host *host, const Column *column, Reader *reader);
+
+#endif
