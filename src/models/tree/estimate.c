@@ -7,6 +7,7 @@
 #include "models/tree/estimate.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/numeric.h"
 
@@ -39,15 +40,19 @@ typedef struct Sums
 	float seen_noise[BLOCK_LANES];
 } Sums;
 
-static inline float
-share_passing(uint32_t count, uint32_t units, float per_unit)
-{
-	float share = (float) (int32_t) count * per_unit;
+#define INLINED static inline __attribute__((always_inline))
 
-	return count == units ? 1 : share;
+/* 1 if a chance is not 0.  Comparing floats may trap, which would keep loops from vector code. */
+INLINED int32_t
+is_positive(float chance)
+{
+	uint32_t bits;
+
+	memcpy(&bits, &chance, sizeof(bits));
+	return (int32_t) (-bits >> 31);
 }
 
-static inline uint16_t
+INLINED uint16_t
 count_bits(uint16_t byte)
 {
 	byte -= byte >> 1 & 0x55;
@@ -55,7 +60,8 @@ count_bits(uint16_t byte)
 	return (byte + (byte >> 4)) & 0x0f;
 }
 
-static inline __attribute__((always_inline)) void
+/* Sets a bit for each of a lane's sampled rows that passes. */
+INLINED void
 test_sample(const SampleTest *test, size_t block, uint16_t *restrict passed)
 {
 	const uint16_t *restrict codes = test->codes + block * SAMPLE_SLOTS;
@@ -65,24 +71,26 @@ test_sample(const SampleTest *test, size_t block, uint16_t *restrict passed)
 		uint16_t first = test->firsts[run];
 		uint16_t width = test->widths[run];
 
-#pragma omp simd
-		for (int i = 0; i < BLOCK_LANES; i++)
-		{
-			uint16_t bits = passed[i];
-
 #pragma GCC unroll 8
-			for (int slot = 0; slot < SAMPLE_SLOTS; slot++)
-				bits |= (uint16_t) (codes[slot * BLOCK_LANES + i] - first) < width ? 1 << slot : 0;
-			passed[i] = bits;
-		}
+		for (int slot = 0; slot < SAMPLE_SLOTS; slot++)
+#pragma omp simd
+			for (int i = 0; i < BLOCK_LANES; i++)
+			{
+				uint16_t offset = codes[slot * BLOCK_LANES + i] - first;
+
+				passed[i] |= (uint16_t) -(offset < width) & (uint16_t) (1 << slot);
+			}
 	}
 }
 
-static inline __attribute__((always_inline)) void
+INLINED void
 consult_sample(const Index *index, const Estimate *estimate, const SampleTest *tests, size_t block,
 			   Sums *restrict sums)
 {
 	const uint16_t *filled = index->filled + block;
+	const float *per_unit = index->per_unit + block;
+	const float *fails_twice = estimate->fails_twice + block;
+	const float *unsampled = index->unsampled + block;
 	uint16_t passed_all[BLOCK_LANES];
 	float sampled[BLOCK_LANES];
 	float passes[BLOCK_LANES];
@@ -96,16 +104,16 @@ consult_sample(const Index *index, const Estimate *estimate, const SampleTest *t
 		passes[i] = 1;
 		explained[i] = 0;
 	}
-	for (int f = 0; f < estimate->nfactors; f++)
+	for (const Factor *factor = estimate->factors; factor->counts != NULL; factor++)
 	{
-		const uint32_t *counts = estimate->factors[f].counts + block;
+		const int32_t *counts = (const int32_t *) factor->counts + block;
 		uint16_t passed[BLOCK_LANES] = {0};
 
-		test_sample(&tests[f], block, passed);
+		test_sample(tests++, block, passed);
 #pragma omp simd
 		for (int i = 0; i < BLOCK_LANES; i++)
 		{
-			float share = (float) (int32_t) counts[i] * index->per_unit[block + i];
+			float share = (float) counts[i] * per_unit[i];
 			float luck = (float) count_bits(passed[i] & filled[i]) - sampled[i] * share;
 
 			passed_all[i] &= passed[i];
@@ -116,16 +124,91 @@ consult_sample(const Index *index, const Estimate *estimate, const SampleTest *t
 #pragma omp simd
 	for (int i = 0; i < BLOCK_LANES; i++)
 	{
-		float noise = estimate->passes[block + i] * estimate->fails_twice[block + i];
+		float noise = passes[i] * fails_twice[i];
 		float found = (float) count_bits(passed_all[i]) - sampled[i] * passes[i] - explained[i];
-		float others = index->unsampled[block + i];
-		float seen = found * (float) (noise > 0);
+		float seen = found * (float) is_positive(noise);
+		float excess = seen * unsampled[i];
 
 		sums->seen[i] += seen;
-		sums->excess[i] += seen * others;
-		sums->seen_noise[i] += seen * others * seen * others;
-		sums->expected_noise[i] += sampled[i] * noise * others * others;
+		sums->excess[i] += excess;
+		sums->seen_noise[i] += excess * excess;
+		sums->expected_noise[i] += sampled[i] * noise * unsampled[i] * unsampled[i];
 	}
+}
+
+/* Drops the blocks in which no cell has rows for this filter and all before it. */
+static VECTORIZED void
+narrow(const Live *before, const uint32_t *counts, Live *after)
+{
+	const uint32_t *earlier = before->fewest;
+	uint32_t *fewest = after->fewest;
+	uint32_t nblocks = 0;
+
+	for (const uint32_t *block = before->blocks; *block != NO_BLOCK; block++)
+	{
+		size_t first = *block;
+		uint32_t least[BLOCK_LANES];
+		uint32_t any = 0;
+
+		for (size_t i = 0; i < BLOCK_LANES; i++)
+			any |= least[i] = LESSER(earlier[first + i], counts[first + i]);
+		memcpy(fewest + first, least, sizeof(least));
+		after->blocks[nblocks] = (uint32_t) first;
+		nblocks += any != 0;
+	}
+	after->blocks[after->nblocks = nblocks] = NO_BLOCK;
+}
+
+/* Returns whether two filters cut any of the block's cells. */
+INLINED bool
+sum_block(const Index *index, const Estimate *estimate, size_t block, Sums *restrict sums)
+{
+	const uint32_t *units = index->units + block;
+	const float *per_unit = index->per_unit + block;
+	const float *cell_rows = index->rows + block;
+	float passes[BLOCK_LANES];
+	float fails_once[BLOCK_LANES];
+	float fails_twice[BLOCK_LANES];
+	int32_t uncertain[BLOCK_LANES];
+	int32_t any = 0;
+
+#pragma omp simd
+	for (int i = 0; i < BLOCK_LANES; i++)
+	{
+		passes[i] = 1;
+		fails_once[i] = fails_twice[i] = 0;
+	}
+	for (const Factor *factor = estimate->factors; factor->counts != NULL; factor++)
+	{
+		const uint32_t *counts = factor->counts + block;
+
+#pragma omp simd
+		for (int i = 0; i < BLOCK_LANES; i++)
+		{
+			float share = (float) (int32_t) counts[i] * per_unit[i];
+			float rest = (float) (int32_t) (units[i] - counts[i]) * per_unit[i];
+
+			fails_twice[i] += fails_once[i] * rest;
+			fails_once[i] = fails_once[i] * share + passes[i] * rest;
+			passes[i] *= share;
+		}
+	}
+#pragma omp simd
+	for (int i = 0; i < BLOCK_LANES; i++)
+	{
+		float rows = cell_rows[i] * passes[i];
+		float variance = rows * fails_twice[i];
+
+		uncertain[i] = is_positive(variance);
+		sums->rows[i] += rows;
+		sums->variance[i] += variance;
+		sums->uncertain[i] += rows * (float) uncertain[i];
+	}
+	memcpy(estimate->passes + block, passes, sizeof(passes));
+	memcpy(estimate->fails_twice + block, fails_twice, sizeof(fails_twice));
+	for (int i = 0; i < BLOCK_LANES; i++)
+		any |= uncertain[i];
+	return any != 0;
 }
 
 /* `tests` is NULL if the sample is of no use. */
@@ -133,51 +216,9 @@ static VECTORIZED void
 sum_blocks(const Index *index, const Estimate *estimate, const SampleTest *tests,
 		   Sums *restrict sums)
 {
-	for (size_t block = 0; block < index->nlanes; block += BLOCK_LANES)
-	{
-		const uint32_t *units = index->units + block;
-		const float *per_unit = index->per_unit + block;
-		float passes[BLOCK_LANES];
-		float fails_once[BLOCK_LANES];
-		float fails_twice[BLOCK_LANES];
-		int uncertain = 0;
-
-#pragma omp simd
-		for (int i = 0; i < BLOCK_LANES; i++)
-		{
-			passes[i] = 1;
-			fails_once[i] = fails_twice[i] = 0;
-		}
-		for (int f = 0; f < estimate->nfactors; f++)
-		{
-			const uint32_t *counts = estimate->factors[f].counts + block;
-
-#pragma omp simd
-			for (int i = 0; i < BLOCK_LANES; i++)
-			{
-				float share = share_passing(counts[i], units[i], per_unit[i]);
-
-				fails_twice[i] += fails_once[i] * (1 - share);
-				fails_once[i] = fails_once[i] * share + passes[i] * (1 - share);
-				passes[i] *= share;
-			}
-		}
-#pragma omp simd reduction(| : uncertain)
-		for (int i = 0; i < BLOCK_LANES; i++)
-		{
-			float rows = index->rows[block + i] * passes[i];
-			float variance = rows * fails_twice[i];
-
-			estimate->passes[block + i] = passes[i];
-			estimate->fails_twice[block + i] = fails_twice[i];
-			sums->rows[i] += rows;
-			sums->variance[i] += variance;
-			sums->uncertain[i] += rows * (float) (variance > 0);
-			uncertain |= variance > 0;
-		}
-		if (uncertain && tests != NULL)
-			consult_sample(index, estimate, tests, block, sums);
-	}
+	for (const uint32_t *block = estimate->live.blocks; *block != NO_BLOCK; block++)
+		if (sum_block(index, estimate, *block, sums) && tests != NULL)
+			consult_sample(index, estimate, tests, *block, sums);
 }
 
 /* A sampled row passes a cut bin if most of the bin does.  False if the test would be slow. */
@@ -269,7 +310,7 @@ conclude(Estimate *estimate, const Sums *sums)
 static void
 list_factors(Host *scratch, Index *index, const Box *box, Estimate *estimate)
 {
-	estimate->factors = HOST_ARRAY(scratch, Factor, box->nfilters);
+	estimate->factors = HOST_ARRAY(scratch, Factor, box->nfilters + 1);
 	for (int i = 0; i < box->nfilters; i++)
 	{
 		Factor factor = factor_describe(scratch, index, &box->filters[i]);
@@ -294,17 +335,21 @@ estimate_box(Host *scratch, Index *index, const Box *box)
 
 	list_factors(scratch, index, box, &estimate);
 
-	uint32_t *workspace = index_workspace(index, (size_t) estimate.nfactors + 2);
+	size_t nlanes = index->nlanes;
+	uint32_t *workspace = index_workspace(index, (size_t) estimate.nfactors + 4);
+	Live narrowed = {.fewest = workspace + 2 * nlanes, .blocks = workspace + 3 * nlanes};
 
 	estimate.passes = (float *) workspace;
-	estimate.fails_twice = (float *) workspace + index->nlanes;
+	estimate.fails_twice = (float *) workspace + nlanes;
+	estimate.live = index->all;
 	for (int i = 0; i < estimate.nfactors; i++)
 	{
 		Factor *factor = &estimate.factors[i];
 
-		factor->counts = workspace + (size_t) (i + 2) * index->nlanes;
-		factor_count(scratch, index, factor, READING_LIKELY, i > 0 ? factor[-1].counts : NULL,
-					 factor->counts);
+		factor->counts = workspace + (i + 4) * nlanes;
+		factor_count(scratch, index, factor, READING_LIKELY, &estimate.live, factor->counts);
+		narrow(&estimate.live, factor->counts, &narrowed);
+		estimate.live = narrowed;
 	}
 	sum_blocks(index, &estimate, plan_tests(scratch, index, &estimate), &sums);
 	conclude(&estimate, &sums);

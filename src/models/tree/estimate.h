@@ -8,11 +8,12 @@
 typedef struct Estimate
 {
 	int nfactors;
-	Factor *factors; /* without those that every row passes, and the most selective first */
+	Factor *factors; /* most selective first, without those that all rows pass; then a zeroed one */
+	Live live;
 	double rows;
 	double variance;
 
-	/* By lane, if columns were independent: a row's chances to fail no filter, and two or more. */
+	/* By live lane, if columns were independent: a row's chances to fail no filter, and two or more. */
 	float *passes;
 	float *fails_twice;
 

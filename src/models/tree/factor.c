@@ -70,7 +70,7 @@ share_of(const Factor *factor, const Passage *passage, Reading reading)
 
 void
 factor_count(Host *scratch, Index *index, const Factor *factor, Reading reading,
-			 const uint32_t *wanted, uint32_t *counts)
+			 const Live *live, uint32_t *counts)
 {
 	BucketRange *ranges = HOST_ARRAY(scratch, BucketRange, factor->npassages);
 
@@ -81,7 +81,7 @@ factor_count(Host *scratch, Index *index, const Factor *factor, Reading reading,
 
 		ranges[i] = (BucketRange){passage->first, passage->end, (uint32_t) (weight + 0.5)};
 	}
-	index_count(index, scratch, factor->filter->column, ranges, factor->npassages, wanted, counts);
+	index_count(index, scratch, factor->filter->column, ranges, factor->npassages, live, counts);
 }
 
 double

@@ -37,9 +37,9 @@ typedef struct Factor
 
 extern Factor factor_describe(Host *scratch, Index *index, const ColumnFilter *filter);
 
-/* Fills `counts`, with `wanted` as for index_count. */
+/* Fills `counts`, as index_count does. */
 extern void factor_count(Host *scratch, Index *index, const Factor *factor, Reading reading,
-						 const uint32_t *wanted, uint32_t *counts);
+						 const Live *live, uint32_t *counts);
 
 /* Squared error, for each of an answer's `rows`, from guessing how the cut buckets divide. */
 extern double factor_blur(const Factor *factor, double rows);

@@ -50,6 +50,10 @@ index_of(Tree *tree)
 					 .filled = host_aligned_array(host, nlanes, sizeof(uint16_t)),
 					 .unsampled = host_aligned_array(host, nlanes, sizeof(float))};
 	order_lanes(index);
+	index->all = (Live){index->units, HOST_ARRAY(host, uint32_t, nlanes / BLOCK_LANES + 1), 0};
+	for (uint32_t lane = 0; lane < tree->ncells; lane += BLOCK_LANES)
+		index->all.blocks[index->all.nblocks++] = lane;
+	index->all.blocks[index->all.nblocks] = NO_BLOCK;
 	for (uint32_t lane = 0; lane < tree->ncells; lane++)
 	{
 		const Cell *cell = index->cells[lane];
@@ -84,27 +88,27 @@ index_workspace(Index *index, size_t count)
 }
 
 static void
-count_from_cells(const Index *index, int column, const uint32_t *weights, const uint32_t *wanted,
+count_from_cells(const Index *index, int column, const uint32_t *weights, const Live *live,
 				 uint32_t *counts)
 {
 	uint32_t nbuckets = index->tree->buckets[column].count;
 
-	for (uint32_t lane = 0; lane < index->tree->ncells; lane++)
-	{
-		Cursor cursor = cell_cursor(index->cells[lane], column, nbuckets);
-		uint32_t count = 0;
+	for (const uint32_t *block = live->blocks; *block != NO_BLOCK; block++)
+		for (uint32_t lane = *block; lane < *block + BLOCK_LANES; lane++)
+		{
+			uint32_t count = 0;
 
-		if (wanted != NULL && wanted[lane] == 0)
-			continue;
-		while (cursor_next(&cursor))
-			count += weights[cursor.bucket] * cursor.count;
-		counts[lane] = count;
-	}
+			if (live->fewest[lane] == 0)
+				continue;
+			for (Cursor at = cell_cursor(index->cells[lane], column, nbuckets); cursor_next(&at);)
+				count += weights[at.bucket] * at.count;
+			counts[lane] = count;
+		}
 }
 
 void
 index_count(Index *index, Host *scratch, int column, const BucketRange *ranges, int nranges,
-			const uint32_t *wanted, uint32_t *counts)
+			const Live *live, uint32_t *counts)
 {
 	ColumnIndex *own = &index->columns[column];
 
@@ -114,7 +118,7 @@ index_count(Index *index, Host *scratch, int column, const BucketRange *ranges, 
 	if (own->postings != NULL)
 	{
 		for (int i = 0; i < nranges; i++)
-			postings_add(own->postings, &ranges[i], counts);
+			postings_add(own->postings, &ranges[i], live, counts);
 		return;
 	}
 
@@ -123,7 +127,7 @@ index_count(Index *index, Host *scratch, int column, const BucketRange *ranges, 
 	for (int i = 0; i < nranges; i++)
 		for (uint32_t bucket = ranges[i].first; bucket < ranges[i].end; bucket++)
 			weights[bucket] = ranges[i].weight;
-	count_from_cells(index, column, weights, wanted, counts);
+	count_from_cells(index, column, weights, live, counts);
 	scratch->release(scratch, weights);
 }
 

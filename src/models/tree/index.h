@@ -12,6 +12,17 @@
 
 #define BLOCK_LANES 32
 
+/* Ends a list of blocks.  Over a counted list GCC interleaves the turns, and gives up on vectors. */
+#define NO_BLOCK UINT32_MAX
+
+/* The cells that may still hold passing rows. */
+typedef struct Live
+{
+	uint32_t *fewest; /* by lane, in the listed blocks: the least count so far */
+	uint32_t *blocks; /* first lanes, and then NO_BLOCK */
+	uint32_t nblocks;
+} Live;
+
 typedef struct BucketRange
 {
 	uint32_t first;
@@ -67,6 +78,8 @@ typedef struct Index
 	uint16_t *filled; /* a bit for each sampled row */
 	float *unsampled; /* rows that each sampled one stands for, itself aside */
 
+	Live all;
+
 	/* Reused by each question, since fresh memory would cost more than the answer. */
 	uint32_t *workspace;
 	size_t workspace_rows;
@@ -78,12 +91,9 @@ extern void index_drop(Tree *tree);
 /* [count][nlanes] words, which last until the next call. */
 extern uint32_t *index_workspace(Index *index, size_t count);
 
-/*
- * Writes each lane's weighted rows in the ranges, which are disjoint.  It may write 0 where
- * `wanted` is 0; NULL wants all.
- */
+/* Writes each live lane's weighted rows in the ranges, which are disjoint.  Others get any count. */
 extern void index_count(Index *index, Host *scratch, int column, const BucketRange *ranges,
-						int nranges, const uint32_t *wanted, uint32_t *counts);
+						int nranges, const Live *live, uint32_t *counts);
 
 /* [ncodes + 1] the table's rows under each code. */
 extern const int64_t *index_rows_below(Index *index, int column);

@@ -1,12 +1,16 @@
 #include "models/tree/postings.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/numeric.h"
 
+/* Marks lie about one posting apart for every so many lanes. */
+#define LANES_PER_SPACING 3
+
 /* Subtracting two marks takes as long as one posting for every so many lanes. */
-#define LANES_PER_POSTING 8
+#define LANES_PER_POSTING 12
+
+#define DIGIT_BITS 16
 
 /* A count too large for one takes several. */
 typedef struct Posting
@@ -15,136 +19,203 @@ typedef struct Posting
 	uint16_t count;
 } Posting;
 
+/* Where a bucket starts.  One with a spacing's worth of postings has a mark at each end instead. */
 typedef struct Edge
 {
-	uint32_t posting; /* the bucket's first */
-	uint32_t mark;    /* the nearest */
+	uint32_t position; /* postings before it, listed or not */
+	uint32_t item;     /* listed ones */
+	uint32_t mark;     /* the nearest */
 } Edge;
 
 struct Postings
 {
-	uint32_t nlanes;
+	size_t nlanes;
+	uint32_t spacing;
+	uint32_t nmarks;
+	int ndigits; /* that the largest cell's rows take */
 	Posting *items;
-	Edge *edges;      /* [nbuckets + 1] */
-	uint32_t *marked; /* [nmarks] postings that each mark sums */
-	uint32_t *marks;  /* [nmarks][nlanes] */
+	Edge *edges;     /* [nbuckets + 1] */
+	Edge *marked;    /* [nmarks] */
+	uint16_t *marks; /* [ndigits][nmarks][nlanes] */
 };
 
-static void
-list_postings(Postings *postings, const Index *index, int column)
+/* Damaged bytes must not ask for more postings than the cell has rows for. */
+static inline uint32_t
+count_at(const Cursor *cursor, const Cell *cell)
 {
-	uint32_t nbuckets = index->tree->buckets[column].count;
-	uint32_t *next = HOST_ARRAY(index->host, uint32_t, nbuckets + 1);
-
-	for (uint32_t lane = 0; lane < index->tree->ncells; lane++)
-		for (Cursor at = cell_cursor(index->cells[lane], column, nbuckets); cursor_next(&at);)
-			next[at.bucket + 1] += LESSER(at.count, index->cells[lane]->rows) / UINT16_MAX + 1;
-	for (uint32_t bucket = 1; bucket <= nbuckets; bucket++)
-		postings->edges[bucket].posting = next[bucket] += next[bucket - 1];
-
-	Posting *items = postings->items = HOST_ARRAY(index->host, Posting, next[nbuckets]);
-
-	for (uint32_t lane = 0; lane < index->tree->ncells; lane++)
-		for (Cursor at = cell_cursor(index->cells[lane], column, nbuckets); cursor_next(&at);)
-		{
-			uint32_t count = LESSER(at.count, index->cells[lane]->rows);
-
-			for (; count >= UINT16_MAX; count -= UINT16_MAX)
-				items[next[at.bucket]++] = (Posting){(uint16_t) lane, UINT16_MAX};
-			items[next[at.bucket]++] = (Posting){(uint16_t) lane, (uint16_t) count};
-		}
-	index->host->release(index->host, next);
-}
-
-/* Adds the postings from one place up to another, or subtracts them if it lies before. */
-static inline void
-walk(const Postings *postings, uint32_t from, uint32_t to, uint32_t weight,
-	 uint32_t *restrict counts)
-{
-	const Posting *end = postings->items + GREATER(from, to);
-
-	weight = from <= to ? weight : -weight;
-#pragma GCC unroll 4
-	for (const Posting *item = postings->items + LESSER(from, to); item < end; item++)
-		counts[item->lane] += weight * item->count;
+	return LESSER(cursor->count, cell->rows);
 }
 
 static uint32_t
-distance(const Postings *postings, uint32_t posting, uint32_t mark)
+distance(const Edge *a, const Edge *b)
 {
-	return (uint32_t) llabs((int64_t) posting - postings->marked[mark]);
+	return GREATER(a->position, b->position) - LESSER(a->position, b->position);
 }
 
-/* Marks lie on bucket edges, at least as many postings apart as there are lanes, and at both ends.
- */
+/* Writes the first mark past each bucket to `following`, which comes with the buckets' sizes. */
 static void
-place_marks(Postings *postings, Host *host, uint32_t nbuckets)
+place_marks(Postings *postings, uint32_t nbuckets, uint32_t *following)
 {
-	size_t nlanes = postings->nlanes;
-	uint32_t spacing = (uint32_t) nlanes;
-	uint32_t *marked = HOST_ARRAY(host, uint32_t, postings->edges[nbuckets].posting / spacing + 2);
-	uint32_t last = 0;
+	Edge *edges = postings->edges;
+	Edge *last = postings->marked;
 
-	for (uint32_t bucket = 1; bucket <= nbuckets; bucket++)
-		if (postings->edges[bucket].posting - marked[last] >= spacing || bucket == nbuckets)
-			marked[++last] = postings->edges[bucket].posting;
-	postings->marked = marked;
-	postings->marks = host_aligned_array(host, (last + 1) * nlanes, sizeof(uint32_t));
-	for (uint32_t mark = 1; mark <= last; mark++)
+	for (uint32_t bucket = 0; bucket < nbuckets; bucket++)
 	{
-		uint32_t *totals = postings->marks + mark * nlanes;
+		uint32_t size = following[bucket];
+		bool listed = size < postings->spacing;
 
-		memcpy(totals, totals - nlanes, nlanes * sizeof(uint32_t));
-		walk(postings, marked[mark - 1], marked[mark], 1, totals);
+		if (!listed && last->position < edges[bucket].position)
+			*++last = edges[bucket];
+		edges[bucket + 1] =
+			(Edge){edges[bucket].position + size, edges[bucket].item + (listed ? size : 0), 0};
+		following[bucket] = (uint32_t) (last - postings->marked) + 1;
+		if (distance(last, &edges[bucket + 1]) >= postings->spacing || bucket + 1 == nbuckets)
+			*++last = edges[bucket + 1];
 	}
-	for (uint32_t bucket = 0, mark = 0; bucket <= nbuckets; bucket++)
-	{
-		uint32_t posting = postings->edges[bucket].posting;
+	postings->nmarks = (uint32_t) (last - postings->marked) + 1;
 
-		while (mark < last &&
-			   distance(postings, posting, mark + 1) <= distance(postings, posting, mark))
+	Edge *mark = postings->marked;
+
+	for (Edge *edge = edges; edge <= edges + nbuckets; edge++)
+	{
+		while (mark < last && distance(edge, mark + 1) <= distance(edge, mark))
 			mark++;
-		postings->edges[bucket].mark = mark;
+		edge->mark = (uint32_t) (mark - postings->marked);
 	}
+}
+
+/* `steps` is [nmarks][BLOCK_LANES], the rows since the mark before, and is left zeroed. */
+static VECTORIZED void
+write_marks(Postings *postings, size_t block, uint32_t *restrict steps)
+{
+	size_t digit_size = postings->nmarks * postings->nlanes;
+	uint32_t totals[BLOCK_LANES] = {0};
+
+	for (size_t mark = 0; mark < postings->nmarks; mark++)
+	{
+		uint16_t *restrict digits = postings->marks + mark * postings->nlanes + block;
+
+		for (int i = 0; i < BLOCK_LANES; i++)
+			digits[i] = (uint16_t) (totals[i] += steps[mark * BLOCK_LANES + i]);
+		if (postings->ndigits > 1)
+			for (int i = 0; i < BLOCK_LANES; i++)
+				digits[digit_size + i] = (uint16_t) (totals[i] >> DIGIT_BITS);
+	}
+	memset(steps, 0, sizeof(totals) * postings->nmarks);
+}
+
+static void
+fill_postings(Postings *postings, const Index *index, int column, const uint32_t *following)
+{
+	uint32_t nbuckets = index->tree->buckets[column].count;
+	uint32_t *next = HOST_ARRAY(index->host, uint32_t, nbuckets);
+	uint32_t *steps = HOST_ARRAY(index->host, uint32_t, (size_t) postings->nmarks * BLOCK_LANES);
+	const Edge *edges = postings->edges;
+
+	for (uint32_t bucket = 0; bucket < nbuckets; bucket++)
+		next[bucket] = edges[bucket].item;
+	for (uint32_t lane = 0; lane < index->tree->ncells; lane++)
+	{
+		const Cell *cell = index->cells[lane];
+
+		for (Cursor at = cell_cursor(cell, column, nbuckets); cursor_next(&at);)
+		{
+			uint32_t count = count_at(&at, cell);
+
+			steps[following[at.bucket] * BLOCK_LANES + lane % BLOCK_LANES] += count;
+			if (next[at.bucket] == edges[at.bucket + 1].item)
+				continue;
+			for (; count >= UINT16_MAX; count -= UINT16_MAX)
+				postings->items[next[at.bucket]++] = (Posting){(uint16_t) lane, UINT16_MAX};
+			postings->items[next[at.bucket]++] = (Posting){(uint16_t) lane, (uint16_t) count};
+		}
+		if ((lane + 1) % BLOCK_LANES == 0 || lane + 1 == index->tree->ncells)
+			write_marks(postings, lane - lane % BLOCK_LANES, steps);
+	}
+	index->host->release(index->host, next);
+	index->host->release(index->host, steps);
 }
 
 Postings *
 postings_build(const Index *index, int column)
 {
+	Host *host = index->host;
 	uint32_t nbuckets = index->tree->buckets[column].count;
-	Postings *postings = HOST_NEW(index->host, Postings);
+	uint32_t *sizes = HOST_ARRAY(host, uint32_t, nbuckets);
+	Postings *postings = HOST_NEW(host, Postings);
 
-	postings->nlanes = index->nlanes;
-	postings->edges = HOST_ARRAY(index->host, Edge, nbuckets + 1);
-	list_postings(postings, index, column);
-	place_marks(postings, index->host, nbuckets);
+	*postings = (Postings){.nlanes = index->nlanes,
+						   .spacing = index->nlanes / LANES_PER_SPACING,
+						   .ndigits = 1,
+						   .edges = HOST_ARRAY(host, Edge, nbuckets + 1),
+						   .marked = HOST_ARRAY(host, Edge, nbuckets + 1)};
+	for (uint32_t lane = 0; lane < index->tree->ncells; lane++)
+	{
+		const Cell *cell = index->cells[lane];
+
+		if (cell->rows > UINT16_MAX)
+			postings->ndigits = 2;
+		for (Cursor at = cell_cursor(cell, column, nbuckets); cursor_next(&at);)
+			sizes[at.bucket] += count_at(&at, cell) / UINT16_MAX + 1;
+	}
+	place_marks(postings, nbuckets, sizes);
+	postings->items = HOST_ARRAY(host, Posting, postings->edges[nbuckets].item);
+	postings->marks = host_aligned_array(
+		host, postings->nlanes * postings->nmarks * postings->ndigits, sizeof(uint16_t));
+	fill_postings(postings, index, column, sizes);
+	host->release(host, sizes);
 	return postings;
 }
 
-static VECTORIZED void
-add_difference(const uint32_t *restrict upper, const uint32_t *restrict lower, uint32_t weight,
-			   uint32_t nlanes, uint32_t *restrict counts)
+/* Adds the postings from one edge up to another, or subtracts them if it lies before. */
+static inline void
+walk(const Postings *postings, const Edge *from, const Edge *to, uint32_t weight,
+	 uint32_t *restrict counts)
 {
-	for (uint32_t lane = 0; lane < nlanes; lane++)
-		counts[lane] += weight * (upper[lane] - lower[lane]);
+	const Posting *end = postings->items + GREATER(from->item, to->item);
+
+	weight = from->item <= to->item ? weight : -weight;
+#pragma GCC unroll 4
+	for (const Posting *item = postings->items + LESSER(from->item, to->item); item < end; item++)
+		counts[item->lane] += weight * item->count;
+}
+
+static VECTORIZED void
+add_difference(const uint16_t *restrict upper, const uint16_t *restrict lower, uint32_t weight,
+			   const Live *live, uint32_t *restrict counts)
+{
+	for (const uint32_t *block = live->blocks; *block != NO_BLOCK; block++)
+	{
+		size_t first = *block;
+
+#pragma omp simd
+		for (size_t i = first; i < first + BLOCK_LANES; i++)
+			counts[i] += weight * (uint32_t) (upper[i] - lower[i]);
+	}
 }
 
 void
-postings_add(const Postings *postings, const BucketRange *range, uint32_t *counts)
+postings_add(const Postings *postings, const BucketRange *range, const Live *live, uint32_t *counts)
 {
-	size_t nlanes = postings->nlanes;
-	Edge first = postings->edges[range->first];
-	Edge end = postings->edges[range->end];
-	size_t detour = distance(postings, first.posting, first.mark) +
-					distance(postings, end.posting, end.mark) + nlanes / LANES_PER_POSTING;
+	const Edge *first = &postings->edges[range->first];
+	const Edge *end = &postings->edges[range->end];
+	const Edge *lower = &postings->marked[first->mark];
+	const Edge *upper = &postings->marked[end->mark];
+	uint32_t detour = distance(first, lower) + distance(end, upper) +
+					  live->nblocks * BLOCK_LANES / LANES_PER_POSTING;
 
-	if (end.posting - first.posting <= detour)
+	if (distance(first, end) < LESSER(detour, postings->spacing))
 	{
-		walk(postings, first.posting, end.posting, range->weight, counts);
+		walk(postings, first, end, range->weight, counts);
 		return;
 	}
-	add_difference(postings->marks + end.mark * nlanes, postings->marks + first.mark * nlanes,
-				   range->weight, postings->nlanes, counts);
-	walk(postings, first.posting, postings->marked[first.mark], range->weight, counts);
-	walk(postings, postings->marked[end.mark], end.posting, range->weight, counts);
+	for (int digit = 0; digit < postings->ndigits; digit++)
+	{
+		const uint16_t *marks = postings->marks + postings->nlanes * postings->nmarks * digit;
+
+		add_difference(marks + end->mark * postings->nlanes, marks + first->mark * postings->nlanes,
+					   range->weight << DIGIT_BITS * digit, live, counts);
+	}
+	walk(postings, first, lower, range->weight, counts);
+	walk(postings, upper, end, range->weight, counts);
 }

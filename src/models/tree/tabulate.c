@@ -172,10 +172,10 @@ match_factors(Tabulation *work)
 			work->factors[axis] = factor;
 		if (axis < work->naxes || counts == NULL)
 			continue;
-		factor_count(work->scratch, index, factor, READING_CERTAIN, NULL, counts);
+		factor_count(work->scratch, index, factor, READING_CERTAIN, &index->all, counts);
 		for (uint32_t lane = 0; lane < index->nlanes; lane++)
 			work->failing[lane] += (double) (index->units[lane] - counts[lane]) / index->unit;
-		factor_count(work->scratch, index, factor, READING_POSSIBLE, NULL, counts);
+		factor_count(work->scratch, index, factor, READING_POSSIBLE, &index->all, counts);
 		for (uint32_t lane = 0; lane < index->nlanes; lane++)
 			work->possible[lane] = fmin(work->possible[lane], (double) counts[lane] / index->unit);
 	}
@@ -200,11 +200,16 @@ read_axis(Tabulation *work, int depth, uint32_t lane)
 }
 
 static void
-tabulate_cell(Tabulation *work, uint32_t lane)
+tabulate_cell(Tabulation *work, uint32_t lane, bool is_live)
 {
 	const Estimate *estimate = &work->estimate;
-	Portion whole = {.passes = estimate->passes[lane], .fails_twice = estimate->fails_twice[lane]};
+	Portion whole = {0};
 
+	if (is_live)
+	{
+		whole.passes = estimate->passes[lane];
+		whole.fails_twice = estimate->fails_twice[lane];
+	}
 	if (work->possible != NULL)
 	{
 		whole.failing = work->failing[lane];
@@ -241,10 +246,18 @@ tree_tabulate(Host *scratch, const Model *model, const Question *question, Parti
 
 	list_axes(&work);
 	match_factors(&work);
-	for (uint32_t lane = 0; lane < index->tree->ncells; lane++)
+
+	/* A cut bucket whose guessed share rounds to nothing leaves a dead cell with possible rows. */
+	for (uint32_t first = 0, *live = estimate.live.blocks; first < index->nlanes; first += BLOCK_LANES)
 	{
+		bool is_live = *live == first;
+
+		live += is_live;
+		if (!is_live && !question->wants_bounds)
+			continue;
 		if (question->nkeys > 1)
 			host_check(scratch);
-		tabulate_cell(&work, lane);
+		for (uint32_t lane = first; lane < first + BLOCK_LANES; lane++)
+			tabulate_cell(&work, lane, is_live);
 	}
 }
