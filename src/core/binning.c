@@ -12,6 +12,10 @@
 #define OUTLIER_WIDTH 0.125
 #define MOST_DAILY_BINS 4000
 
+/* A wide table bins its numbers sooner: its planning sample is small, and misses many of them. */
+#define NUMBERS_PER_TABLE 200000
+#define LEAST_NUMBERS 1000
+
 /* A number gets a code of its own if it holds this share of the rows. */
 #define FREQUENT_NUMBER_SHARE (1.0 / 2048)
 #define FREQUENT_NUMBER_ROWS 4
@@ -63,7 +67,7 @@ tally_add(Tally *tally, const Value *value)
 
 /* The number of distinct values is estimated as ANALYZE does (Haas and Stokes 1998). */
 static bool
-fits_dictionary(const Seen *seen, Code count, double sampled)
+fits_dictionary(const Seen *seen, Code count, double sampled, double most)
 {
 	double rows = 0;
 	double once = 0;
@@ -80,7 +84,7 @@ fits_dictionary(const Seen *seen, Code count, double sampled)
 
 	double growth = count == 0 ? 1 : rows / (rows - once + once * sampled);
 
-	return count * growth <= DICTIONARY_VALUES && bytes * growth <= (double) DICTIONARY_BYTES;
+	return count * growth <= most && bytes * growth <= (double) DICTIONARY_BYTES;
 }
 
 /* False if the value's bytes were not kept, or the dictionary is full. */
@@ -223,7 +227,7 @@ plan_numbers(Column *column, Seen *seen, Code count)
 }
 
 void
-binning_plan(Column *column, const Tally *tally, double sampled)
+binning_plan(Column *column, const Tally *tally, double sampled, int ncolumns)
 {
 	Host *scratch = tally->words.host;
 	Code count = tally->words.ncodes - 1;
@@ -231,7 +235,10 @@ binning_plan(Column *column, const Tally *tally, double sampled)
 
 	for (Code i = 0; i < count; i++)
 		seen[i] = (Seen){&tally->values[i + 1], tally->words.counts[i + 1]};
-	if (!column->spec.exact && !fits_dictionary(seen, count, sampled))
+	
+	int most = column->spec.scale == SCALE_NONE ? DICTIONARY_VALUES : CLAMP(NUMBERS_PER_TABLE / ncolumns, LEAST_NUMBERS, DICTIONARY_VALUES);
+
+	if (!column->spec.exact && !fits_dictionary(seen, count, sampled, most))
 	{
 		if (column->spec.scale == SCALE_NONE)
 			plan_words(column, seen, count);

@@ -21,6 +21,6 @@ extern void tally_init(Tally *tally, Host *scratch, size_t byte_budget);
 extern void tally_add(Tally *tally, const Value *value);
 
 /* `column` is new.  `sampled` is the share of the table's rows that the tally has seen. */
-extern void binning_plan(Column *column, const Tally *tally, double sampled);
+extern void binning_plan(Column *column, const Tally *tally, double sampled, int ncolumns);
 
 #endif

@@ -229,6 +229,10 @@ fill_gap(const Column *column, double position, const Bin *left, const Bin *righ
 static Code
 encode_in_bin(Column *column, double position)
 {
+	const Entry *last = &column->entries[column->last_bin];
+
+	if (last->kind == ENTRY_BIN && (position >= last->bin.low) & (position < last->bin.high))
+		return column->last_bin;
 	if (column->bin_lows == NULL)
 		index_bins(column);
 
@@ -236,7 +240,7 @@ encode_in_bin(Column *column, double position)
 	const Bin *left = at > 0 ? &column->entries[column->bin_codes[at - 1]].bin : NULL;
 
 	if (left != NULL && position < left->high)
-		return column->bin_codes[at - 1];
+		return column->last_bin = column->bin_codes[at - 1];
 
 	const Bin *right = at < column->nbins ? &column->entries[column->bin_codes[at]].bin : NULL;
 	const Bin *neighbour = left != NULL ? left : right;
@@ -365,6 +369,7 @@ column_renumber(Column *column, const Code *order, Code ncodes)
 	column->counts = NULL;
 	column->ncodes = column->capacity = column->nvalues = column->nbins = 0;
 	column->value_bytes = 0;
+	column->last_bin = NULL_CODE;
 	column_reserve(column, ncodes);
 	for (Code code = 0; code < ncodes; code++)
 		column->counts[column_append(column, &entries[order[code]])] = counts[order[code]];

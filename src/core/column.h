@@ -92,6 +92,7 @@ typedef struct Column
 	Code nbins;
 	double *bin_lows; /* [nbins] ascending; built on first use */
 	Code *bin_codes;
+	Code last_bin; /* tried first, since rows often come in time order */
 } Column;
 
 extern void column_init(Column *column, Host *host, ColumnSpec spec);

@@ -64,7 +64,7 @@ plan_columns(Survey *survey, RowSource *source, uint64_t seed)
 	for (int i = 0; i < source->ncolumns && rows > 0; i++)
 	{
 		binning_plan(&survey->encoding->columns[i], &survey->tallies[i],
-					 (double) survey->sampled_rows / (double) rows);
+					 (double) survey->sampled_rows / (double) rows, source->ncolumns);
 		host_check(arena);
 	}
 	arena->close_arena(arena);

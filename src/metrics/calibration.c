@@ -1,5 +1,6 @@
 #include "metrics/calibration.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -8,7 +9,7 @@
 /* A kind without bounds takes far longer to answer. */
 #define QUERIES_WITHOUT_BOUNDS 512
 #define ROWS_PER_QUERY 8
-#define LEAST_BAND_QUERIES 100
+#define LEAST_BAND_QUERIES 150
 
 /* Exact counts keep their own guess at the error true, until this share of the rows has changed. */
 #define REFIT_SHARE 0.05
@@ -16,18 +17,51 @@
 /* What a kind without bounds is taken to be off by, besides its own guess. */
 #define NETWORK_ERROR 0.05
 
+/* Rows are whole: a count that is uncertain at all may well be off by one. */
+#define LEAST_VARIANCE 0.3
+#define NO_VARIANCE 1e-9
+#define NO_DEVIATION 1e-15
+
+/* Many small errors lean the same way.  Past this variance, that outweighs chance. */
+#define LEANING_VARIANCE 50
+
+/* At one variance a broad query leans further, so doubt is a geometric mean with its rows. */
+#define ROWS_IN_DOUBT 0.75
+
+/* As with a Poisson count, the truth lies further above a small estimate than below it. */
+#define SKEW 0.7
+
+/* Rows added at each end: queries that truly match few rows are the ones most often missed. */
+#define SPARE_ROWS 2
+
 /* Standard errors by which a band's quantile is raised, since it rests on few queries. */
-#define CAUTION 1.0
+#define CAUTION 0.9
 
 /* Relative error of arithmetic: in estimates, which use floats, and in certain sums. */
 #define ESTIMATE_ROUNDING 2e-7
 #define BOUND_ROUNDING 1e-12
 
+/* A guess at the standard error of a count or a mean, as `unit` for each row that is miscounted. */
+typedef struct Guess
+{
+	double unit;
+	double variance;
+	double blur;
+	double skew;  /* what the variance would gain for each row that the estimate falls short */
+	double doubt; /* sorts guesses into bands */
+} Guess;
+
 typedef struct Trial
 {
-	double rows;
-	float error;
+	double doubt;
+	double error; /* in units of the guessed one */
 } Trial;
+
+typedef struct Trials
+{
+	uint32_t count;
+	Trial items[MOST_QUERIES];
+} Trials;
 
 void
 calibration_create(Model *model, const Rows *sample, uint64_t seed)
@@ -41,28 +75,46 @@ calibration_create(Model *model, const Rows *sample, uint64_t seed)
 }
 
 static double
-value_of(double rows, double sum, Statistic statistic)
+with_whole_rows(double variance)
 {
-	return statistic == STATISTIC_COUNT ? rows : statistic == STATISTIC_SUM ? sum : sum / rows;
+	return variance > NO_VARIANCE ? variance + LEAST_VARIANCE : 0;
 }
 
-/* The model's guess at its standard error. */
-static double
-guessed_error(const Model *model, const Partial *group, Statistic statistic)
+static Guess
+guess_at(const Model *model, const Partial *group, double unit, double extra)
 {
-	double rows = group->rows;
-	double variance = group->variance;
-	double spread = group->spread;
-	double square = rows > 0 ? group->sum_squares / rows : 0;
-	double deviation = rows > 0 ? fmax(square - pow(group->sum / rows, 2), 0) : 0;
+	double variance = group->variance * (1 - NO_VARIANCE) - group->blur + extra;
 
 	if (!model->kind->has_bounds)
-		variance += 1 + rows + pow(NETWORK_ERROR * rows, 2);
-	if (statistic == STATISTIC_COUNT)
-		return sqrt(variance);
-	if (statistic == STATISTIC_SUM)
-		return sqrt(variance * square + spread);
-	return sqrt(variance * deviation + spread) / rows;
+		variance += 1 + group->rows + pow(NETWORK_ERROR * group->rows, 2);
+	variance = with_whole_rows(variance);
+
+	double doubt = pow(variance, 1 - ROWS_IN_DOUBT) * pow(group->rows + 1, ROWS_IN_DOUBT);
+
+	return (Guess){unit, variance * (1 + sqrt(doubt / LEANING_VARIANCE)),
+				   with_whole_rows(group->blur), 0, doubt};
+}
+
+static Guess
+guess_count(const Model *model, const Partial *group)
+{
+	Guess guess = guess_at(model, group, 1, 0);
+
+	guess.skew = SKEW * fmin(guess.variance / (group->rows + LEAST_VARIANCE), 1);
+	return guess;
+}
+
+static Guess
+guess_mean(const Model *model, const Partial *group)
+{
+	double mean = group->sum / group->rows;
+	double deviation = group->sum_squares / group->rows - mean * mean;
+
+	/* Below this the subtraction has left only rounding. */
+	if (deviation <= mean * mean * NO_DEVIATION)
+		return (Guess){0};
+	return guess_at(model, group, sqrt(deviation) / GREATER(group->rows, 1),
+					group->spread / deviation);
 }
 
 static Partial
@@ -96,39 +148,51 @@ ask(Host *scratch, const Model *model, const Query *query, double **means)
 	return answer;
 }
 
-static int
-compare_rows(const void *left, const void *right)
+/* Answers that are exact say nothing about the others. */
+static void
+add_trial(Trials *trials, Guess guess, double estimate, double truth)
 {
-	const Trial *a = left;
-	const Trial *b = right;
+	double short_by = (truth - estimate) / guess.unit;
+	double unexplained = fmax(short_by * short_by - guess.blur, 0);
+	double error = sqrt(unexplained / (guess.variance + guess.skew * fmax(short_by, 0)));
 
-	return a->rows != b->rows ? COMPARE(a->rows, b->rows) : COMPARE(a->error, b->error);
+	if (guess.variance > 0 && isfinite(guess.doubt) && isfinite(short_by))
+		trials->items[trials->count++] = (Trial){guess.doubt, fmin(error, FLT_MAX)};
 }
 
 static int
 compare_errors(const void *a, const void *b)
 {
-	return COMPARE(*(const float *) a, *(const float *) b);
+	return COMPARE(((const Trial *) a)->error, ((const Trial *) b)->error);
+}
+
+static int
+compare_doubts(const void *a, const void *b)
+{
+	int order = COMPARE(((const Trial *) a)->doubt, ((const Trial *) b)->doubt);
+
+	return order != 0 ? order : compare_errors(a, b);
 }
 
 static void
-fill_bands(Model *model, Statistic statistic, Trial *trials, uint32_t count)
+fill_bands(Host *host, Bands *bands, Trials *trials)
 {
+	uint32_t count = trials->count;
 	uint32_t nbands = count == 0 ? 0 : CLAMP(count / LEAST_BAND_QUERIES, 1, MOST_BANDS);
 
-	qsort(trials, count, sizeof(Trial), compare_rows);
-	model->calibration->nbands[statistic] = (int) nbands;
+	qsort(trials->items, count, sizeof(Trial), compare_doubts);
+	bands->count = (int) nbands;
 	for (uint32_t i = 0; i < nbands; i++)
 	{
-		Band *band = &model->calibration->bands[statistic][i];
-		const Trial *first = trials + i * count / nbands;
+		Band *band = &bands->items[i];
+		Trial *first = trials->items + i * count / nbands;
 
 		band->count = (i + 1) * count / nbands - i * count / nbands;
-		band->rows = first[band->count / 2].rows;
-		band->errors = HOST_ARRAY(model->host, float, band->count);
+		band->doubt = first[band->count / 2].doubt;
+		band->errors = HOST_ARRAY(host, float, band->count);
+		qsort(first, band->count, sizeof(Trial), compare_errors);
 		for (uint32_t j = 0; j < band->count; j++)
-			band->errors[j] = first[j].error;
-		qsort(band->errors, band->count, sizeof(float), compare_errors);
+			band->errors[j] = (float) first[j].error;
 	}
 }
 
@@ -138,30 +202,29 @@ calibration_fit(Model *model)
 	Workload *workload = &model->calibration->workload;
 	Host *scratch = model->host->open_arena(model->host);
 	double **means = HOST_ARRAY(scratch, double *, model->encoding->ncolumns);
-	Trial(*trials)[MOST_QUERIES] = host_array(scratch, STATISTICS, sizeof(*trials));
-	uint32_t counts[STATISTICS] = {0};
+	Trials *of_counts = HOST_NEW(scratch, Trials);
+	Trials *of_means = HOST_NEW(scratch, Trials);
 
-	for (const Query *query = workload->queries; query < workload->queries + workload->count;
-		 query++)
+	for (uint32_t i = 0; i < workload->count; i++)
 	{
+		const Query *query = &workload->queries[i];
+
 		if (query->nspans == 0)
 			continue;
 
 		Partial answer = ask(scratch, model, query, means);
 
-		for (Statistic i = 0; i < (query->measure != NO_MEASURE ? STATISTICS : 1); i++)
-		{
-			double estimate = value_of(answer.rows, answer.sum, i);
-			double guess = guessed_error(model, &answer, i);
-			double error = fabs(estimate - value_of((double) query->rows, query->sum, i)) / guess;
-
-			/* Answers that are exact say nothing about the others. */
-			if (guess > ESTIMATE_ROUNDING * fabs(estimate) && error >= 0)
-				trials[i][counts[i]++] = (Trial){answer.rows, (float) fmin(error, 1e30)};
-		}
+		/* These find only the row that they were drawn around, and would hide the others' errors.
+		 */
+		if (query->rows == 1 && answer.rows < 2)
+			continue;
+		add_trial(of_counts, guess_count(model, &answer), answer.rows, (double) query->rows);
+		if (query->measure != NO_MEASURE)
+			add_trial(of_means, guess_mean(model, &answer), answer.sum / answer.rows,
+					  query->sum / (double) query->rows);
 	}
-	for (Statistic i = 0; i < STATISTICS; i++)
-		fill_bands(model, i, trials[i], counts[i]);
+	fill_bands(model->host, &model->calibration->counts, of_counts);
+	fill_bands(model->host, &model->calibration->means, of_means);
 	workload->changed_rows = 0;
 	scratch->close_arena(scratch);
 }
@@ -189,23 +252,56 @@ band_quantile(const Band *band, double confidence)
 }
 
 static double
-multiplier(const Calibration *calibration, Statistic statistic, double rows, double confidence)
+errors_allowed(const Bands *bands, double doubt, double confidence)
 {
-	const Band *band = calibration->bands[statistic];
-	const Band *last = band + calibration->nbands[statistic] - 1;
-
-	if (calibration->nbands[statistic] == 0)
+	if (bands->count == 0)
 		return 1 / sqrt(1 - confidence);
-	while (band < last && rows >= band[1].rows)
+
+	const Band *band = bands->items;
+	const Band *last = band + bands->count - 1;
+
+	while (band < last && doubt >= band[1].doubt)
 		band++;
 
-	double lower = band_quantile(band, confidence);
+	double errors = band_quantile(band, confidence);
 
-	if (band == last || !(rows > band->rows))
-		return lower;
-	return lower + (band_quantile(band + 1, confidence) - lower) *
-					   log((rows + 1) / (band->rows + 1)) /
-					   log((band[1].rows + 1) / (band->rows + 1));
+	if (band < last && doubt > band->doubt)
+		errors += (band_quantile(band + 1, confidence) - errors) * log(doubt / band->doubt) /
+				  log(band[1].doubt / band->doubt);
+	return errors;
+}
+
+/* How far the truth may lie below the estimate, and how far above. */
+static Bounds
+reach_of(const Bands *bands, Guess guess, double confidence)
+{
+	double allowed = pow(errors_allowed(bands, guess.doubt, confidence), 2);
+	double laplace = -log(1 - confidence); /* cut bins' errors have tails like this law's */
+	double square = allowed * guess.variance + laplace * laplace / 2 * guess.blur;
+	double lean = allowed * guess.skew / 2;
+
+	return (Bounds){guess.unit * sqrt(square), guess.unit * (lean + sqrt(lean * lean + square))};
+}
+
+static Bounds
+likely_reach(const Model *model, const Partial *group, Statistic statistic, double confidence)
+{
+	Bounds count = reach_of(&model->calibration->counts, guess_count(model, group), confidence);
+
+	if (count.high > 0)
+		count = (Bounds){count.low + SPARE_ROWS, count.high + SPARE_ROWS};
+	if (statistic == STATISTIC_COUNT ||
+		(statistic == STATISTIC_SUM && count.high == 0 && group->rows <= 0))
+		return count;
+
+	Bounds mean = reach_of(&model->calibration->means, guess_mean(model, group), confidence);
+	double each = group->sum / group->rows;
+	double of_mean = mean.high * GREATER(group->rows, 1);
+
+	if (statistic == STATISTIC_AVG)
+		return mean;
+	return (Bounds){hypot(each * (each > 0 ? count.low : count.high), of_mean),
+					hypot(each * (each > 0 ? count.high : count.low), of_mean)};
 }
 
 static Bounds
@@ -228,16 +324,17 @@ Bounds
 calibration_interval(const Model *model, const Partial *group, Statistic statistic,
 					 double confidence)
 {
-	double estimate = value_of(group->rows, group->sum, statistic);
+	double estimate = statistic == STATISTIC_COUNT ? group->rows
+					  : statistic == STATISTIC_SUM ? group->sum
+												   : group->sum / group->rows;
 	Bounds bounds = {NAN, NAN};
 
 	if (confidence < 1)
 	{
-		double radius = guessed_error(model, group, statistic) *
-							multiplier(model->calibration, statistic, group->rows, confidence) +
-						ESTIMATE_ROUNDING * fabs(estimate);
+		Bounds reach = likely_reach(model, group, statistic, confidence);
+		double rounding = ESTIMATE_ROUNDING * fabs(estimate);
 
-		bounds = (Bounds){estimate - radius, estimate + radius};
+		bounds = (Bounds){estimate - reach.low - rounding, estimate + reach.high + rounding};
 	}
 	else if (model->kind->has_bounds)
 		bounds = certain_bounds(group, statistic);
@@ -251,22 +348,37 @@ calibration_interval(const Model *model, const Partial *group, Statistic statist
 	return (Bounds){fmin(bounds.low, estimate), fmax(bounds.high, estimate)};
 }
 
+static void
+save_bands(const Bands *bands, Writer *writer)
+{
+	write_varint(writer, (uint64_t) bands->count);
+	for (const Band *band = bands->items; band < bands->items + bands->count; band++)
+	{
+		write_double(writer, band->doubt);
+		write_varint(writer, band->count - 1);
+		write_array(writer, band->errors, band->count, sizeof(float));
+	}
+}
+
 void
 calibration_save(const Calibration *calibration, Writer *writer)
 {
 	workload_save(&calibration->workload, writer);
 	writer_cut(writer);
-	for (Statistic i = 0; i < STATISTICS; i++)
-	{
-		write_varint(writer, (uint64_t) calibration->nbands[i]);
-		for (int j = 0; j < calibration->nbands[i]; j++)
-		{
-			const Band *band = &calibration->bands[i][j];
+	save_bands(&calibration->counts, writer);
+	save_bands(&calibration->means, writer);
+}
 
-			write_double(writer, band->rows);
-			write_varint(writer, band->count - 1);
-			write_array(writer, band->errors, band->count, sizeof(float));
-		}
+static void
+load_bands(Host *host, Bands *bands, Reader *reader)
+{
+	bands->count = (int) read_varint(reader, MOST_BANDS);
+	for (Band *band = bands->items; band < bands->items + bands->count; band++)
+	{
+		band->doubt = read_double(reader);
+		band->count = (uint32_t) read_varint(reader, MOST_QUERIES) + 1;
+		band->errors = HOST_ARRAY(host, float, band->count);
+		read_array(reader, band->errors, band->count, sizeof(float));
 	}
 }
 
@@ -276,17 +388,6 @@ calibration_load(Model *model, Reader *reader)
 	Calibration *calibration = model->calibration = HOST_NEW(model->host, Calibration);
 
 	calibration->workload = workload_load(model->host, model->encoding, reader);
-	for (Statistic i = 0; i < STATISTICS; i++)
-	{
-		calibration->nbands[i] = (int) read_varint(reader, MOST_BANDS);
-		for (int j = 0; j < calibration->nbands[i]; j++)
-		{
-			Band *band = &calibration->bands[i][j];
-
-			band->rows = read_double(reader);
-			band->count = (uint32_t) read_varint(reader, MOST_QUERIES) + 1;
-			band->errors = HOST_ARRAY(model->host, float, band->count);
-			read_array(reader, band->errors, band->count, sizeof(float));
-		}
-	}
+	load_bands(model->host, &calibration->counts, reader);
+	load_bands(model->host, &calibration->means, reader);
 }

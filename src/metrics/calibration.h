@@ -10,22 +10,28 @@
 #include "metrics/interval.h"
 #include "metrics/workload.h"
 
-#define STATISTICS 3
-#define MOST_BANDS 5
+#define MOST_BANDS 6
 
-/* The errors of queries whose answers are about equally large. */
+/* The errors of queries that the model is about equally unsure of. */
 typedef struct Band
 {
-	double rows; /* the median of their estimates */
+	double doubt; /* the median of their guessed errors, in rows */
 	uint32_t count;
-	float *errors; /* ascending, each divided by the model's guess at it */
+	float *errors; /* ascending, each divided by the guess at it */
 } Band;
 
+typedef struct Bands
+{
+	int count;
+	Band items[MOST_BANDS]; /* by ascending doubt */
+} Bands;
+
+/* A sum is a count times a mean, and takes its interval from theirs. */
 typedef struct Calibration
 {
 	Workload workload;
-	int nbands[STATISTICS];
-	Band bands[STATISTICS][MOST_BANDS]; /* by ascending rows */
+	Bands counts;
+	Bands means;
 } Calibration;
 
 /* Gives the model queries around the sample's rows.  A Matcher must then count the table. */

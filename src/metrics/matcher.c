@@ -113,6 +113,7 @@ VECTORIZED void
 matcher_count_row(Matcher *matcher, const Code *codes, const Value *row, int sign)
 {
 	Mask matches;
+	uint64_t pending = 0;
 
 	memset(&matches, 0xff, sizeof(matches));
 	for (int i = 0; i < matcher->ncolumns; i++)
@@ -124,13 +125,20 @@ matcher_count_row(Matcher *matcher, const Code *codes, const Value *row, int sig
 			matches.words[word] &= mask->words[word];
 	}
 	for (int word = 0; word < WORDS; word++)
-		for (uint64_t bits = matches.words[word]; bits != 0; bits &= bits - 1)
-		{
-			int query = word * 64 + __builtin_ctzll(bits);
+		pending |= (uint64_t) (matches.words[word] != 0) << word;
 
-			matcher->rows[query] += sign;
-			matcher->sums[query] += sign * row[matcher->measures[query]].number;
-		}
+	/* One flat loop, since the end of a loop for each word could not be predicted. */
+	while (pending != 0)
+	{
+		int word = __builtin_ctzll(pending);
+		uint64_t bits = matches.words[word];
+		int query = word * 64 + __builtin_ctzll(bits);
+
+		matches.words[word] = bits &= bits - 1;
+		pending &= pending - (bits == 0);
+		matcher->rows[query] += sign;
+		matcher->sums[query] += sign * row[matcher->measures[query]].number;
+	}
 	matcher->workload->changed_rows++;
 }
 

@@ -11,6 +11,12 @@
 
 #define QUERIES_PER_PART 64
 
+/* Counting takes time for each match, so few queries match more rows than this and this share. */
+#define CHEAP_ROWS 50000
+#define CHEAP_SHARE 0.01
+#define TRIAL_ROWS 200
+#define MOST_TRIES 8
+
 typedef struct Generator
 {
 	const Encoding *encoding;
@@ -78,8 +84,8 @@ draw_measure(Generator *generator, const Code *row)
 	return measure;
 }
 
-static void
-draw_query(Generator *generator, bool dashboard, bool measured, Query *query)
+static Query
+draw_query(Generator *generator, bool dashboard, bool measured)
 {
 	const Code *row = draw_row(generator);
 	int ncolumns = generator->encoding->ncolumns;
@@ -87,25 +93,44 @@ draw_query(Generator *generator, bool dashboard, bool measured, Query *query)
 	int64_t most = dashboard ? 4 : MOST_QUERY_FILTERS - 1;
 	int64_t wanted =
 		least + random_below(&generator->random, CLAMP(ncolumns, least, most) - least + 1);
+	Query query = {.measure = measured ? draw_measure(generator, row) : NO_MEASURE};
 
-	query->measure = measured ? draw_measure(generator, row) : NO_MEASURE;
 	for (int i = 0; i < ncolumns; i++)
 	{
 		const Column *column = &generator->encoding->columns[i];
 		bool filtered = random_below(&generator->random, ncolumns - i) < wanted;
 		CodeRange span = {.first = 0, .end = column->ncodes};
 
-		if (!filtered && i != query->measure)
+		if (!filtered && i != query.measure)
 			continue;
 		if (filtered)
 			span = draw_span(generator, i, row[i], dashboard);
-		if (i == query->measure)
+		if (i == query.measure)
 			span = finite_part(column, span);
 		wanted -= filtered;
-		query->columns[query->nspans] = (uint16_t) i;
-		query->firsts[query->nspans] = span.first;
-		query->ends[query->nspans++] = span.end;
+		query.columns[query.nspans] = (uint16_t) i;
+		query.firsts[query.nspans] = span.first;
+		query.ends[query.nspans++] = span.end;
 	}
+	return query;
+}
+
+static bool
+is_affordable(Generator *generator, const Query *query)
+{
+	double share = GREATER(CHEAP_ROWS / (double) generator->encoding->rows, CHEAP_SHARE);
+	int matches = 0;
+
+	for (int trial = 0; trial < TRIAL_ROWS && share < 1; trial++)
+	{
+		const Code *row = rows_at(generator->sample, trial * generator->sample->count / TRIAL_ROWS);
+		bool passes = true;
+
+		for (int i = 0; i < query->nspans; i++)
+			passes &= row[query->columns[i]] - query->firsts[i] < query->ends[i] - query->firsts[i];
+		matches += passes;
+	}
+	return random_unit(&generator->random) * matches <= share * TRIAL_ROWS;
 }
 
 Workload
@@ -117,7 +142,12 @@ workload_generate(Host *host, const Encoding *encoding, const Rows *sample, uint
 
 	workload.queries = HOST_ARRAY(host, Query, workload.count);
 	for (uint32_t i = 0; i < workload.count; i++)
-		draw_query(&generator, i % 2 == 0, i < workload.count / 2, &workload.queries[i]);
+		for (int tries = 0; tries < MOST_TRIES; tries++)
+		{
+			workload.queries[i] = draw_query(&generator, i % 2 == 0, i < workload.count / 2);
+			if (is_affordable(&generator, &workload.queries[i]))
+				break;
+		}
 	return workload;
 }
 

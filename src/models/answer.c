@@ -181,7 +181,12 @@ tabulate_range(const Column *column, const Question *question, CodeRange range, 
 		}
 		partial_add(&groups[label], rows, range.weight, !range.partial, mean, low, high);
 		if (range.partial)
-			groups[label].variance += answer_cut_variance(rows, range.weight);
+		{
+			double blur = answer_cut_variance(rows, range.weight);
+
+			groups[label].variance += blur;
+			groups[label].blur += blur;
+		}
 	}
 }
 

@@ -32,12 +32,12 @@ buckets_extend(Host *host, Buckets *buckets, Code ncodes)
 		append(buckets, 1);
 }
 
-static double
-magnitude(const Column *column, Code code)
+double
+code_magnitude(const Column *column, Code code)
 {
 	double size = column->spec.scale == SCALE_NONE ? 1 : fabs(column_mean(column, code));
 
-	return size < GRID_LIMIT ? size * (double) column->counts[code] : 0;
+	return size < GRID_LIMIT ? size : 0;
 }
 
 /* A bucket weighs its share of the rows plus its share of the sum, which keeps heavy tails fine. */
@@ -50,11 +50,12 @@ weigh_buckets(const Buckets *buckets, const Column *column, double *weights)
 	for (Code code = 0; code < buckets->ncodes; code++)
 	{
 		rows += (double) column->counts[code];
-		sum += magnitude(column, code);
+		sum += code_magnitude(column, code) * (double) column->counts[code];
 	}
 	for (Code code = 0; code < buckets->ncodes; code++)
-		weights[buckets->of[code]] += (double) column->counts[code] / GREATER(rows, 1) +
-									  (sum > 0 ? magnitude(column, code) / sum : 0);
+		weights[buckets->of[code]] +=
+			(double) column->counts[code] *
+			(1 / GREATER(rows, 1) + (sum > 0 ? code_magnitude(column, code) / sum : 0));
 }
 
 /* Returns the number of runs that weigh at most `limit`.  NULL stays alone. */

@@ -21,6 +21,9 @@ typedef struct Buckets
 /* Gives each code that has no bucket one of its own.  Zeroed Buckets are empty. */
 extern void buckets_extend(Host *host, Buckets *buckets, Code ncodes);
 
+/* The absolute mean of a code's rows: 1 without a scale, and 0 if sums of it could overflow. */
+extern double code_magnitude(const Column *column, Code code);
+
 /* Joins the lightest neighbours, to leave about two thirds.  Writes each old bucket's new one. */
 extern void buckets_coarsen(Buckets *buckets, const Column *column, uint32_t *joined);
 

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "core/numeric.h"
+#include "models/tree/coupling.h"
 
 /* A filter with more runs of codes than this is not worth testing on the sample. */
 #define MOST_SAMPLE_RUNS 16
@@ -19,6 +20,10 @@
 #define HIGHEST_HURDLE 9
 
 #define LEAST_CORRECTION 0.02
+
+/* The noise of a sample is known better than the errors of cells, which calibration must stretch.
+ */
+#define SAMPLE_DOUBT 0.45
 
 typedef struct SampleTest
 {
@@ -78,7 +83,7 @@ test_sample(const SampleTest *test, size_t block, uint16_t *restrict passed)
 			{
 				uint16_t offset = codes[slot * BLOCK_LANES + i] - first;
 
-				passed[i] |= (uint16_t) -(offset < width) & (uint16_t) (1 << slot);
+				passed[i] |= (uint16_t) - (offset < width) & (uint16_t) (1 << slot);
 			}
 	}
 }
@@ -119,6 +124,20 @@ consult_sample(const Index *index, const Estimate *estimate, const SampleTest *t
 			passed_all[i] &= passed[i];
 			explained[i] = explained[i] * share + passes[i] * luck;
 			passes[i] *= share;
+		}
+	}
+	if (estimate->ratios != NULL)
+	{
+		const float *ratios = estimate->ratios + block;
+
+		memcpy(passes, estimate->passes + block, sizeof(passes));
+#pragma omp simd
+		for (int i = 0; i < BLOCK_LANES; i++)
+		{
+			float full = explained[i];
+			float lessened = full * ratios[i];
+
+			explained[i] = ratios[i] < 1 ? lessened : full;
 		}
 	}
 #pragma omp simd
@@ -191,6 +210,20 @@ sum_block(const Index *index, const Estimate *estimate, size_t block, Sums *rest
 			fails_twice[i] += fails_once[i] * rest;
 			fails_once[i] = fails_once[i] * share + passes[i] * rest;
 			passes[i] *= share;
+		}
+	}
+	if (estimate->ratios != NULL)
+	{
+		const float *ratios = estimate->ratios + block;
+		const int32_t *fewest = (const int32_t *) estimate->live.fewest + block;
+
+#pragma omp simd
+		for (int i = 0; i < BLOCK_LANES; i++)
+		{
+			float linked = passes[i] * ratios[i];
+			float most = (float) fewest[i] * per_unit[i];
+
+			passes[i] = LESSER(linked, most);
 		}
 	}
 #pragma omp simd
@@ -298,13 +331,12 @@ conclude(Estimate *estimate, const Sums *sums)
 
 		estimate->correction =
 			fmax(1 + (total(sums->seen) + belief * excess) / uncertain, LEAST_CORRECTION);
-		estimate->doubt += belief * noise / variance;
+		estimate->doubt += SAMPLE_DOUBT * belief * noise / variance;
 	}
 	estimate->rows = estimate->scale * (rows + (estimate->correction - 1) * uncertain);
 	for (int i = 0; i < estimate->nfactors; i++)
 		estimate->blur += factor_blur(&estimate->factors[i], estimate->rows);
-	estimate->variance = variance * estimate->doubt * estimate->scale * estimate->scale +
-						 estimate->blur * estimate->rows;
+	estimate->variance = variance * estimate->doubt * estimate->scale * estimate->scale;
 }
 
 static void
@@ -336,7 +368,7 @@ estimate_box(Host *scratch, Index *index, const Box *box)
 	list_factors(scratch, index, box, &estimate);
 
 	size_t nlanes = index->nlanes;
-	uint32_t *workspace = index_workspace(index, (size_t) estimate.nfactors + 4);
+	uint32_t *workspace = index_workspace(index, (size_t) estimate.nfactors + 5);
 	Live narrowed = {.fewest = workspace + 2 * nlanes, .blocks = workspace + 3 * nlanes};
 
 	estimate.passes = (float *) workspace;
@@ -346,11 +378,18 @@ estimate_box(Host *scratch, Index *index, const Box *box)
 	{
 		Factor *factor = &estimate.factors[i];
 
-		factor->counts = workspace + (i + 4) * nlanes;
+		factor->counts = workspace + (i + 5) * nlanes;
 		factor_count(scratch, index, factor, READING_LIKELY, &estimate.live, factor->counts);
 		narrow(&estimate.live, factor->counts, &narrowed);
 		estimate.live = narrowed;
 	}
+
+	/* The rows of `passes` and `fails_twice` are still free. */
+	float *ratios = (float *) workspace + 4 * nlanes;
+
+	if (couple_factors(scratch, index, estimate.factors, estimate.nfactors, &estimate.live,
+					   workspace, ratios))
+		estimate.ratios = ratios;
 	sum_blocks(index, &estimate, plan_tests(scratch, index, &estimate), &sums);
 	conclude(&estimate, &sums);
 	return estimate;

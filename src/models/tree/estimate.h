@@ -13,9 +13,11 @@ typedef struct Estimate
 	double rows;
 	double variance;
 
-	/* By live lane, if columns were independent: a row's chances to fail no filter, and two or more. */
+	/* By live lane, if columns were independent: a row's chances to fail no filter, and two or
+	 * more. */
 	float *passes;
 	float *fails_twice;
+	const float *ratios; /* by which links have multiplied `passes`, or NULL */
 
 	double scale;      /* the factors' scales, which those chances leave out */
 	double correction; /* multiplies the rows of cells where two filters can fail */

@@ -1,9 +1,11 @@
 #include "models/tree/factor.h"
 
+#include <math.h>
+
 #include "core/numeric.h"
 
-/* How far the rows in a bucket may lean to one side, as a share of the smaller side. */
-#define LEAN 0.3
+/* How far off the smaller side of a cut bucket may be.  A sliver is off by a larger share. */
+#define LEAN 0.15
 
 /* Adds codes that lie in one bucket, or that fill several. */
 static void
@@ -53,6 +55,8 @@ factor_describe(Host *scratch, Index *index, const ColumnFilter *filter)
 	{
 		const Passage *passage = &factor.passages[i];
 
+		factor.is_run = i == 0 || (factor.is_run && below[buckets->edges[passage->first]] ==
+														below[buckets->edges[passage[-1].end]]);
 		factor.passing += passage->passing;
 		factor.certain += passage->certain;
 		factor.scale = GREATER(factor.scale, passage->passing / passage->rows);
@@ -60,28 +64,41 @@ factor_describe(Host *scratch, Index *index, const ColumnFilter *filter)
 	return factor;
 }
 
-static double
-share_of(const Factor *factor, const Passage *passage, Reading reading)
+static uint32_t
+weight_of(const Index *index, const Factor *factor, const Passage *passage, Reading reading)
 {
-	if (reading != READING_LIKELY)
-		return reading == READING_POSSIBLE || passage->certain == passage->rows;
-	return passage->passing > 0 ? passage->passing / passage->rows / factor->scale : 0;
+	if (reading == READING_POSSIBLE || passage->certain == passage->rows)
+		return index->unit;
+	if (reading == READING_CERTAIN || passage->passing <= 0)
+		return 0;
+	return (uint32_t) (passage->passing / passage->rows / factor->scale * index->unit + 0.5);
 }
 
 void
-factor_count(Host *scratch, Index *index, const Factor *factor, Reading reading,
-			 const Live *live, uint32_t *counts)
+factor_count(Host *scratch, Index *index, const Factor *factor, Reading reading, const Live *live,
+			 uint32_t *counts)
 {
 	BucketRange *ranges = HOST_ARRAY(scratch, BucketRange, factor->npassages);
 
 	for (int i = 0; i < factor->npassages; i++)
 	{
 		const Passage *passage = &factor->passages[i];
-		double weight = share_of(factor, passage, reading) * index->unit;
 
-		ranges[i] = (BucketRange){passage->first, passage->end, (uint32_t) (weight + 0.5)};
+		ranges[i] =
+			(BucketRange){passage->first, passage->end, weight_of(index, factor, passage, reading)};
 	}
 	index_count(index, scratch, factor->filter->column, ranges, factor->npassages, live, counts);
+}
+
+void
+factor_count_before(Host *scratch, Index *index, const Factor *factor, const Live *live,
+					uint32_t *counts)
+{
+	const Passage *start = factor->passages;
+	uint32_t left_out = index->unit - weight_of(index, factor, start, READING_LIKELY);
+	BucketRange ranges[] = {{0, start->first, index->unit}, {start->first, start->end, left_out}};
+
+	index_count(index, scratch, factor->filter->column, ranges, left_out > 0 ? 2 : 1, live, counts);
 }
 
 double
@@ -93,7 +110,12 @@ factor_blur(const Factor *factor, double rows)
 	{
 		const Passage *passage = &factor->passages[i];
 		double failing = passage->rows - passage->passing;
-		double lean = LEAN * LESSER(passage->passing, failing) / factor->passing;
+		double smaller = LESSER(passage->passing, failing);
+
+		if (smaller <= 0)
+			continue;
+
+		double lean = LEAN * smaller * cbrt(passage->rows / smaller) / factor->passing;
 
 		blur += passage->passing / factor->passing * failing / passage->rows + rows * lean * lean;
 	}

@@ -28,6 +28,7 @@ typedef struct Factor
 	Passage *passages;
 	double passing; /* rows of the table */
 	double certain;
+	bool is_run; /* no bucket that it skips holds rows */
 
 	/* The highest share that any bucket passes.  Likely counts leave it out, to keep their digits.
 	 */
@@ -40,6 +41,10 @@ extern Factor factor_describe(Host *scratch, Index *index, const ColumnFilter *f
 /* Fills `counts`, as index_count does. */
 extern void factor_count(Host *scratch, Index *index, const Factor *factor, Reading reading,
 						 const Live *live, uint32_t *counts);
+
+/* The same for the rows that come before a run's. */
+extern void factor_count_before(Host *scratch, Index *index, const Factor *factor, const Live *live,
+								uint32_t *counts);
 
 /* Squared error, for each of an answer's `rows`, from guessing how the cut buckets divide. */
 extern double factor_blur(const Factor *factor, double rows);

@@ -11,8 +11,8 @@
 
 #include "core/numeric.h"
 #include "core/random.h"
+#include "models/tree/buckets.h"
 
-#define SCORED_ROWS 1024
 #define MOST_CANDIDATES 32
 
 /* A column's codes in a cell are counted in SLOTS equal spans, then joined into GROUPS quantiles.
@@ -29,6 +29,17 @@
 /* The more groups a column has, the less of its dependence one split removes. */
 #define GROUPS_POWER (-0.4F)
 
+/* Of a category's dependence against a range's, since filters pick categories one by one. */
+#define CATEGORY_WEIGHT 0.15F
+
+/* When categories differ less than by chance, a split keeps this share of its gain for ranges. */
+#define LEAST_RANGE_GAIN 0.02F
+
+/* Of a split's worth to sums of its column: at most this, and this much shared among the columns.
+ */
+#define SUM_WEIGHT 0.5F
+#define SUM_WEIGHTS 4.0F
+
 typedef struct Grouping
 {
 	int count;
@@ -38,8 +49,10 @@ typedef struct Grouping
 
 struct Scorer
 {
+	const Encoding *encoding;
 	const Rows *sample;
 	Random random;
+	float **sizes; /* [ncolumns][ncodes] numbers in units of their mean magnitude, or NULL */
 	float **below; /* [ncolumns][ncodes + 1] share of the table's rows under each code */
 
 	/* Of the cell being scored.  `width` is ncolumns * GROUPS. */
@@ -51,8 +64,29 @@ struct Scorer
 	Grouping *groupings; /* [ncolumns] */
 	float *rows_up_to;   /* [width] the steps' sums */
 	float *weights;      /* [width] chance that a filter ends just after the group */
+	float *contrasts;    /* [width] how much categories differ in their share up to the group */
+	uint16_t *heads;     /* by code: 1 + its last row, or 0 */
 	uint16_t *joint;     /* [GROUPS][width] the steps' sums by the candidate's group */
 };
+
+static float *
+relative_sizes(Host *scratch, const Column *column, int64_t rows)
+{
+	double mean = 0;
+
+	if (column->spec.scale != SCALE_INTEGER && column->spec.scale != SCALE_REAL)
+		return NULL;
+
+	float *sizes = HOST_ARRAY(scratch, float, column->ncodes);
+
+	for (Code code = 0; code < column->ncodes; code++)
+		mean += code_magnitude(column, code) * (double) column->counts[code] /
+				(double) GREATER(rows, 1);
+	for (Code code = 0; code < column->ncodes && mean > 0; code++)
+		sizes[code] =
+			(float) copysign(code_magnitude(column, code) / mean, column_mean(column, code));
+	return sizes;
+}
 
 Scorer *
 scorer_create(Host *scratch, const Encoding *encoding, const Rows *sample)
@@ -60,9 +94,13 @@ scorer_create(Host *scratch, const Encoding *encoding, const Rows *sample)
 	size_t ncolumns = (size_t) encoding->ncolumns;
 	size_t width = ncolumns * GROUPS;
 	Scorer *scorer = HOST_NEW(scratch, Scorer);
+	Code most_codes = 0;
 
-	*scorer = (Scorer){.sample = sample,
+	*scorer = (Scorer){.encoding = encoding,
+					   .sample = sample,
+					   .contrasts = HOST_ARRAY(scratch, float, width),
 					   .below = HOST_ARRAY(scratch, float *, ncolumns),
+					   .sizes = HOST_ARRAY(scratch, float *, ncolumns),
 					   .width = (int) width,
 					   .codes = HOST_ARRAY(scratch, Code, ncolumns * SCORED_ROWS),
 					   .groups = HOST_ARRAY(scratch, uint8_t, ncolumns * SCORED_ROWS),
@@ -76,6 +114,9 @@ scorer_create(Host *scratch, const Encoding *encoding, const Rows *sample)
 		const Column *column = &encoding->columns[i];
 		int64_t rows = 0;
 
+		most_codes = GREATER(most_codes, column->ncodes);
+
+		scorer->sizes[i] = relative_sizes(scratch, column, encoding->rows);
 		scorer->below[i] = HOST_ARRAY(scratch, float, column->ncodes + 1);
 		for (Code code = 0; code < column->ncodes; code++)
 		{
@@ -83,6 +124,7 @@ scorer_create(Host *scratch, const Encoding *encoding, const Rows *sample)
 			scorer->below[i][code + 1] = (float) rows / (float) GREATER(encoding->rows, 1);
 		}
 	}
+	scorer->heads = HOST_ARRAY(scratch, uint16_t, most_codes);
 	return scorer;
 }
 
@@ -143,6 +185,8 @@ group_codes(Scorer *scorer, int column)
 		slots[slot] = (uint16_t) group;
 	}
 	grouping->count = group + 1;
+	while (++group < GROUPS)
+		rows_up_to[group] = (float) nrows;
 	for (int i = 0; i < nrows; i++)
 		groups[i] = (uint8_t) slots[slot_of(codes[i], least, shift)];
 }
@@ -166,30 +210,121 @@ weigh_groups(Scorer *scorer, int column)
 							  below[grouping->last[i + 1] + 1] - below[grouping->last[i] + 1]);
 }
 
-static VECTORIZED void
-describe_rows(Scorer *scorer, const uint32_t *members, uint32_t count)
+static void
+group_members(Scorer *scorer, const Members *members)
 {
-	static const uint8_t stairs[2 * GROUPS] = {
-		[GROUPS] = 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 	int ncolumns = scorer->sample->ncolumns;
-	int nrows = scorer->nrows = (int) LESSER(count, SCORED_ROWS);
+	uint32_t nrows = LESSER(members->count, SCORED_ROWS);
+	uint64_t stride = ((uint64_t) members->count << 32) / nrows;
 
-	for (int i = 0; i < nrows; i++)
+	scorer->nrows = (int) nrows;
+	for (uint32_t i = 0; i < nrows; i++)
+		__builtin_prefetch(rows_at(scorer->sample, members->rows[i * stride >> 32]));
+	for (uint32_t i = 0; i < nrows; i++)
 	{
-		const Code *row = rows_at(scorer->sample, members[(uint64_t) i * count / nrows]);
+		const Code *row = rows_at(scorer->sample, members->rows[i * stride >> 32]);
 
 		for (int column = 0; column < ncolumns; column++)
 			scorer->codes[column * SCORED_ROWS + i] = row[column];
 	}
 	for (int column = 0; column < ncolumns; column++)
-	{
-		const uint8_t *groups = scorer->groups + (size_t) column * SCORED_ROWS;
-		uint8_t *steps = scorer->steps + (size_t) column * GROUPS;
-
 		group_codes(scorer, column);
-		weigh_groups(scorer, column);
-		for (int i = 0; i < nrows; i++)
-			memcpy(steps + (size_t) i * scorer->width, stairs + GROUPS - groups[i], GROUPS);
+}
+
+static void
+write_steps(Scorer *scorer, int column)
+{
+	static const uint8_t stairs[2 * GROUPS] = {
+		[GROUPS] = 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+	const uint8_t *groups = scorer->groups + (size_t) column * SCORED_ROWS;
+	uint8_t *steps = scorer->steps + (size_t) column * GROUPS;
+	size_t width = (size_t) scorer->width;
+	size_t nrows = (size_t) scorer->nrows;
+
+	for (size_t i = 0; i < nrows; i++)
+		memcpy(steps + i * width, stairs + GROUPS - groups[i], GROUPS);
+}
+
+static inline void
+add_steps(const Scorer *scorer, int row, uint16_t *restrict sums)
+{
+	size_t width = (size_t) scorer->width;
+	const uint8_t *restrict steps = scorer->steps + row * width;
+
+	for (size_t j = 0; j < width; j++)
+		sums[j] += steps[j];
+}
+
+/*
+ * Adds, for every split of the other columns, the chi-squared of its sides against this column's
+ * categories, less what chance gives.  Quantiles would average thousands of categories away.
+ */
+static VECTORIZED void
+contrast_categories(Scorer *scorer, int column)
+{
+	const Code *codes = scorer->codes + (size_t) column * SCORED_ROWS;
+	const float *restrict rows_up_to = scorer->rows_up_to;
+	float *restrict contrasts = scorer->contrasts;
+	uint16_t *sums = scorer->joint;
+	size_t width = (size_t) scorer->width;
+	float nrows = (float) scorer->nrows;
+	float per_row = 1 / nrows;
+	uint16_t earlier[SCORED_ROWS];
+	float own[GROUPS];
+
+	memcpy(own, contrasts + column * GROUPS, sizeof(own));
+	for (int i = 0; i < scorer->nrows; i++)
+	{
+		earlier[i] = scorer->heads[codes[i]];
+		scorer->heads[codes[i]] = (uint16_t) (i + 1);
+	}
+	for (int i = 0; i < scorer->nrows; i++)
+	{
+		int head = scorer->heads[codes[i]];
+		float rows = 0;
+
+		scorer->heads[codes[i]] = 0;
+		if (head == 0 || earlier[head - 1] == 0)
+			continue;
+		memset(sums, 0, width * sizeof(uint16_t));
+		for (; head != 0; head = earlier[head - 1], rows++)
+			add_steps(scorer, head - 1, sums);
+
+		float scale = CATEGORY_WEIGHT * nrows / rows;
+		float chance = rows * (nrows - rows) / (nrows - 1);
+
+		for (size_t j = 0; j < width; j++)
+		{
+			float share = rows_up_to[j] * per_row;
+			float excess = (float) sums[j] - rows * share;
+
+			contrasts[j] += scale * (excess * excess - chance * share * (1 - share));
+		}
+	}
+	memcpy(contrasts + column * GROUPS, own, sizeof(own));
+}
+
+/* A sum suffers most from the few large numbers in it, so setting those apart is worth more. */
+static void
+rate_for_sums(const Scorer *scorer, int column, float *worth)
+{
+	const float *sizes = scorer->sizes[column];
+	const float *rows_up_to = scorer->rows_up_to + (size_t) column * GROUPS;
+	size_t first = (size_t) column * SCORED_ROWS;
+	float nrows = (float) scorer->nrows;
+	float weight = LESSER(SUM_WEIGHT, SUM_WEIGHTS / (float) scorer->sample->ncolumns);
+	float sums[GROUPS] = {0};
+
+	for (size_t i = first; sizes != NULL && i < first + scorer->nrows; i++)
+		sums[scorer->groups[i]] += sizes[scorer->codes[i]];
+	for (int group = 1; group < GROUPS; group++)
+		sums[group] += sums[group - 1];
+	for (int group = 0; group + 1 < scorer->groupings[column].count; group++)
+	{
+		float left = rows_up_to[group];
+		float excess = sums[group] - left / nrows * sums[GROUPS - 1];
+
+		worth[group] = 1 + weight * excess * excess / (left * (nrows - left));
 	}
 }
 
@@ -204,16 +339,13 @@ try_column(Scorer *scorer, int column, Cut *best)
 	size_t own = (size_t) column * GROUPS;
 	float nrows = (float) scorer->nrows;
 	float own_weights[GROUPS];
+	float worth[GROUPS];
+
+	rate_for_sums(scorer, column, worth);
 
 	memset(scorer->joint, 0, grouping->count * width * sizeof(uint16_t));
 	for (int i = 0; i < scorer->nrows; i++)
-	{
-		uint16_t *restrict sums = scorer->joint + groups[i] * width;
-		const uint8_t *restrict steps = scorer->steps + i * width;
-
-		for (size_t j = 0; j < width; j++)
-			sums[j] += steps[j];
-	}
+		add_steps(scorer, i, scorer->joint + groups[i] * width);
 	memcpy(own_weights, weights + own, sizeof(own_weights));
 	memset(weights + own, 0, sizeof(own_weights));
 
@@ -235,12 +367,15 @@ try_column(Scorer *scorer, int column, Cut *best)
 				float excess = (float) left_sums[at + j] - share * rows_up_to[at + j];
 
 				errors[j] += excess * excess * weights[at + j];
-				next_sums[at + j] += left_sums[at + j];
 			}
+		for (size_t j = 0; j < width; j++)
+			next_sums[j] += left_sums[j];
 		for (int j = 0; j < GROUPS; j++)
 			error += errors[j];
 
-		float gain = scale * error / (left * (nrows - left));
+		float gain = scale * worth[group] *
+					 GREATER(error + scorer->contrasts[own + group], error * LEAST_RANGE_GAIN) /
+					 (left * (nrows - left));
 
 		if (gain > best->gain && LESSER(left, nrows - left) >= LEAST_CELL_ROWS)
 			*best = (Cut){(uint32_t) column,
@@ -250,17 +385,29 @@ try_column(Scorer *scorer, int column, Cut *best)
 }
 
 Cut
-scorer_best_cut(Scorer *scorer, const uint32_t *members, uint32_t count)
+scorer_best_cut(Scorer *scorer, const Members *members)
 {
 	int ncolumns = scorer->sample->ncolumns;
 	int candidates = 0;
 	Cut best = {0};
 
-	if (count < 2 * LEAST_CELL_ROWS)
+	if (members->count < 2 * LEAST_CELL_ROWS)
 		return best;
-	describe_rows(scorer, members, count);
+	group_members(scorer, members);
 	for (int column = 0; column < ncolumns; column++)
-		candidates += scorer->groupings[column].count > 1;
+	{
+		weigh_groups(scorer, column);
+		write_steps(scorer, column);
+	}
+	memset(scorer->contrasts, 0, scorer->width * sizeof(float));
+	for (int column = 0; column < ncolumns; column++)
+	{
+		if (scorer->groupings[column].count == 1)
+			continue;
+		candidates++;
+		if (scorer->encoding->columns[column].spec.scale == SCALE_NONE)
+			contrast_categories(scorer, column);
+	}
 
 	/* A wide table tries a random few of its columns, so that time grows with width, not its
 	 * square. */
@@ -271,6 +418,31 @@ scorer_best_cut(Scorer *scorer, const uint32_t *members, uint32_t count)
 			try_column(scorer, column, &best);
 			wanted--;
 		}
-	best.gain *= powf((float) count, ROWS_POWER);
+	best.gain *= powf((float) members->count, ROWS_POWER);
 	return best;
+}
+
+int
+scorer_ranks(Scorer *scorer, const Members *members, float *ranks)
+{
+	group_members(scorer, members);
+	for (size_t column = 0; column < (size_t) scorer->sample->ncolumns; column++)
+	{
+		const float *rows_up_to = scorer->rows_up_to + column * GROUPS;
+		float middles[GROUPS];
+		float squares = 0;
+		float before = 0;
+
+		for (int group = 0; group < GROUPS; before = rows_up_to[group++])
+		{
+			middles[group] = before + rows_up_to[group] - (float) scorer->nrows;
+			squares += (rows_up_to[group] - before) * middles[group] * middles[group];
+		}
+
+		float scale = squares > 0 ? 1 / sqrtf(squares) : 0;
+
+		for (size_t i = column * SCORED_ROWS; i < column * SCORED_ROWS + scorer->nrows; i++)
+			ranks[i] = scale * middles[scorer->groups[i]];
+	}
+	return scorer->nrows;
 }

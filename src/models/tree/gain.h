@@ -7,6 +7,16 @@
 /* A cell with fewer rows counts as a copy of them. */
 #define LEAST_CELL_ROWS 5
 
+/* A larger cell is judged by this many of its rows. */
+#define SCORED_ROWS 1024
+
+/* A cell's rows in the sample. */
+typedef struct Members
+{
+	uint32_t *rows;
+	uint32_t count;
+} Members;
+
 typedef struct Cut
 {
 	uint32_t column;
@@ -18,7 +28,10 @@ typedef struct Scorer Scorer;
 
 extern Scorer *scorer_create(Host *scratch, const Encoding *encoding, const Rows *sample);
 
-/* `members` are the cell's rows in the sample.  Each side keeps LEAST_CELL_ROWS of them. */
-extern Cut scorer_best_cut(Scorer *scorer, const uint32_t *members, uint32_t count);
+/* Each side keeps LEAST_CELL_ROWS of the members. */
+extern Cut scorer_best_cut(Scorer *scorer, const Members *members);
+
+/* Writes [ncolumns][SCORED_ROWS] ranks whose dot products are correlations.  Returns the rows. */
+extern int scorer_ranks(Scorer *scorer, const Members *members, float *ranks);
 
 #endif

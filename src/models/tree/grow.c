@@ -1,63 +1,96 @@
-#include "models/tree/grow.h"
+/* Splits the sample best first, until there are enough cells or no split helps. */
+#include "models/tree/tree.h"
 
-#include "models/tree/gain.h"
+#include <string.h>
 
-typedef struct Leaf
-{
-	uint32_t *members; /* rows of the sample */
-	uint32_t count;
-	Cut cut;
-} Leaf;
+#include "core/numeric.h"
 
-/* Moves the rows at or past the leaf's threshold to `right`. */
+/* Moves the rows at or past the threshold to `right`. */
 static void
-divide_leaf(const Rows *sample, Leaf *leaf, Leaf *right)
+divide_cell(const Rows *sample, Cut cut, Members *cell, Members *right)
 {
-	uint32_t *members = leaf->members;
+	const Code *codes = sample->codes + cut.column;
+	size_t stride = (size_t) sample->ncolumns;
+	uint32_t *rows = cell->rows;
 	uint32_t left = 0;
 
-	for (uint32_t i = 0; i < leaf->count; i++)
+	/* The right-hand rows wait in the spare array that `right` comes with, and keep their order. */
+	for (uint32_t i = 0, count = cell->count; i < count; i++)
 	{
-		uint32_t row = members[i];
+		uint32_t row = rows[i];
 
-		members[i] = members[left];
-		members[left] = row;
-		left += rows_at(sample, row)[leaf->cut.column] < leaf->cut.threshold;
+		right->rows[i - left] = rows[left] = row;
+		left += codes[row * stride] < cut.threshold;
 	}
-	*right = (Leaf){.members = members + left, .count = leaf->count - left};
-	leaf->count = left;
+	right->count = cell->count - left;
+	right->rows = memcpy(rows + left, right->rows, right->count * sizeof(uint32_t));
+	cell->count = left;
 }
 
-uint32_t
-grow_splits(Host *host, const Encoding *encoding, const Rows *sample, uint32_t most, Split *splits)
+static uint32_t
+best_cell(const Cut *cuts, uint32_t count)
 {
-	Host *scratch = host->open_arena(host);
-	Scorer *scorer = scorer_create(scratch, encoding, sample);
-	Leaf *leaves = HOST_ARRAY(scratch, Leaf, most + 1);
-	uint32_t count = 0;
+	uint32_t best = 0;
+	float gain = 0;
 
-	leaves->count = (uint32_t) sample->count;
-	leaves->members = HOST_ARRAY(scratch, uint32_t, leaves->count);
-	for (uint32_t i = 0; i < leaves->count; i++)
-		leaves->members[i] = i;
-	leaves->cut = scorer_best_cut(scorer, leaves->members, leaves->count);
-	for (; count < most; count++)
+	for (uint32_t i = 0; i < count; i++)
+		if (__builtin_expect(cuts[i].gain > gain, 0))
+			gain = cuts[best = i].gain;
+	return best;
+}
+
+typedef struct Growth
+{
+	const Rows *sample;
+	Scorer *scorer;
+	Members *cells;
+	Cut *cuts; /* each cell's best */
+	uint32_t *spare;
+} Growth;
+
+static void
+split_until(Tree *tree, const Growth *growth, uint32_t nsplits)
+{
+	Members *cells = growth->cells;
+	Cut *cuts = growth->cuts;
+
+	while (tree->nsplits < nsplits)
 	{
-		Leaf *best = leaves;
-		Leaf *right = &leaves[count + 1];
-		float gain = 0;
+		uint32_t right = tree->nsplits + 1;
+		uint32_t best = best_cell(cuts, right);
 
-		for (Leaf *leaf = leaves; leaf < right; leaf++)
-			if (leaf->cut.gain > gain)
-				gain = (best = leaf)->cut.gain;
-		if (gain == 0)
+		if (cuts[best].gain == 0)
 			break;
-		splits[count] = (Split){(uint32_t) (best - leaves), best->cut.column, best->cut.threshold};
-		divide_leaf(sample, best, right);
-		best->cut = scorer_best_cut(scorer, best->members, best->count);
-		right->cut = scorer_best_cut(scorer, right->members, right->count);
-		host_check(host);
+		tree->splits[tree->nsplits++] = (Split){best, cuts[best].column, cuts[best].threshold};
+		cells[right].rows = growth->spare;
+		divide_cell(growth->sample, cuts[best], &cells[best], &cells[right]);
+		cuts[best] = scorer_best_cut(growth->scorer, &cells[best]);
+		cuts[right] = scorer_best_cut(growth->scorer, &cells[right]);
+		host_check(tree->host);
 	}
+}
+
+void
+tree_grow(Tree *tree, const Rows *sample, uint32_t most_splits)
+{
+	Host *scratch = tree->host->open_arena(tree->host);
+	Growth growth = {sample, scorer_create(scratch, tree->encoding, sample),
+					 HOST_ARRAY(scratch, Members, most_splits + 1),
+					 HOST_ARRAY(scratch, Cut, most_splits + 1),
+					 HOST_ARRAY(scratch, uint32_t, sample->count)};
+	Members *root = growth.cells;
+
+	*root = (Members){HOST_ARRAY(scratch, uint32_t, sample->count), (uint32_t) sample->count};
+	for (uint32_t i = 0; i < root->count; i++)
+		root->rows[i] = i;
+	growth.cuts[0] = scorer_best_cut(growth.scorer, root);
+	tree->splits = HOST_ARRAY(tree->host, Split, most_splits);
+	split_until(tree, &growth, LESSER(most_splits, MOST_SAMPLED_CELLS - 1));
+	links_learn(tree->host, &tree->links, growth.scorer, sample->ncolumns, growth.cells,
+				tree->nsplits + 1);
+
+	/* With no links the cells lean no common way, and more of them do more than a sample would. */
+	if (tree->links.count == 0)
+		split_until(tree, &growth, most_splits);
 	scratch->close_arena(scratch);
-	return count;
 }

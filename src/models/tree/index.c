@@ -148,25 +148,46 @@ index_rows_below(Index *index, int column)
 const uint16_t *
 index_sampled_codes(Index *index, int column)
 {
-	if (index->columns[column].sampled != NULL)
-		return index->columns[column].sampled;
+	size_t stride = (size_t) index->nlanes * SAMPLE_SLOTS;
 
-	int ncolumns = index->tree->encoding->ncolumns;
-	uint16_t *codes =
-		host_aligned_array(index->host, (size_t) index->nlanes * SAMPLE_SLOTS, sizeof(uint16_t));
-	Rows sample = rows_allocate(index->host, SAMPLE_SLOTS, ncolumns);
+	if (index->sampled != NULL)
+		return index->sampled + column * stride;
+
+	size_t ncolumns = (size_t) index->tree->encoding->ncolumns;
+	uint16_t *codes = host_aligned_array(index->host, ncolumns * stride, sizeof(uint16_t));
+	Rows sample = rows_allocate(index->host, SAMPLE_SLOTS, (int) ncolumns);
 
 	for (size_t lane = 0; lane < index->tree->ncells; lane++)
 	{
-		uint16_t *block = codes + lane / BLOCK_LANES * BLOCK_LANES * SAMPLE_SLOTS;
+		uint16_t *first =
+			codes + lane / BLOCK_LANES * BLOCK_LANES * SAMPLE_SLOTS + lane % BLOCK_LANES;
 
 		cell_read_sample(index->cells[lane], &sample);
 		for (int64_t slot = 0; slot < sample.count; slot++)
-			block[slot * BLOCK_LANES + lane % BLOCK_LANES] =
-				(uint16_t) rows_at(&sample, slot)[column];
+			for (size_t i = 0; i < ncolumns; i++)
+				first[i * stride + slot * BLOCK_LANES] = (uint16_t) rows_at(&sample, slot)[i];
 	}
-	index->host->release(index->host, sample.codes);
-	return index->columns[column].sampled = codes;
+	index->sampled = codes;
+	return codes + column * stride;
+}
+
+/* Cells for new codes take the mean of the trained ones. */
+const int8_t *
+index_strengths(Index *index, int link)
+{
+	if (index->strengths[link] != NULL)
+		return index->strengths[link];
+
+	const Tree *tree = index->tree;
+	int8_t *strengths = HOST_ARRAY(index->host, int8_t, index->nlanes);
+	int64_t ntrained = tree->nsplits + 1;
+	int64_t sum = 0;
+
+	for (int64_t lane = 0; lane < ntrained; lane++)
+		sum += strengths[lane] =
+			tree->links.items[link].strengths[index->cells[lane] - tree->cells];
+	memset(strengths + ntrained, (int) (sum / ntrained), index->nlanes - ntrained);
+	return index->strengths[link] = strengths;
 }
 
 void

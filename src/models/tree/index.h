@@ -12,7 +12,8 @@
 
 #define BLOCK_LANES 32
 
-/* Ends a list of blocks.  Over a counted list GCC interleaves the turns, and gives up on vectors. */
+/* Ends a list of blocks.  Over a counted list GCC interleaves the turns, and gives up on vectors.
+ */
 #define NO_BLOCK UINT32_MAX
 
 /* The cells that may still hold passing rows. */
@@ -57,7 +58,6 @@ typedef struct ColumnIndex
 	int uses;
 	struct Postings *postings;
 	int64_t *below;
-	uint16_t *sampled;
 	Moments *moments;
 	double *means; /* that the moments were made with */
 } ColumnIndex;
@@ -78,7 +78,9 @@ typedef struct Index
 	uint16_t *filled; /* a bit for each sampled row */
 	float *unsampled; /* rows that each sampled one stands for, itself aside */
 
+	int8_t *strengths[MOST_LINKS];
 	Live all;
+	uint16_t *sampled;
 
 	/* Reused by each question, since fresh memory would cost more than the answer. */
 	uint32_t *workspace;
@@ -91,7 +93,8 @@ extern void index_drop(Tree *tree);
 /* [count][nlanes] words, which last until the next call. */
 extern uint32_t *index_workspace(Index *index, size_t count);
 
-/* Writes each live lane's weighted rows in the ranges, which are disjoint.  Others get any count. */
+/* Writes each live lane's weighted rows in the ranges, which are disjoint.  Others get any count.
+ */
 extern void index_count(Index *index, Host *scratch, int column, const BucketRange *ranges,
 						int nranges, const Live *live, uint32_t *counts);
 
@@ -100,6 +103,9 @@ extern const int64_t *index_rows_below(Index *index, int column);
 
 /* [nlanes / BLOCK_LANES][SAMPLE_SLOTS][BLOCK_LANES] codes of a column that has at most 2^16. */
 extern const uint16_t *index_sampled_codes(Index *index, int column);
+
+/* [nlanes] of a link. */
+extern const int8_t *index_strengths(Index *index, int link);
 
 /* [nlanes] */
 extern const Moments *index_moments(Index *index, int column, const double *means);

@@ -5,10 +5,6 @@
 #include "models/tree/gain.h"
 #include "models/tree/index.h"
 
-/* An answer's time grows with the cells.  Together these fill 58 blocks and sample 29,696 rows. */
-#define MOST_TRAINED_CELLS 3456
-#define MOST_NEW_CELLS 256
-
 #define ROWS_PER_CELL 14
 #define LEAST_CELL_BYTES_PER_COLUMN 8
 #define TRAINED_PER_NEW_CELL 8
@@ -24,7 +20,9 @@
 /* A table that can spare fewer has cells so small that a sample would add little. */
 #define LEAST_SLOTS 4
 
-#define DEFAULT_MAX_SIZE 4000000
+#define DEFAULT_COLUMN_SIZE 2e5
+#define LEAST_DEFAULT_SIZE 4e6
+#define MOST_DEFAULT_SIZE 16e6
 
 /* Left free by training, for the rows to come. */
 #define HEADROOM 0.1
@@ -63,7 +61,9 @@ encoding_size(Host *host, const Encoding *encoding)
 static size_t
 cell_budget(Host *host, const Encoding *encoding, const Options *options)
 {
-	double size = option_number(options, "max_size", DEFAULT_MAX_SIZE);
+	double size = option_number(
+		options, "max_size",
+		CLAMP(DEFAULT_COLUMN_SIZE * encoding->ncolumns, LEAST_DEFAULT_SIZE, MOST_DEFAULT_SIZE));
 	double dictionaries = (double) encoding_size(host, encoding);
 	double budget = size - dictionaries - LESSER(OVERHEAD_BYTES, size * OVERHEAD_SHARE);
 
@@ -130,13 +130,13 @@ tree_train(Model *model, const Options *options, const Rows *sample)
 	uint32_t most = (uint32_t) LESSER(LESSER(encoding->rows / ROWS_PER_CELL, affordable),
 									  MOST_TRAINED_CELLS - 1);
 
-	tree->splits = HOST_ARRAY(tree->host, Split, most);
-	tree->nsplits = grow_splits(tree->host, encoding, sample, most, tree->splits);
+	tree_grow(tree, sample, most);
 	add_cells(tree, tree->nsplits + 1);
 
 	double slots = storable_rows(tree) / (tree->ncells + new_cells_for(tree->nsplits));
 
-	tree->slots = slots < LEAST_SLOTS ? 0 : (uint32_t) LESSER(slots, SAMPLE_SLOTS);
+	if (slots >= LEAST_SLOTS && tree->ncells <= MOST_SAMPLED_CELLS)
+		tree->slots = (uint32_t) LESSER(slots, SAMPLE_SLOTS);
 }
 
 static bool
@@ -226,6 +226,7 @@ tree_save(const Model *model, Writer *writer)
 	}
 	for (int i = 0; i < model->encoding->ncolumns; i++)
 		buckets_save(&tree->buckets[i], writer);
+	links_save(&tree->links, tree->nsplits + 1, writer);
 	writer_section(writer);
 	for (uint32_t i = 0; i < tree->ncells; i++)
 		cell_save(&tree->cells[i], model->encoding->ncolumns, writer);
@@ -255,6 +256,7 @@ tree_load(Model *model, Reader *reader)
 	}
 	for (int i = 0; i < encoding->ncolumns; i++)
 		buckets_load(tree->host, &tree->buckets[i], encoding->columns[i].ncodes, reader);
+	links_load(tree->host, &tree->links, encoding->ncolumns, tree->nsplits + 1, reader);
 	add_cells(tree, tree->nsplits + 1 + new_cells_for(tree->nsplits));
 	for (uint32_t i = 0; i < tree->ncells && !reader->damaged; i++)
 	{

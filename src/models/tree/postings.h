@@ -12,6 +12,7 @@ typedef struct Postings Postings;
 extern Postings *postings_build(const Index *index, int column);
 
 /* Adds each live lane's weighted rows in the range to `counts`. */
-extern void postings_add(const Postings *postings, const BucketRange *range, const Live *live, uint32_t *counts);
+extern void postings_add(const Postings *postings, const BucketRange *range, const Live *live,
+						 uint32_t *counts);
 
 #endif

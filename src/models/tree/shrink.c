@@ -34,7 +34,7 @@ typedef struct Shrinker
 size_t
 tree_size(const Tree *tree)
 {
-	size_t size = 0;
+	size_t size = (size_t) tree->links.count * (tree->nsplits + 1);
 
 	for (uint32_t i = 0; i < tree->ncells; i++)
 		size += cell_saved_size(&tree->cells[i], tree->encoding->ncolumns);
@@ -155,6 +155,8 @@ undo_last_split(Shrinker *shrinker)
 	}
 	packer_finish(&shrinker->packer, kept, merge_samples(shrinker, kept, gone));
 	kept->rows += gone->rows;
+	links_join_cells(&tree->links, (uint32_t) (kept - tree->cells), tree->ncells,
+					 (double) gone->rows / GREATER(kept->rows, 1));
 	cell_release(tree->host, gone);
 	host_check(tree->host);
 }

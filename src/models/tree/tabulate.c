@@ -68,10 +68,11 @@ add_rows(const Tabulation *work, const Portion *portion)
 	Partial *group = &work->groups[portion->group];
 	double rows = work->weight * portion->passes;
 	double chance = work->cell_rows * portion->passes * portion->fails_twice;
+	double blur = rows * (estimate->blur + portion->blur);
 
 	group->rows += rows;
-	group->variance += chance * estimate->doubt * estimate->scale * estimate->scale +
-					   rows * (estimate->blur + portion->blur);
+	group->variance += chance * estimate->doubt * estimate->scale * estimate->scale + blur;
+	group->blur += blur;
 	return rows;
 }
 
@@ -237,7 +238,8 @@ tree_tabulate(Host *scratch, const Model *model, const Question *question, Parti
 	if (question->nkeys == 0 && question->measure == NO_MEASURE)
 	{
 		groups->rows += estimate.rows;
-		groups->variance += estimate.variance;
+		groups->variance += estimate.variance + estimate.blur * estimate.rows;
+		groups->blur += estimate.blur * estimate.rows;
 		if (!question->wants_bounds)
 			return;
 	}
@@ -248,7 +250,8 @@ tree_tabulate(Host *scratch, const Model *model, const Question *question, Parti
 	match_factors(&work);
 
 	/* A cut bucket whose guessed share rounds to nothing leaves a dead cell with possible rows. */
-	for (uint32_t first = 0, *live = estimate.live.blocks; first < index->nlanes; first += BLOCK_LANES)
+	for (uint32_t first = 0, *live = estimate.live.blocks; first < index->nlanes;
+		 first += BLOCK_LANES)
 	{
 		bool is_live = *live == first;
 

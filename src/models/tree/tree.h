@@ -12,7 +12,20 @@
 #include "models/model.h"
 #include "models/tree/buckets.h"
 #include "models/tree/cell.h"
-#include "models/tree/grow.h"
+#include "models/tree/links.h"
+
+/* An answer's time grows with the cells, and doubles with a sample.  All sample 29,696 rows. */
+#define MOST_TRAINED_CELLS 7936
+#define MOST_SAMPLED_CELLS 3456
+#define MOST_NEW_CELLS 256
+
+/* Split i moves the rows of `cell` whose code is at least `threshold` to the new cell i + 1. */
+typedef struct Split
+{
+	uint32_t cell;
+	uint32_t column;
+	Code threshold;
+} Split;
 
 typedef struct Tree
 {
@@ -20,7 +33,8 @@ typedef struct Tree
 	const Encoding *encoding;
 	Buckets *buckets; /* [ncolumns] */
 	uint32_t nsplits;
-	Split *splits;
+	Split *splits; /* the most useful first */
+	Links links;
 	uint32_t ncells; /* nsplits + 1, and then the cells for new codes once training has ended */
 	Cell *cells;
 	uint32_t slots; /* rows that a cell may sample */
@@ -38,6 +52,9 @@ tree_is_training(const Tree *tree)
 {
 	return tree->ncells == tree->nsplits + 1;
 }
+
+/* Learns the splits and the links. */
+extern void tree_grow(Tree *tree, const Rows *sample, uint32_t most_splits);
 
 /* Writes the cell of each row. */
 extern void tree_route(Host *scratch, const Tree *tree, const Rows *rows, uint16_t *cells);
