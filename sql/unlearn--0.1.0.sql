@@ -10,6 +10,9 @@ COMMENT ON SCHEMA unlearn IS 'learned models of tables';
 CREATE SEQUENCE unlearn.next_model AS integer;
 CREATE SEQUENCE unlearn.next_id;
 
+-- Backends cache models under these numbers, so a new installation must not repeat an earlier one's.
+SELECT setval('unlearn.next_id', (extract(epoch FROM clock_timestamp()) * 1e6)::bigint);
+
 CREATE TABLE unlearn.definition (
     id integer PRIMARY KEY,
     name text COLLATE "C" NOT NULL UNIQUE,
@@ -187,12 +190,14 @@ COMMENT ON FUNCTION unlearn.explain IS 'what the planner takes from models for a
 
 -- Dump and restore.  These two tables stay empty.  pg_dump appends their conditions to its SELECT,
 -- and so saves what the views show the dumping role; on restore, triggers put it back in place.
+-- The conditions call the views' functions, since pg_dump refuses to read a view.
 
 CREATE TABLE unlearn.dumped_model (
     source text, kind text, columns text[], options jsonb, name text, version bigint
 ) USING heap;
 SELECT pg_catalog.pg_extension_config_dump('unlearn.dumped_model', $$
-    WHERE false UNION ALL SELECT source::text, kind, columns, options, name, version FROM unlearn.models$$);
+    WHERE false UNION ALL
+    SELECT source::text, kind, columns, options, name, version FROM unlearn.visible_models()$$);
 
 CREATE TABLE unlearn.dumped_receipt (
     finished_at timestamptz, model text, source text, source_name text, owner text, version bigint,
@@ -221,12 +226,14 @@ BEGIN
         VALUES (NEW.finished_at, nextval('unlearn.next_id'), NEW.model, to_regclass(NEW.source),
                 NEW.source_name, to_regrole(NEW.owner), NEW.version, NEW.method, NEW.reason,
                 NEW.deleted_rows, NEW.inserted_rows, NEW.snapshot, NEW.started_at);
-    ELSIF to_regclass(NEW.source) IS NULL THEN
-        RAISE WARNING 'model "%" is not restored, because table % is missing', NEW.name, NEW.source;
-    ELSE
-        PERFORM unlearn.restore_model(
-            to_regclass(NEW.source), NEW.kind, NEW.columns, NEW.options, NEW.name, NEW.version);
+        RETURN NULL;
     END IF;
+    BEGIN
+        PERFORM unlearn.restore_model(
+            NEW.source::regclass, NEW.kind, NEW.columns, NEW.options, NEW.name, NEW.version);
+    EXCEPTION WHEN data_exception OR syntax_error_or_access_rule_violation OR invalid_schema_name THEN
+        RAISE WARNING 'model "%" is not restored: %', NEW.name, SQLERRM;
+    END;
     RETURN NULL;
 END
 $$;
