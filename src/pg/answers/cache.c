@@ -187,7 +187,9 @@ cache_table(Relation table)
 	*entry = (TableEntry){.table = RelationGetRelid(table), .context = context};
 	fill_table_entry(entry, table);
 	MemoryContextSwitchTo(caller);
-	entry->current = invalidations == before;
+
+	/* A gap can close unannounced, as when an inheritance child is dropped. */
+	entry->current = invalidations == before && entry->models.gap == NULL;
 	tables = keep(tables, entry, context);
 	return &entry->models;
 }

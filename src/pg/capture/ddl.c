@@ -2,18 +2,22 @@
 
 #include "pg/capture/ddl.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
 #include "commands/event_trigger.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "pg/base/compat.h"
 #include "pg/base/locks.h"
 #include "pg/base/text_list.h"
+#include "pg/capture/buffer.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/queue.h"
 #include "pg/manage/columns.h"
@@ -39,20 +43,35 @@ ddl_init(void)
 	object_access_hook = on_object_access;
 }
 
-/* Models of the table, of those above it, and of its partitions. */
-static List *
-models_around(Oid table)
+/* Whether the table was created OF the composite type that `relation` stands for. */
+static bool
+is_typed_by(Oid table, Oid relation)
 {
-	List *members = table_members(table, NoLock);
-	List *all = list_length(members) > 1 ? definition_list() : NIL;
-	List *found = definition_list_reading(table);
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+
+	Oid type = ((Form_pg_class) GETSTRUCT(tuple))->reloftype;
+
+	ReleaseSysCache(tuple);
+	return OidIsValid(type) && get_typ_typrelid(type) == relation;
+}
+
+/* Models of the relation, of the tables above it, and of those that an ALTER of it reaches. */
+static List *
+models_around(Oid relation)
+{
+	List *heirs = find_all_inheritors(relation, NoLock, NULL);
+	List *all = definition_list();
+	List *found = definition_list_reading(relation);
 	ListCell *cell;
 
 	foreach(cell, all)
 	{
 		Oid source = ((Definition *) lfirst(cell))->source;
 
-		if (source != table && list_member_oid(members, source))
+		if (source != relation && (list_member_oid(heirs, source) || is_typed_by(source, relation)))
 			found = lappend(found, lfirst(cell));
 	}
 	return found;
@@ -80,12 +99,24 @@ follow_enabled_triggers(Oid table, const char *name)
 }
 
 static void
+follow_detach(Oid table, const PartitionCmd *command)
+{
+	List *definitions = definition_list_reading(table);
+	Oid partition = RangeVarGetRelid(command->name, NoLock, true);
+
+	models_note_rebuild(definitions, "a partition was detached");
+	if (definitions != NIL && OidIsValid(partition))
+		triggers_remove(partition);
+}
+
+static void
 follow_subcommand(Oid table, const AlterTableCmd *command)
 {
 	ListCell *cell;
 
 	switch (command->subtype)
 	{
+		case AT_DropColumn: /* the same command may have added another of its name */
 		case AT_AlterColumnType:
 		{
 			List *definitions = models_around(table);
@@ -101,7 +132,7 @@ follow_subcommand(Oid table, const AlterTableCmd *command)
 			break;
 		case AT_DetachPartition:
 		case AT_DetachPartitionFinalize:
-			models_note_rebuild(definition_list_reading(table), "a partition was detached");
+			follow_detach(table, castNode(PartitionCmd, command->def));
 			break;
 		case AT_SetLogged:
 			models_note_rebuild(definition_list_reading(table),
@@ -176,7 +207,7 @@ follow_losses(Definition *definition, const Node *statement)
 	}
 }
 
-/* At a command's start there is nothing to do but load the library, for its hook. */
+/* Being called at a command's start also loads the library, for its hook. */
 SQL_FUNCTION(unlearn_follow_ddl)
 {
 	const EventTriggerData *data = (EventTriggerData *) fcinfo->context;
@@ -185,6 +216,11 @@ SQL_FUNCTION(unlearn_follow_ddl)
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("unlearn.follow_ddl is only for the extension's event triggers"));
+
+	/* Buffered rows must go with the extension: installed again, it reuses its models' numbers. */
+	if (IsA(data->parsetree, DropStmt) &&
+		((DropStmt *) data->parsetree)->removeType == OBJECT_EXTENSION)
+		buffer_flush();
 
 	List *definitions = strcmp(data->event, "ddl_command_end") == 0 ? definition_list() : NIL;
 
