@@ -58,8 +58,8 @@ typedef struct QueueSummary
 	TimestampTz newest_training; /* of the items that call for one */
 	char *rebuild_reason;        /* or NULL */
 	char *retrain_reason;
-	bool waited_for;
-	char *method; /* that a waiter asked for, or NULL */
+	TimestampTz newest_wait; /* 0 if nobody waits */
+	char *method;            /* that a waiter asked for, or NULL */
 } QueueSummary;
 
 static inline bool

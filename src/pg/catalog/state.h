@@ -28,7 +28,7 @@ typedef struct State
 	int64 layout;
 	List *binned; /* indexes of columns */
 	TimestampTz published_at;
-	double seconds; /* that the last version took */
+	double seconds; /* that the last version, or failure, took */
 
 	/* Since the last version */
 	int32 attempts;

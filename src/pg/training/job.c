@@ -136,16 +136,18 @@ reason_to_retrain(const Job *job)
 
 	if (job->retrain_reason != NULL)
 		return job->retrain_reason;
-	if (queued->retrain_reason != NULL || queued->rebuild_reason != NULL)
-		return queued->retrain_reason != NULL ? queued->retrain_reason : queued->rebuild_reason;
+	if (queued->retrain_reason != NULL)
+		return queued->retrain_reason;
 	if (job->state.content != CONTENT_STORED)
 		return job->state.version == 0 ? "created" : "restored";
+	if (queued->rebuild_reason != NULL)
+		return queued->rebuild_reason;
 	if (job->state.layout != job->shape->inputs.layout ||
 		!queue_has_layout(queued, job->state.layout))
 		return REASON_COLUMNS;
 	if (queued->stored_rows > settings_queue_limit(job->shape->ncolumns))
 		return REASON_QUEUE_LIMIT;
-	if (job->state.error != NULL && job->in_worker)
+	if (job->state.error != NULL && job->method == NULL)
 		return "the last update failed";
 	return NULL;
 }

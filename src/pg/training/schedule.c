@@ -4,11 +4,14 @@
 
 #include <math.h>
 
+#include "storage/lmgr.h"
 #include "utils/guc.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/base/locks.h"
 #include "pg/base/settings.h"
+#include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/queue.h"
@@ -19,6 +22,7 @@
 /* A full default batch waits this many times as long as the last version took. */
 #define REST_FACTOR 12
 
+#define PROMPT_ATTEMPTS 3
 #define FIRST_BACKOFF_SECONDS 5.0
 #define LONGEST_BACKOFF_SECONDS 900.0
 
@@ -36,7 +40,16 @@ is_backing_off(const State *state, const QueueSummary *queued)
 	double pause = ldexp(FIRST_BACKOFF_SECONDS, Min(failures, 30) - 1);
 
 	return failures > 0 && queued->newest_training <= state->attempted_at &&
-		   seconds_since(state->attempted_at) < Min(pause, LONGEST_BACKOFF_SECONDS);
+		   seconds_since(state->attempted_at) <
+			   state->seconds + Min(pause, LONGEST_BACKOFF_SECONDS);
+}
+
+/* A request that outlives its attempts may be what crashes the server, so it too must back off. */
+static bool
+is_urgent(const State *state, const QueueSummary *queued)
+{
+	return queued->newest_wait != 0 &&
+		   (state->attempts < PROMPT_ATTEMPTS || queued->newest_wait > state->attempted_at);
 }
 
 static const char *
@@ -63,12 +76,17 @@ schedule_check(const Definition *definition)
 	if (!state_read(definition->id, NULL, &state) ||
 		(queued.items == 0 && state.content != CONTENT_NONE))
 		return (Due){false, NULL};
-	if (queued.waited_for)
-		return (Due){true, "wait"};
-	if (queued.stored_rows > limit)
-		return (Due){true, REASON_QUEUE_LIMIT};
-	if (is_backing_off(&state, &queued))
+
+	/* A failure empties a queue that is past its limit, so that needs no pause either. */
+	bool overflows = queued.stored_rows > limit;
+
+	if (is_backing_off(&state, &queued) && !is_urgent(&state, &queued) &&
+		!(overflows && state.error != NULL))
 		return (Due){true, NULL};
+	if (queued.newest_wait != 0)
+		return (Due){true, "wait"};
+	if (overflows)
+		return (Due){true, REASON_QUEUE_LIMIT};
 	if (state.content == CONTENT_NONE || queued.newest_training != 0)
 		return (Due){true, "training"};
 	if (queued.stored_rows > limit / 2)
@@ -76,13 +94,32 @@ schedule_check(const Definition *definition)
 	return (Due){true, reason_for_batch(definition, &state, &queued)};
 }
 
-bool
-schedule_record_attempt(int32 model, int64 *stamp)
+static bool
+table_is_free(Oid table)
 {
+	List *members = table_members(table, NoLock);
+	ListCell *cell;
+
+	foreach(cell, members)
+		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
+			return false;
+	return true;
+}
+
+bool
+schedule_record_attempt(int32 model, Attempt *attempt)
+{
+	const Definition *definition = definition_by_id(model);
 	State state;
 
-	if (!model_try_lock(model) || !catalog_exists() || !state_read(model, NULL, &state))
+	if (definition == NULL || !table_is_free(definition->source) || !model_try_lock(model) ||
+		!catalog_exists() || !state_read(model, NULL, &state))
 		return false;
+
+	Snapshot snapshot = catalog_latest_snapshot();
+
+	attempt->horizon = horizon_of(snapshot);
+	UnregisterSnapshot(snapshot);
 
 	/* Losing this record loses nothing but a pause. */
 	(void) set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION,
@@ -90,12 +127,12 @@ schedule_record_attempt(int32 model, int64 *stamp)
 	state.attempts = Min(state.attempts, PG_INT32_MAX - 1) + 1;
 	state.attempted_at = GetCurrentTimestamp();
 	state_write(&state);
-	*stamp = state.stamp;
+	attempt->stamp = state.stamp;
 	return true;
 }
 
 void
-schedule_record_failure(int32 model, int64 stamp, const ErrorData *error)
+schedule_record_failure(int32 model, const Attempt *attempt, const ErrorData *error)
 {
 	State state;
 
@@ -103,18 +140,21 @@ schedule_record_failure(int32 model, int64 stamp, const ErrorData *error)
 
 	const Definition *definition = definition_by_id(model);
 
-	if (definition == NULL || !state_read(model, NULL, &state) || state.stamp != stamp)
+	if (definition == NULL || !state_read(model, NULL, &state) || state.stamp != attempt->stamp)
 		return;
 	ereport(LOG, errcode(error->sqlerrcode),
 			errmsg("model \"%s\" failed: %s", definition->name, error->message));
-	queue_remove(model, NULL, ONLY_WAITS);
+
+	/* An update can fail on a row that has since gone, so waiters first get a retraining. */
+	if (state.error != NULL || state.content != CONTENT_STORED)
+		queue_remove(model, attempt->horizon, ONLY_WAITS);
 	if (queue_summarize(model, NULL).stored_rows >
 		settings_queue_limit(list_length(definition->columns)))
 	{
 		queue_remove(model, NULL, ALL_BUT_WAITS);
 		queue_insert_note(model, ITEM_REBUILD, REASON_QUEUE_LIMIT);
 	}
-	state.attempted_at = GetCurrentTimestamp();
+	state.seconds = seconds_since(state.attempted_at);
 	state.error_code = error->sqlerrcode;
 	state.error = error->message;
 	state.error_hint = error->hint;

@@ -12,7 +12,7 @@
 #include "core/random.h"
 #include "pg/capture/decoder.h"
 
-#define ROWS_PER_CHECK 2048
+#define ROWS_PER_CHECK 256
 
 typedef struct TableSource
 {

@@ -52,7 +52,7 @@ typedef struct Task
 {
 	int32 model;
 	const char *reason;
-	int64 stamp; /* 0 until the attempt is recorded */
+	Attempt attempt;
 	const ErrorData *error;
 } Task;
 
@@ -78,6 +78,20 @@ exit_if_database_is_wanted(void)
 }
 
 static bool
+is_blocked_by_me(const LockData *all, const LockInstanceData *waiter)
+{
+	LOCKMASK conflicts =
+		GetLockTagsMethodTable(&waiter->locktag)->conflictTab[waiter->waitLockMode];
+
+	for (int i = 0; i < all->nelements; i++)
+		if (all->locks[i].pid == MyProcPid && (all->locks[i].holdMask & conflicts) != 0 &&
+			memcmp(&all->locks[i].locktag, &waiter->locktag, sizeof(LOCKTAG)) == 0)
+			return true;
+	return false;
+}
+
+/* That includes the lock on its own transaction, for which commands run CONCURRENTLY wait. */
+static bool
 someone_waits_for_my_locks(void)
 {
 	MemoryContext scratch =
@@ -87,8 +101,7 @@ someone_waits_for_my_locks(void)
 	bool waits = false;
 
 	for (int i = 0; i < all->nelements && !waits; i++)
-		waits = all->locks[i].waitLockMode == AccessExclusiveLock &&
-				holds_lock(&all->locks[i].locktag, AccessShareLock);
+		waits = all->locks[i].waitLockMode != NoLock && is_blocked_by_me(all, &all->locks[i]);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return waits;
@@ -102,8 +115,8 @@ model_has_moved_on(const Task *task)
 
 	StartTransactionCommand();
 
-	bool moved =
-		!catalog_exists() || !state_read(task->model, NULL, &state) || state.stamp != task->stamp;
+	bool moved = !catalog_exists() || !state_read(task->model, NULL, &state) ||
+				 state.stamp != task->attempt.stamp;
 
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);
@@ -118,7 +131,7 @@ watch(double done)
 	TimestampTz now = GetCurrentTimestamp();
 
 	if (done >= 0)
-		activity_report(running_task->model, running_task->stamp, (int) (100 * done));
+		activity_report(running_task->model, running_task->attempt.stamp, (int) (100 * done));
 	if (now >= watched_at && !TimestampDifferenceExceeds(watched_at, now, WATCH_EVERY_MS))
 		return;
 	watched_at = now;
@@ -192,14 +205,15 @@ run_task(void *argument)
 	Task *task = argument;
 
 	StartTransactionCommand();
-	if (schedule_record_attempt(task->model, &task->stamp))
+	MemoryContextSwitchTo(context);
+	if (schedule_record_attempt(task->model, &task->attempt))
 		receipt_prune();
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(context);
-	if (task->stamp == 0)
+	if (task->attempt.stamp == 0)
 		return;
 	running_task = task;
-	activity_report(task->model, task->stamp, 0);
+	activity_report(task->model, task->attempt.stamp, 0);
 	job_run_in_worker(task->model, task->reason, watch);
 }
 
@@ -209,7 +223,7 @@ record_failure(void *argument)
 	const Task *task = argument;
 
 	StartTransactionCommand();
-	schedule_record_failure(task->model, task->stamp, task->error);
+	schedule_record_failure(task->model, &task->attempt, task->error);
 	CommitTransactionCommand();
 }
 
@@ -234,7 +248,7 @@ perform(Task *task)
 	activity_report_idle();
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	return task->stamp != 0 && task->error == NULL;
+	return task->attempt.stamp != 0 && task->error == NULL;
 }
 
 static Round
