@@ -76,7 +76,7 @@ reject(const OptionSpec *spec)
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("invalid value for option \"%s\"", spec->name),
 			spec->least < spec->most
-				? errhint("Give %s from %g to %g.", expected, spec->least, spec->most)
+				? errhint("Give %s from %.15g to %.15g.", expected, spec->least, spec->most)
 				: errhint("Give %s.", expected));
 }
 

@@ -62,6 +62,9 @@ require_readable(Oid table, const Bitmapset *attnums)
 void
 require_owner(Oid table)
 {
+	if (!OidIsValid(table_owner(table)))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", table));
 	if (!owns_relation(table, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(table));
 }

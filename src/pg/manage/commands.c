@@ -4,6 +4,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/catalog.h"
+#include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
@@ -45,26 +46,28 @@ require_writable(const char *command)
 	PreventCommandIfParallelMode(command);
 }
 
-/* Ownership is checked first, so that no stranger can queue for a strong lock. */
+/* Ownership is checked first, so that no stranger can queue for a strong lock.  NIL if it goes. */
 static List *
 lock_own_table(Oid table, LOCKMODE mode)
 {
 	require_owner(table);
 	LockRelationOid(table, mode);
+	if (!OidIsValid(table_owner(table)))
+		return NIL;
 	require_owner(table);
 	return table_members(table, mode);
 }
 
 /* The definition as it is once its table and the model are locked. */
 static Definition *
-lock_model(const Definition *definition, LOCKMODE table_mode)
+lock_model(const Definition *definition, LOCKMODE table_mode, bool missing_ok)
 {
 	lock_own_table(definition->source, table_mode);
 	model_lock(definition->id);
 
 	Definition *current = definition_by_id(definition->id);
 
-	if (current == NULL)
+	if (current == NULL && !missing_ok)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("model \"%s\" was dropped meanwhile", definition->name));
 	return current;
@@ -133,10 +136,15 @@ SQL_FUNCTION(unlearn_create_model)
 
 	/* No writer may be under way while the model comes to be: its rows would go uncaptured. */
 	Oid source = PG_GETARG_OID(0);
-	const char *objection = members_objection(lock_own_table(source, ShareRowExclusiveLock));
+	List *members = lock_own_table(source, ShareRowExclusiveLock);
+	const char *objection = members_objection(members);
 
+	if (members == NIL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("the table was dropped meanwhile"));
 	if (objection == NULL && IsCatalogRelationOid(source))
 		objection = "it is a system catalog";
+	if (objection == NULL && get_rel_namespace(source) == get_namespace_oid(EXTENSION_NAME, false))
+		objection = "it is in the extension's own schema";
 	if (objection != NULL)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot model \"%s\": %s", get_rel_name(source), objection),
@@ -180,7 +188,7 @@ SQL_FUNCTION(unlearn_alter_model)
 	require_argument(fcinfo, 1, "options");
 
 	const Definition *before =
-		lock_model(definition_by_name(TEXT_ARGUMENT(0), false), AccessShareLock);
+		lock_model(definition_by_name(TEXT_ARGUMENT(0), false), AccessShareLock, false);
 	Definition after = *before;
 
 	after.options = options_merge(before->options, PG_GETARG_JSONB_P(1));
@@ -188,7 +196,7 @@ SQL_FUNCTION(unlearn_alter_model)
 	measure_require(&after);
 	definition_store(&after);
 	if (options_need_training(before, &after))
-		queue_insert_note(after.id, ITEM_RETRAIN, "its options changed");
+		model_retrain(&after, "its options changed");
 	launch_at_commit();
 	CommandCounterIncrement();
 	PG_RETURN_VOID();
@@ -198,20 +206,21 @@ SQL_FUNCTION(unlearn_drop_model)
 {
 	require_writable("unlearn.drop_model");
 
-	const Definition *definition =
-		definition_by_name(TEXT_ARGUMENT(0), !PG_ARGISNULL(1) && PG_GETARG_BOOL(1));
-
-	if (definition == NULL)
-	{
-		ereport(NOTICE, errmsg("model \"%s\" does not exist, skipping", TEXT_ARGUMENT(0)));
-		PG_RETURN_VOID();
-	}
+	bool if_exists = !PG_ARGISNULL(1) && PG_GETARG_BOOL(1);
+	const Definition *definition = definition_by_name(TEXT_ARGUMENT(0), if_exists);
 
 	/* Writers must finish first, or their rows would stay queued for no model. */
-	bool drops_triggers = list_length(definition_list_on(definition->source)) == 1;
+	if (definition != NULL)
+	{
+		bool drops_triggers = list_length(definition_list_on(definition->source)) == 1;
 
-	model_remove(
-		lock_model(definition, drops_triggers ? AccessExclusiveLock : ShareRowExclusiveLock));
+		definition = lock_model(
+			definition, drops_triggers ? AccessExclusiveLock : ShareRowExclusiveLock, if_exists);
+	}
+	if (definition != NULL)
+		model_remove(definition);
+	else
+		ereport(NOTICE, errmsg("model \"%s\" does not exist, skipping", TEXT_ARGUMENT(0)));
 	PG_RETURN_VOID();
 }
 
@@ -219,11 +228,11 @@ SQL_FUNCTION(unlearn_refresh)
 {
 	require_writable("unlearn.refresh");
 
-	const Definition *definition = definition_by_name(TEXT_ARGUMENT(0), false);
+	const Definition *definition =
+		lock_model(definition_by_name(TEXT_ARGUMENT(0), false), AccessShareLock, false);
 	Oid source = definition->source;
 
-	if (members_objection(lock_own_table(source, AccessShareLock)) == NULL &&
-		triggers_install(source))
+	if (members_objection(table_members(source, NoLock)) == NULL && triggers_install(source))
 		models_note_rebuild(definition_list_on(source), REASON_TRIGGERS);
-	PG_RETURN_INT64(job_run_here(lock_model(definition, AccessShareLock), TEXT_ARGUMENT(1)));
+	PG_RETURN_INT64(job_run_here(definition, TEXT_ARGUMENT(1)));
 }

@@ -21,6 +21,18 @@ models_note_rebuild(const List *definitions, const char *reason)
 		queue_insert_note(((Definition *) lfirst(cell))->id, ITEM_REBUILD, reason);
 }
 
+void
+model_retrain(const Definition *definition, const char *reason)
+{
+	State state;
+
+	if (!state_read(definition->id, NULL, &state))
+		return;
+	state.stamp = catalog_next_id();
+	state_write(&state);
+	queue_insert_note(definition->id, ITEM_RETRAIN, reason);
+}
+
 static void
 clear_model(const Definition *definition, Content content, int64 layout, const char *reason)
 {
@@ -34,8 +46,12 @@ clear_model(const Definition *definition, Content content, int64 layout, const c
 	QueueSummary queued = queue_summarize(definition->id, NULL);
 	QueueItem note = {.kind = ITEM_RETRAIN, .data = reason, .size = (int) strlen(reason)};
 
+	/* The note counts all rows that have gone since the last version, earlier notes' included. */
+	int64 noted = queued.deleted_rows + queued.inserted_rows - queued.stored_rows;
+
 	if (content == CONTENT_EMPTY)
-		note.deleted_rows = (int32) Min(state.row_count + queued.inserted_rows, PG_INT32_MAX);
+		note.deleted_rows =
+			(int32) Min(state.row_count + queued.inserted_rows + noted, PG_INT32_MAX);
 	queue_remove(definition->id, NULL, ALL_BUT_WAITS);
 	queue_insert(definition->id, &note);
 	state.layout = layout;

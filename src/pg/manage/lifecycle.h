@@ -9,6 +9,9 @@
 /* Their tables changed unseen: they cannot answer until they are trained anew. */
 extern void models_note_rebuild(const List *definitions, const char *reason);
 
+/* It answers until it is trained anew, and a training under way is abandoned.  Needs its lock. */
+extern void model_retrain(const Definition *definition, const char *reason);
+
 /* Its table was truncated: it holds no rows from now on, and is trained anew. */
 extern void model_empty(const Definition *definition, Relation table);
 

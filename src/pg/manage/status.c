@@ -12,6 +12,7 @@
 #include "pg/base/settings.h"
 #include "pg/base/text_list.h"
 #include "pg/capture/buffer.h"
+#include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/state.h"
@@ -71,6 +72,7 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 	State state;
 	bool exists = state_read(definition->id, snapshot, &state);
 	QueueSummary queued = queue_summarize(definition->id, snapshot);
+	const char *gap = triggers_gap(table_members(definition->source, NoLock));
 	bool readable = may_read_inputs(definition);
 	bool busy = activity->model == definition->id && activity->stamp == state.stamp;
 	List *binned = NIL;
@@ -81,6 +83,8 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 		return;
 	if (queued.items > 0 || state.content == CONTENT_NONE)
 		launch_if_absent();
+	if (gap != NULL)
+		state.error = psprintf("changes cannot be followed: %s", gap);
 	buffer_read(definition->id, queue_summary_add, &queued);
 	foreach(cell, state.binned)
 		if (lfirst_int(cell) < list_length(definition->columns))
