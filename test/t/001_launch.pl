@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # The worker comes when there is work, and goes when there is none.
 use strict;
 use warnings;

@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # When the worker takes changes in, and for how long it keeps the receipts.
 use strict;
 use warnings;

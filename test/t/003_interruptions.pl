@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # A training that is cut short loses nothing, and one that is outdated stops.
 use strict;
 use warnings;

@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # DDL does not wait for a worker that is reading its table.
 use strict;
 use warnings;

@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # A model that fails says why, backs off, holds up no other, and recovers.
 use strict;
 use warnings;

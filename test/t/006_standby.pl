@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # A standby answers as its primary would, trains nothing, and takes over when promoted.
 use strict;
 use warnings;

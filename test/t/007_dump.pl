@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # A dump holds definitions and receipts, and the models are trained anew from it.
 use strict;
 use warnings;

@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # After wait, a deleted value is gone: for every kind that promises it, and each of its methods.
 use strict;
 use warnings;

@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # Writers, readers, refresh and the worker all at once: every change counts exactly once.
 use strict;
 use warnings;
