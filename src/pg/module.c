@@ -4,6 +4,7 @@
 #include "utils/guc.h"
 
 #include "pg/answers/cache.h"
+#include "pg/approximate/path.h"
 #include "pg/base/compat.h"
 #include "pg/base/settings.h"
 #include "pg/capture/buffer.h"
@@ -26,5 +27,6 @@ _PG_init(void)
 	ddl_init();
 	cache_init();
 	hook_init();
+	approximate_init();
 	MarkGUCPrefixReserved("unlearn");
 }

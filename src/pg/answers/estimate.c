@@ -14,12 +14,6 @@
 #include "pg/base/compat.h"
 #include "pg/base/text_list.h"
 
-typedef struct NamedSummary
-{
-	const char *name;
-	Summary summary;
-} NamedSummary;
-
 static const NamedSummary named_summaries[] = {{"count", SUMMARY_COUNT},
 											   {"sum", SUMMARY_SUM},
 											   {"avg", SUMMARY_AVG},

@@ -21,6 +21,12 @@ typedef enum Summary
 	SUMMARY_PERCENTILE_DISC
 } Summary;
 
+typedef struct NamedSummary
+{
+	const char *name;
+	Summary summary;
+} NamedSummary;
+
 typedef struct Aggregation
 {
 	Summary summary;

@@ -24,6 +24,15 @@
 #define holds_lock(tag, mode) LockHeldByMe(tag, mode, false)
 #endif
 
+#if PG_VERSION_NUM < 180000
+#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count, bool once
+#define EXECUTOR_RUN_ARGUMENTS query, direction, count, once
+#else
+#include "commands/explain_format.h"
+#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
+#define EXECUTOR_RUN_ARGUMENTS query, direction, count
+#endif
+
 /* Declares and starts a function that the install script names. */
 #define SQL_FUNCTION(name)                                                                         \
 	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                                               \

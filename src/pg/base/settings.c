@@ -13,6 +13,7 @@
 #define QUEUE_LIMIT_COLUMNS 20
 
 bool setting_planner = true;
+bool setting_approximate = false;
 int setting_training_memory = 256 * 1024;
 int setting_training_threads = 1;
 int setting_history_retention = MINUTES_PER_YEAR;
@@ -25,12 +26,23 @@ assign_planner(bool value, void *extra)
 		ResetPlanCache();
 }
 
+static void
+assign_approximate(bool value, void *extra)
+{
+	if (value != setting_approximate)
+		ResetPlanCache();
+}
+
 void
 settings_define(void)
 {
 	DefineCustomBoolVariable("unlearn.planner", "Lets the planner take row estimates from models.",
 							 NULL, &setting_planner, setting_planner, PGC_USERSET, GUC_EXPLAIN,
 							 NULL, assign_planner, NULL);
+	DefineCustomBoolVariable("unlearn.approximate",
+							 "Answers ordinary aggregate queries from models.", NULL,
+							 &setting_approximate, setting_approximate, PGC_USERSET, GUC_EXPLAIN,
+							 NULL, assign_approximate, NULL);
 	DefineCustomIntVariable("unlearn.training_memory", "Caps the memory of one training run.",
 							"Larger tables are sampled or streamed.", &setting_training_memory,
 							setting_training_memory, 16 * 1024, MAX_KILOBYTES, PGC_SUSET,

@@ -3,6 +3,7 @@
 #define UNLEARN_PG_SETTINGS_H
 
 extern bool setting_planner;
+extern bool setting_approximate;
 extern int setting_training_memory; /* kB */
 extern int setting_training_threads;
 extern int setting_history_retention; /* minutes */
