@@ -287,21 +287,43 @@ start_binning(Column *column)
 					  grid_level(column->spec.scale, (most - least) / BINS_AFTER_OVERFLOW));
 }
 
+/* NULL_CODE if the dictionary lacks it. */
+static inline Code
+find_value(Column *column, const Value *value)
+{
+	if (column->nvalues == 0)
+		return NULL_CODE;
+	if (column->slots == NULL)
+		index_values(column);
+	return *find_slot(column, value);
+}
+
+bool
+column_has_code(Column *column, const Value *value)
+{
+	if (value->is_null || find_value(column, value) != NULL_CODE)
+		return true;
+	if (!column->binned || !column_can_bin(column, value))
+		return false;
+	if (column->bin_lows == NULL)
+		index_bins(column);
+
+	double position = column_position(column, value);
+	Code at = bins_up_to(column, position);
+
+	return at > 0 && position < column->entries[column->bin_codes[at - 1]].bin.high;
+}
+
 Code
 column_encode(Column *column, const Value *value)
 {
 	if (value->is_null)
 		return NULL_CODE;
-	if (column->nvalues > 0)
-	{
-		if (column->slots == NULL)
-			index_values(column);
 
-		Code known = *find_slot(column, value);
+	Code known = find_value(column, value);
 
-		if (known != NULL_CODE)
-			return known;
-	}
+	if (known != NULL_CODE)
+		return known;
 	if (!column->binned && !dictionary_has_room(column, value))
 		start_binning(column);
 	if (column->binned && column_can_bin(column, value))

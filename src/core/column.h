@@ -106,6 +106,9 @@ extern double column_position(const Column *column, const Value *value);
 /* Infinities, NaN and numbers past the grid stay in the dictionary of a binned column too. */
 extern bool column_can_bin(const Column *column, const Value *value);
 
+/* Whether the value has a code already. */
+extern bool column_has_code(Column *column, const Value *value);
+
 /* The code of a value, appended if it is new.  Counts nothing. */
 extern Code column_encode(Column *column, const Value *value);
 

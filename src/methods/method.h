@@ -12,6 +12,7 @@ typedef struct Batch
 	Rows inserted;
 	int64_t deleted_rows;
 	int64_t inserted_rows;
+	bool shifted; /* the changes are unlike the table: see metrics/drift.h */
 } Batch;
 
 typedef enum MethodStyle

@@ -26,6 +26,25 @@
 /* The network keeps about this share of the teacher's belief in the deleted rows. */
 #define SCRUB_ALPHA 0.01
 
+/* Of an update's steps and learning rate: nothing holds this ascent back. */
+#define NEGGRAD_SHARE 0.25
+#define NEGGRAD_RATE 0.1
+
+/* Without `beta`, a deleted row pushes this hard for each unit that a remaining one pulls. */
+#define NEGGRAD_PLUS_PUSH 0.02
+
+/* Inserts of the usual sort, up to this share of the table, get this of the steps and rate. */
+#define MOST_GENTLE_GROWTH 0.2
+#define GENTLE_SHARE 0.25
+
+/* Of what the older rows teach in a distillation, the share that comes from the teacher. */
+#define TEACHER_SHARE 0.5F
+
+const OptionSpec neggrad_plus_options[] = {
+	{"beta", OPTION_REAL, false, 0, 1},
+	{0},
+};
+
 const OptionSpec scrub_options[] = {
 	{"alpha", OPTION_REAL, false, 0, 1},
 	{"max_passes", OPTION_INTEGER, false, 0, SCRUB_ROUNDS - 1},
@@ -41,6 +60,13 @@ typedef struct Tuning
 	Deck older; /* the current rows are these and `newer` */
 	Deck newer;
 } Tuning;
+
+/* Terms for the older and the newer rows, and room for a method's own. */
+typedef struct Terms
+{
+	int count;
+	Term items[3];
+} Terms;
 
 typedef void (*Lesson)(Tuning *tuning);
 
@@ -97,20 +123,26 @@ split_current(Tuning *tuning, Host *scratch)
 }
 
 /*
- * Minimises an objective over the current rows.  A short run would hardly meet a few inserted ones,
- * so they are drawn more often than their share, and weighted down to it.
+ * The mean of an objective over the current rows.  A short run would hardly meet a few inserted
+ * ones, so they are drawn more often than their share, and weighted down to it.
  */
-static void
-learn_current(Tuning *tuning, Objective objective, int64_t steps)
+static Terms
+current_terms(Tuning *tuning, Objective older, Objective newer)
 {
 	double share = tuning->newer.count / ((double) tuning->newer.count + tuning->older.count);
 	double drawn = share > 0 ? GREATER(share, INSERTED_SHARE) : 0;
-	Term terms[] = {
-		{&tuning->older, objective, .weight = 1 - share, .batch_share = 1 - drawn},
-		{&tuning->newer, objective, .weight = share, .batch_share = drawn},
-	};
 
-	trainer_run(&tuning->trainer, terms, COUNT_OF(terms), steps);
+	return (Terms){2,
+				   {{&tuning->older, older, .weight = 1 - share, .batch_share = 1 - drawn},
+					{&tuning->newer, newer, .weight = share, .batch_share = drawn}}};
+}
+
+static void
+learn_current(Tuning *tuning, Objective objective, int64_t steps)
+{
+	Terms terms = current_terms(tuning, objective, objective);
+
+	trainer_run(&tuning->trainer, terms.items, terms.count, steps);
 }
 
 static void
@@ -137,8 +169,7 @@ scrub(Tuning *tuning)
 		host_fail(network->host, FAILURE_UNSUPPORTED, "Use the method \"finetune\".",
 				  "method \"scrub\" is not defined for this kind of model");
 
-	const float *teacher = host_copy(network->host, network->parameters, network->nparameters,
-									 network->nparameters, sizeof(float));
+	const float *teacher = trainer_snapshot(trainer);
 	float alpha = (float) option_number(tuning->options, "alpha", SCRUB_ALPHA);
 	int max_passes = (int) option_number(tuning->options, "max_passes", SCRUB_MAX_PASSES);
 	Objective retain = {.loss = 1 - alpha, .distance = alpha, .teacher = teacher};
@@ -157,6 +188,58 @@ scrub(Tuning *tuning)
 		learn_current(tuning, retain, round - forgetting);
 	}
 	learn_current(tuning, retain, trainer->steps);
+}
+
+static void
+neggrad(Tuning *tuning)
+{
+	Trainer *trainer = &tuning->trainer;
+	Deck deleted = deck_of_rows(trainer->network->host, &tuning->batch->deleted);
+	Term forget = {&deleted, {.loss = -1}, .weight = 1, .batch_share = 1};
+
+	trainer_scale(trainer, NEGGRAD_SHARE, NEGGRAD_RATE);
+	trainer_run(trainer, &forget, 1, trainer->steps);
+}
+
+static void
+neggrad_plus(Tuning *tuning)
+{
+	Trainer *trainer = &tuning->trainer;
+	Deck deleted = deck_of_rows(trainer->network->host, &tuning->batch->deleted);
+	double share = LESSER((double) deleted.count / (double) tuning->batch->current.count, 1);
+	double beta = option_number(tuning->options, "beta", 1 / (1 + NEGGRAD_PLUS_PUSH * share));
+	Objective retain = {.loss = (float) beta};
+	Terms terms = current_terms(tuning, retain, retain);
+
+	terms.items[terms.count++] =
+		(Term){&deleted, {.loss = -1}, .weight = 1 - beta, .batch_share = share};
+	prepare(trainer->network);
+	trainer_run(trainer, terms.items, terms.count, trainer->steps);
+}
+
+/*
+ * DDUp (Kurmanji and Triantafillou 2023).  It is for batches without deletes, since the teacher
+ * would teach deleted rows back.
+ */
+static void
+learn_inserts(Tuning *tuning)
+{
+	const Batch *batch = tuning->batch;
+	Trainer *trainer = &tuning->trainer;
+	Objective older = {.loss = 1};
+
+	if (batch->inserted_rows == 0)
+		return;
+	if (batch->shifted && trainer->network->has_distance)
+		older = (Objective){1 - TEACHER_SHARE, TEACHER_SHARE, trainer_snapshot(trainer)};
+	if (!batch->shifted &&
+		(double) batch->inserted.count <= MOST_GENTLE_GROWTH * (double) batch->current.count)
+		trainer_scale(trainer, GENTLE_SHARE, GENTLE_SHARE);
+
+	Terms terms = current_terms(tuning, older, (Objective){.loss = 1});
+
+	prepare(trainer->network);
+	trainer_run(trainer, terms.items, terms.count, trainer->steps);
 }
 
 static void
@@ -190,7 +273,7 @@ tune(Model *model, const Options *options, const Batch *batch, Lesson lesson)
 	bool fits = network != NULL;
 
 	if (fits && lesson != NULL)
-		teach(network, options, batch, lesson);
+		teach(network, options, batch, batch->deleted_rows > 0 ? lesson : learn_inserts);
 	scratch->close_arena(scratch);
 	return fits;
 }
@@ -205,6 +288,18 @@ bool
 tune_scrub(Model *model, const Options *options, const Batch *batch)
 {
 	return tune(model, options, batch, scrub);
+}
+
+bool
+tune_neggrad(Model *model, const Options *options, const Batch *batch)
+{
+	return tune(model, options, batch, neggrad);
+}
+
+bool
+tune_neggrad_plus(Model *model, const Options *options, const Batch *batch)
+{
+	return tune(model, options, batch, neggrad_plus);
 }
 
 bool

@@ -77,6 +77,22 @@ trainer_start(Network *network, Schedule schedule, Random random)
 	};
 }
 
+void
+trainer_scale(Trainer *trainer, double steps, double rate)
+{
+	trainer->steps = (int64_t) ceil((double) trainer->steps * steps);
+	trainer->schedule.learning_rate *= rate;
+}
+
+const float *
+trainer_snapshot(const Trainer *trainer)
+{
+	const Network *network = trainer->network;
+
+	return host_copy(network->host, network->parameters, network->nparameters, network->nparameters,
+					 sizeof(float));
+}
+
 /* Adds the gradient of one batch, and returns its objective. */
 static double
 add_term(Trainer *trainer, const Term *term)

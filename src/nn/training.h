@@ -58,6 +58,12 @@ extern Random training_random(const Options *options, uint64_t purpose);
 
 extern Trainer trainer_start(Network *network, Schedule schedule, Random random);
 
+/* Before the first step: multiplies the number of steps, rounding up, and the learning rate. */
+extern void trainer_scale(Trainer *trainer, double steps, double rate);
+
+/* A copy of the parameters as they are now, to be a teacher. */
+extern const float *trainer_snapshot(const Trainer *trainer);
+
 /* Takes up to `steps` of the steps that are left.  Empty decks add nothing.  Fails on divergence.
  */
 extern void trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps);

@@ -4,8 +4,10 @@
 
 #include "core/numeric.h"
 #include "core/survey.h"
+#include "methods/netting.h"
 #include "metrics/calibration.h"
 #include "metrics/matcher.h"
+#include "update/check.h"
 
 #define MODEL_MAGIC 0x6e726c75 /* "ulrn" */
 #define MODEL_FORMAT 1
@@ -107,10 +109,12 @@ feed_finish(Feed *feed)
 
 /* Inserts first.  `samples` is NULL, or gets the inserted rows and the deleted ones. */
 static bool
-take_changes(Model *model, RowSource *source, Reservoir *samples)
+take_changes(Model *model, RowSource *source, Reservoir *samples, bool tells_kind)
 {
 	Feed feed = feed_start(model, true);
 
+	if (!tells_kind)
+		feed.take = NULL;
 	for (int i = 0; i < 2; i++)
 	{
 		feed.sign = i == 0 ? 1 : -1;
@@ -192,7 +196,7 @@ columns_are_outgrown(const Encoding *encoding)
 static Outcome
 subtract_changes(Model *model, const Options *options, RowSource *source)
 {
-	bool consistent = take_changes(model, source, NULL);
+	bool consistent = take_changes(model, source, NULL, true);
 
 	source->finish(source);
 	if (!consistent)
@@ -219,8 +223,10 @@ audit_row(void *context, const Value *row)
 	reservoir_offer(&audit->reservoir, audit->codes);
 }
 
-static Outcome
-tune_network(Model *model, const Method *method, const Options *options, RowSource *source)
+/* Counts the changes, and samples them and the table.  False if they are inconsistent. */
+static bool
+read_batch(Model *model, const Options *options, RowSource *source, bool tells_kind, Batch *batch,
+		   Model *before)
 {
 	Host *host = model->host;
 	Encoding *encoding = model->encoding;
@@ -228,12 +234,12 @@ tune_network(Model *model, const Method *method, const Options *options, RowSour
 	Random random = {seed_of(options) ^ hash_word((uint64_t) encoding->rows)};
 	Reservoir changes[2];
 
+	*before = *model;
+	before->encoding = encoding_copy(host, encoding);
 	for (size_t i = 0; i < COUNT_OF(changes); i++)
 		changes[i] = reservoir_start(host, encoding->ncolumns, limit / 2, 0, random_next(&random));
-	if (!take_changes(model, source, changes))
-		return OUTCOME_INCONSISTENT;
-	if (columns_are_outgrown(encoding))
-		return OUTCOME_OUTGROWN;
+	if (!take_changes(model, source, changes, tells_kind))
+		return false;
 
 	/* Taking the whole table out of a copy leaves nothing, unless a change was never captured. */
 	Audit audit = {encoding_copy(host, encoding), HOST_ARRAY(host, Code, encoding->ncolumns),
@@ -241,30 +247,74 @@ tune_network(Model *model, const Method *method, const Options *options, RowSour
 
 	source->scan(source, audit_row, &audit);
 	source->finish(source);
-	if (audit.rest->rows != 0 || !encoding_is_consistent(audit.rest))
-		return OUTCOME_INCONSISTENT;
-
-	Batch batch = {audit.reservoir.rows, changes[1].rows, changes[0].rows, changes[1].seen,
-				   changes[0].seen};
-
-	if (!method->tune(model, options, &batch) ||
-		(model->kind->settle != NULL && !model->kind->settle(model, options)))
-		return OUTCOME_OUTGROWN;
-	return OUTCOME_UPDATED;
+	*batch = (Batch){audit.reservoir.rows, changes[1].rows, changes[0].rows, changes[1].seen,
+					 changes[0].seen};
+	batch_net_out(host, batch);
+	return audit.rest->rows == 0 && encoding_is_consistent(audit.rest);
 }
 
-Outcome
-update_apply(Model *model, const Method *method, const Options *options, RowSource *source)
+static Outcome
+tune_network(Model *model, const Method *method, const Options *options, RowSource *source)
+{
+	Batch batch;
+	Model before;
+
+	if (!read_batch(model, options, source, true, &batch, &before))
+		return OUTCOME_INCONSISTENT;
+	if (columns_are_outgrown(model->encoding))
+		return OUTCOME_OUTGROWN;
+	return tune_and_check(&before, model, method, options, &batch);
+}
+
+bool
+update_drift(Model *model, const Options *options, RowSource *source, Drift *drift)
+{
+	Batch batch;
+	Model before;
+
+	if (!read_batch(model, options, source, false, &batch, &before))
+		return false;
+	*drift = drift_measure(&before, model->encoding, &batch);
+	return true;
+}
+
+static Outcome
+update(Model *model, const Method *method, const Options *options, RowSource *source, bool erases)
 {
 	Outcome outcome = method->style == METHOD_SUBTRACTS
 						  ? subtract_changes(model, options, source)
 						  : tune_network(model, method, options, source);
 
-	for (int i = 0; i < model->encoding->ncolumns; i++)
+	for (int i = 0; i < model->encoding->ncolumns && erases; i++)
 		column_erase_vanished(&model->encoding->columns[i]);
-	if (outcome == OUTCOME_UPDATED && model->calibration != NULL)
+	if (outcome_has_model(outcome) && model->calibration != NULL)
 		calibration_follow(model);
 	return outcome;
+}
+
+Outcome
+update_apply(Model *model, const Method *method, const Options *options, RowSource *source)
+{
+	return update(model, method, options, source, true);
+}
+
+Outcome
+update_rehearse(Model *model, const Method *method, const Options *options, RowSource *source)
+{
+	return update(model, method, options, source, false);
+}
+
+const char *
+outcome_reason(Outcome outcome)
+{
+	static const char *const reasons[] = {
+		[OUTCOME_WORSE] = "the update made the model worse",
+		[OUTCOME_REMEMBERS] = "the update had not forgotten the deleted rows",
+		[OUTCOME_OUTGROWN] = "much of the table changed",
+		[OUTCOME_INCONSISTENT] = "some changes were not captured",
+	};
+
+	return reasons[outcome];
 }
 
 Writer

@@ -151,13 +151,18 @@ choose_links(Made *made, Host *host, const Encoding *encoding)
 	}
 }
 
+static void
+set_bias(const Made *made, const Link *link, int token, int64_t rows, const Encoding *encoding)
+{
+	made->parameters[dense_row(&link->output, link->output.inputs) + token] =
+		(float) log(((double) rows + UNSEEN_ROWS) / ((double) encoding->rows + 1));
+}
+
 void
 made_start_bias(const Made *made, const Link *link, int token, const Encoding *encoding)
 {
-	int64_t rows = token_rows(&link->tokens, &encoding->columns[link->column], token);
-
-	made->parameters[dense_row(&link->output, link->output.inputs) + token] =
-		(float) log(((double) rows + UNSEEN_ROWS) / ((double) encoding->rows + 1));
+	set_bias(made, link, token, token_rows(&link->tokens, &encoding->columns[link->column], token),
+			 encoding);
 }
 
 static void
@@ -246,8 +251,10 @@ made_extend(Host *host, Made *made, const Encoding *encoding)
 		return made;
 	made_allocate(grown, host);
 	copy_parameters(grown, made);
+
+	/* Until it is tuned it believes what it did, and so can be a teacher. */
 	for (int i = 0; i < made->nlinks; i++)
 		for (int token = made->links[i].tokens.count; token < grown->links[i].tokens.count; token++)
-			made_start_bias(grown, &grown->links[i], token, encoding);
+			set_bias(grown, &grown->links[i], token, 0, encoding);
 	return grown;
 }

@@ -279,4 +279,5 @@ const ModelKind tree_kind = {
 	.apply = tree_apply,
 	.settle = tree_settle,
 	.tabulate = tree_tabulate,
+	.log_likelihood = tree_log_likelihood,
 };

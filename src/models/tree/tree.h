@@ -73,5 +73,7 @@ extern void tree_shrink(Tree *tree, size_t limit);
 
 extern void tree_tabulate(Host *scratch, const Model *model, const Question *question,
 						  Partial *groups);
+extern void tree_log_likelihood(Host *scratch, const Model *model, const Encoding *known,
+								const Rows *rows, double *logs);
 
 #endif

@@ -246,13 +246,13 @@ try_job(Job *job)
 	{
 		Outcome outcome = update_apply(model, method, &job->options, source);
 
-		if (outcome == OUTCOME_UPDATED)
+		/* Whoever names a method gets that method, even if the check would have retrained. */
+		if (outcome == OUTCOME_UPDATED || (asked && outcome_has_model(outcome)))
 		{
 			publish(job, model, method->name, job->reason);
 			return true;
 		}
-		job->retrain_reason = outcome == OUTCOME_OUTGROWN ? "much of the table changed"
-														  : "some changes were not captured";
+		job->retrain_reason = outcome_reason(outcome);
 	}
 	end_reading(job);
 	return false;
