@@ -188,6 +188,22 @@ RETURNS TABLE (relation regclass, model text, estimate float8, stock_estimate fl
 STRICT ROWS 5 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_explain';
 COMMENT ON FUNCTION unlearn.explain IS 'what the planner takes from models for a query, and why not';
 
+-- Evidence of forgetting
+
+CREATE FUNCTION unlearn.log_likelihood(model text, input anyelement)
+RETURNS float8 STABLE STRICT PARALLEL RESTRICTED COST 1000
+LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_log_likelihood';
+COMMENT ON FUNCTION unlearn.log_likelihood IS 'the log of the probability that a model itself gives a row';
+
+CREATE FUNCTION unlearn.drift(name text, OUT statistic float8, OUT shifted boolean)
+LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_drift';
+COMMENT ON FUNCTION unlearn.drift IS 'tests whether the pending changes shift the distribution';
+
+CREATE FUNCTION unlearn.compare_methods(model text, delete_filter text, methods text[] DEFAULT NULL)
+RETURNS TABLE (method text, metric text, value float8)
+ROWS 42 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_compare_methods';
+COMMENT ON FUNCTION unlearn.compare_methods IS 'scores each method on a delete, and changes nothing';
+
 -- Dump and restore.  These two tables stay empty.  pg_dump appends their conditions to its SELECT,
 -- and so saves what the views show the dumping role; on restore, triggers put it back in place.
 -- The conditions call the views' functions, since pg_dump refuses to read a view.

@@ -27,7 +27,7 @@ spread_rows(Host *scratch, const Rows *rows, int64_t count)
 Likelihood
 likelihood_measure(const Model *model, const Encoding *known, const Rows *rows, int64_t most)
 {
-	if (rows->count == 0 || model->kind->log_likelihood == NULL)
+	if (rows->count == 0 || model->state == NULL || model->kind->log_likelihood == NULL)
 		return (Likelihood){0, NAN, NAN};
 
 	Host *scratch = model->host->open_arena(model->host);

@@ -102,15 +102,44 @@ report_no_model(const Ask *ask)
 			errhint("Create one with unlearn.create_model."));
 }
 
-Asked
-ask_prepare(const Ask *ask)
+static Relation
+open_source(Oid source)
 {
-	Relation table = try_relation_open(ask->source, AccessShareLock);
+	Relation table = try_relation_open(source, AccessShareLock);
 
 	if (table == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("relation with OID %u does not exist", ask->source));
+				errmsg("relation with OID %u does not exist", source));
+	return table;
+}
 
+const ModelView *
+ask_whole_model(const Definition *definition)
+{
+	Relation table = open_source(definition->source);
+	ListCell *cell;
+
+	require_readable(definition->source, definition_attnums(definition));
+
+	const TableModels *models = cache_table(table);
+	Refusal refusal = {ERRCODE_UNDEFINED_OBJECT, "the model was dropped meanwhile"};
+	const ModelView *view = NULL;
+
+	relation_close(table, NoLock);
+	if (models->gap != NULL)
+		triggers_report_gap(definition->source, models->gap);
+	foreach(cell, models->models)
+		if (((TableModel *) lfirst(cell))->definition->id == definition->id)
+			view = cache_view(lfirst(cell), &refusal);
+	if (view == NULL)
+		refusal_raise(&refusal);
+	return view;
+}
+
+Asked
+ask_prepare(const Ask *ask)
+{
+	Relation table = open_source(ask->source);
 	Parsed parsed = parse_ask(table, ask);
 
 	require_readable(ask->source, shape_attnums((Node *) list_make3(parsed.clauses, parsed.measure,

@@ -31,6 +31,9 @@ extern Ask ask_from_arguments(FunctionCallInfo fcinfo, int first);
 /* Raises an error if no model can answer. */
 extern Asked ask_prepare(const Ask *ask);
 
+/* The view of one model, for a caller who can read all that it does.  Raises an error if none. */
+extern const ModelView *ask_whole_model(const Definition *definition);
+
 /* Raises an error unless the measure can be summed. */
 extern void asked_require_number(const Asked *asked);
 

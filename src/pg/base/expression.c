@@ -7,6 +7,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -278,6 +279,30 @@ expression_parse(Relation table, const ExpressionText *source)
 	if (objection != NULL)
 		refuse(&parsing, objection);
 	return (Expr *) node;
+}
+
+Datum
+expression_evaluate(ExprState *state, ExprContext *context, bool *is_null, const char *column)
+{
+	volatile Datum datum = 0;
+
+	PG_TRY();
+	{
+		datum = ExecEvalExpr(state, context, is_null);
+	}
+	PG_CATCH();
+	{
+		int code = geterrcode();
+
+		if (ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context->ecxt_per_query_memory);
+		FlushErrorState();
+		ereport(ERROR, errcode(code), errmsg("%s cannot be computed for some row", column != NULL ? psprintf("column %s of the model", column) : "the filter"),
+				errhint("Select the expression from the table to find the row."));
+	}
+	PG_END_TRY();
+	return datum;
 }
 
 int

@@ -7,7 +7,7 @@
 #ifndef UNLEARN_PG_EXPRESSION_H
 #define UNLEARN_PG_EXPRESSION_H
 
-#include "nodes/primnodes.h"
+#include "nodes/execnodes.h"
 #include "utils/relcache.h"
 
 typedef struct ExpressionText
@@ -31,6 +31,13 @@ extern const char *expression_objection(Node *expression);
 /* An error context callback: positions refer to the text, and not to the statement that passed it.
  */
 extern void point_into_text(void *text);
+
+/*
+ * Evaluates a model's column, or with a NULL name a filter.  An error keeps only its code, since
+ * PostgreSQL's message may quote the row, and must reach neither the log nor the state.
+ */
+extern Datum expression_evaluate(ExprState *state, ExprContext *context, bool *is_null,
+								 const char *column);
 
 /* Text that reads back as the same expression under expression_fix_settings. */
 extern char *expression_deparse(Oid table, Expr *expression);

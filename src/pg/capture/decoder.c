@@ -5,6 +5,7 @@
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
+#include "pg/base/expression.h"
 #include "pg/capture/packing.h"
 
 struct Decoder
@@ -32,33 +33,6 @@ decoder_create(const Shape *shape)
 	return decoder;
 }
 
-/* PostgreSQL's message may quote the row, and must reach neither the log nor the state. */
-static Datum
-evaluate(Decoder *decoder, int column, bool *is_null)
-{
-	volatile Datum datum = 0;
-
-	PG_TRY();
-	{
-		datum = ExecEvalExpr(decoder->expressions[column], decoder->context, is_null);
-	}
-	PG_CATCH();
-	{
-		int code = geterrcode();
-
-		if (ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(decoder->context->ecxt_per_query_memory);
-		FlushErrorState();
-		ereport(ERROR, errcode(code),
-				errmsg("column %s of the model cannot be computed for some row",
-					   decoder->shape->columns[column].name),
-				errhint("Select the expression from the table to find the row."));
-	}
-	PG_END_TRY();
-	return datum;
-}
-
 static const Value *
 decode(Decoder *decoder, const Datum *values, const bool *nulls, const Inputs *inputs)
 {
@@ -76,7 +50,7 @@ decode(Decoder *decoder, const Datum *values, const bool *nulls, const Inputs *i
 			is_null = nulls[inputs->items[column->input].attnum - 1];
 		}
 		else
-			datum = evaluate(decoder, i, &is_null);
+			datum = expression_evaluate(decoder->expressions[i], decoder->context, &is_null, column->name);
 		if (is_null)
 			decoder->row[i] = (Value){.is_null = true};
 		else

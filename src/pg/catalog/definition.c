@@ -122,6 +122,22 @@ definition_by_name(const char *name, bool missing_ok)
 	return NULL;
 }
 
+Bitmapset *
+definition_attnums(const Definition *definition)
+{
+	Bitmapset *attnums = NULL;
+	ListCell *cell;
+
+	foreach(cell, definition->inputs)
+	{
+		AttrNumber attnum = get_attnum(definition->source, lfirst(cell));
+
+		if (attnum > 0)
+			attnums = bms_add_member(attnums, attnum);
+	}
+	return attnums;
+}
+
 void
 definition_store(const Definition *definition)
 {

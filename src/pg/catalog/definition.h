@@ -2,6 +2,7 @@
 #ifndef UNLEARN_PG_DEFINITION_H
 #define UNLEARN_PG_DEFINITION_H
 
+#include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
@@ -30,6 +31,9 @@ extern Definition *definition_by_name(const char *name, bool missing_ok);
 
 /* Raises an error that lists the kinds. */
 extern const ModelKind *definition_kind(const char *name);
+
+/* The attribute numbers of those of its inputs that the table has. */
+extern Bitmapset *definition_attnums(const Definition *definition);
 
 /* The caller holds the model's lock. */
 extern void definition_store(const Definition *definition);

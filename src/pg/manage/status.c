@@ -38,22 +38,6 @@ enum
 	STATUS_FIELDS
 };
 
-static bool
-may_read_inputs(const Definition *definition)
-{
-	Bitmapset *attnums = NULL;
-	ListCell *cell;
-
-	foreach(cell, definition->inputs)
-	{
-		AttrNumber attnum = get_attnum(definition->source, lfirst(cell));
-
-		if (attnum > 0)
-			attnums = bms_add_member(attnums, attnum);
-	}
-	return may_read_columns(definition->source, attnums, GetUserId());
-}
-
 static const char *
 state_name(const Definition *definition, const State *state, const QueueSummary *queued, bool busy)
 {
@@ -73,7 +57,7 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 	bool exists = state_read(definition->id, snapshot, &state);
 	QueueSummary queued = queue_summarize(definition->id, snapshot);
 	const char *gap = triggers_gap(table_members(definition->source, NoLock));
-	bool readable = may_read_inputs(definition);
+	bool readable = may_read_columns(definition->source, definition_attnums(definition), GetUserId());
 	bool busy = activity->model == definition->id && activity->stamp == state.stamp;
 	List *binned = NIL;
 	ListCell *cell;

@@ -2,6 +2,7 @@
 #ifndef UNLEARN_PG_TABLE_SOURCE_H
 #define UNLEARN_PG_TABLE_SOURCE_H
 
+#include "executor/tuptable.h"
 #include "utils/snapshot.h"
 
 #include "core/source.h"
@@ -17,6 +18,9 @@ typedef struct SourceRequest
 	Snapshot snapshot;
 	void (*finish)(void *context);
 	void *context;
+
+	/* If not NULL, the table is read as if it had only the rows that this passes. */
+	bool (*includes)(void *context, Relation leaf, TupleTableSlot *slot);
 } SourceRequest;
 
 extern RowSource *table_source_create(const SourceRequest *request);

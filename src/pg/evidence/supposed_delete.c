@@ -1,0 +1,138 @@
+#include "postgres.h"
+
+#include "pg/evidence/supposed_delete.h"
+
+#include "catalog/partition.h"
+#include "executor/executor.h"
+#include "optimizer/optimizer.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "pg/base/expression.h"
+#include "pg/catalog/privileges.h"
+
+/* The rows that a filter takes, or those that it leaves. */
+typedef struct Side
+{
+	Relation table;
+	Expr *filter;
+	bool taken;
+	ExprContext *context;
+	MemoryContext leaf_memory;
+	Oid leaf; /* that `state` is for: a partition may order its columns otherwise */
+	ExprState *state;
+} Side;
+
+typedef struct KeptSource
+{
+	RowSource source;
+	RowSource *kept;
+	RowSource *deleted;
+} KeptSource;
+
+static bool
+is_on_side(void *context, Relation leaf, TupleTableSlot *slot)
+{
+	Side *side = context;
+	MemoryContext caller = MemoryContextSwitchTo(side->leaf_memory);
+	bool is_null;
+
+	if (side->leaf != RelationGetRelid(leaf))
+	{
+		MemoryContextReset(side->leaf_memory);
+		side->leaf = RelationGetRelid(leaf);
+		side->state = ExecInitExpr(
+			linitial(map_partition_varattnos(list_make1(side->filter), 1, leaf, side->table)), NULL);
+	}
+	ResetExprContext(side->context);
+	MemoryContextSwitchTo(side->context->ecxt_per_tuple_memory);
+	side->context->ecxt_scantuple = slot;
+
+	Datum result = expression_evaluate(side->state, side->context, &is_null, NULL);
+
+	MemoryContextSwitchTo(caller);
+	return (!is_null && DatumGetBool(result)) == side->taken;
+}
+
+static RowSource *
+side_source(const Rehearsal *rehearsal, Expr *filter, bool taken)
+{
+	SourceRequest request = rehearsal->request;
+	Side *side = palloc(sizeof(Side));
+
+	*side = (Side){rehearsal->table, filter, taken, CreateStandaloneExprContext(),
+				   AllocSetContextCreate(CurrentMemoryContext, "unlearn filter", ALLOCSET_SMALL_SIZES)};
+	request.includes = is_on_side;
+	request.context = side;
+
+	RowSource *source = table_source_create(&request);
+
+	if (source->sample(source, 0, 0, NULL, NULL) == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				taken ? errmsg("the filter would delete no row")
+					  : errmsg("the filter would delete every row"),
+				errhint("Methods are compared on both the deleted and the remaining rows."));
+	return source;
+}
+
+static int64_t
+sample_kept(RowSource *source, int64_t rows, uint64_t seed, RowVisitor visit, void *context)
+{
+	RowSource *kept = ((KeptSource *) source)->kept;
+
+	return kept->sample(kept, rows, seed, visit, context);
+}
+
+static void
+scan_kept(RowSource *source, RowVisitor visit, void *context)
+{
+	RowSource *kept = ((KeptSource *) source)->kept;
+
+	kept->scan(kept, visit, context);
+}
+
+static void
+visit_changes(RowSource *base, int sign, RowVisitor visit, void *context)
+{
+	const KeptSource *source = (KeptSource *) base;
+
+	source->kept->changes(source->kept, sign, visit, context);
+	if (sign < 0)
+		source->deleted->scan(source->deleted, visit, context);
+}
+
+static int
+compare_values(RowSource *source, int column, const Value *a, const Value *b)
+{
+	RowSource *kept = ((KeptSource *) source)->kept;
+
+	return kept->compare(kept, column, a, b);
+}
+
+static void
+finish_kept(RowSource *source)
+{
+	RowSource *kept = ((KeptSource *) source)->kept;
+
+	kept->finish(kept);
+}
+
+SupposedDelete
+suppose_delete(const Rehearsal *rehearsal, const char *text)
+{
+	Expr *filter = expression_parse(
+		rehearsal->table, &(ExpressionText){.text = text, .role = "filter", .is_condition = true});
+
+	require_readable(RelationGetRelid(rehearsal->table), shape_attnums((Node *) filter));
+	filter = expression_planner(filter);
+
+	RowSource *deleted = side_source(rehearsal, filter, true);
+	RowSource *kept = side_source(rehearsal, filter, false);
+	KeptSource *source = palloc(sizeof(KeptSource));
+
+	*source = (KeptSource){{kept->ncolumns, kept->specs, sample_kept, scan_kept, visit_changes,
+							compare_values, finish_kept},
+						   kept,
+						   deleted};
+	return (SupposedDelete){&source->source, deleted};
+}

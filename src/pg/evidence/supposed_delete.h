@@ -1,0 +1,16 @@
+/* A table as it would be after a DELETE. */
+#ifndef UNLEARN_PG_SUPPOSED_DELETE_H
+#define UNLEARN_PG_SUPPOSED_DELETE_H
+
+#include "pg/evidence/rehearsal.h"
+
+typedef struct SupposedDelete
+{
+	RowSource *kept; /* its changes are the queued ones, and then the supposed deletes */
+	RowSource *deleted;
+} SupposedDelete;
+
+/* Raises an error if the caller cannot read the filter's columns, or it takes no row or all. */
+extern SupposedDelete suppose_delete(const Rehearsal *rehearsal, const char *filter);
+
+#endif
