@@ -26,10 +26,6 @@
 /* The network keeps about this share of the teacher's belief in the deleted rows. */
 #define SCRUB_ALPHA 0.01
 
-/* Of an update's steps and learning rate: nothing holds this ascent back. */
-#define NEGGRAD_SHARE 0.25
-#define NEGGRAD_RATE 0.1
-
 /* Without `beta`, a deleted row pushes this hard for each unit that a remaining one pulls. */
 #define NEGGRAD_PLUS_PUSH 0.02
 
@@ -190,15 +186,19 @@ scrub(Tuning *tuning)
 	learn_current(tuning, retain, trainer->steps);
 }
 
+/* Nothing else would hold the ascent back, so it ends when the loss has doubled. */
 static void
 neggrad(Tuning *tuning)
 {
 	Trainer *trainer = &tuning->trainer;
 	Deck deleted = deck_of_rows(trainer->network->host, &tuning->batch->deleted);
 	Term forget = {&deleted, {.loss = -1}, .weight = 1, .batch_share = 1};
+	double first = trainer_run(trainer, &forget, 1, 1);
+	double enough = first - fmax(fabs(first), 1);
 
-	trainer_scale(trainer, NEGGRAD_SHARE, NEGGRAD_RATE);
-	trainer_run(trainer, &forget, 1, trainer->steps);
+	while (trainer->adam.steps < trainer->steps)
+		if (trainer_run(trainer, &forget, 1, 1) < enough)
+			break;
 }
 
 static void
@@ -234,7 +234,10 @@ learn_inserts(Tuning *tuning)
 		older = (Objective){1 - TEACHER_SHARE, TEACHER_SHARE, trainer_snapshot(trainer)};
 	if (!batch->shifted &&
 		(double) batch->inserted.count <= MOST_GENTLE_GROWTH * (double) batch->current.count)
-		trainer_scale(trainer, GENTLE_SHARE, GENTLE_SHARE);
+	{
+		trainer->steps = (int64_t) ceil((double) trainer->steps * GENTLE_SHARE);
+		trainer->schedule.learning_rate *= GENTLE_SHARE;
+	}
 
 	Terms terms = current_terms(tuning, older, (Objective){.loss = 1});
 

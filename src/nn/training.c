@@ -77,13 +77,6 @@ trainer_start(Network *network, Schedule schedule, Random random)
 	};
 }
 
-void
-trainer_scale(Trainer *trainer, double steps, double rate)
-{
-	trainer->steps = (int64_t) ceil((double) trainer->steps * steps);
-	trainer->schedule.learning_rate *= rate;
-}
-
 const float *
 trainer_snapshot(const Trainer *trainer)
 {
@@ -125,7 +118,7 @@ learning_rate(const Trainer *trainer)
 		   LESSER(done / WARM_UP_SHARE, (1 - done) / (1 - WARM_UP_SHARE));
 }
 
-void
+double
 trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps)
 {
 	Network *network = trainer->network;
@@ -133,6 +126,7 @@ trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps)
 
 	for (; steps > 0 && trainer->adam.steps < trainer->steps && isfinite(objective); steps--)
 	{
+		objective = 0;
 		for (int i = 0; i < nterms; i++)
 			objective += add_term(trainer, &terms[i]);
 		adam_step(&trainer->adam, network->parameters, learning_rate(trainer), network->pace);
@@ -140,6 +134,7 @@ trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps)
 	if (!isfinite(objective) || !parameters_are_finite(network->parameters, network->nparameters))
 		host_fail(network->host, FAILURE_DIVERGED, "Lower the option \"learning_rate\".",
 				  "training diverged: the network's numbers are no longer finite");
+	return objective;
 }
 
 void

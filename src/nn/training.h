@@ -58,15 +58,14 @@ extern Random training_random(const Options *options, uint64_t purpose);
 
 extern Trainer trainer_start(Network *network, Schedule schedule, Random random);
 
-/* Before the first step: multiplies the number of steps, rounding up, and the learning rate. */
-extern void trainer_scale(Trainer *trainer, double steps, double rate);
-
 /* A copy of the parameters as they are now, to be a teacher. */
 extern const float *trainer_snapshot(const Trainer *trainer);
 
-/* Takes up to `steps` of the steps that are left.  Empty decks add nothing.  Fails on divergence.
+/*
+ * Takes up to `steps` of the steps that are left, and returns the last one's objective.  Empty
+ * decks add nothing.  Fails on divergence.
  */
-extern void trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps);
+extern double trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps);
 
 /* A whole training on the network's own loss. */
 extern void train_network(Network *network, const Options *options, Deck *deck);

@@ -298,7 +298,9 @@ expression_evaluate(ExprState *state, ExprContext *context, bool *is_null, const
 			PG_RE_THROW();
 		MemoryContextSwitchTo(context->ecxt_per_query_memory);
 		FlushErrorState();
-		ereport(ERROR, errcode(code), errmsg("%s cannot be computed for some row", column != NULL ? psprintf("column %s of the model", column) : "the filter"),
+		ereport(ERROR, errcode(code),
+				errmsg("%s cannot be computed for some row",
+					   column != NULL ? psprintf("column %s of the model", column) : "the filter"),
 				errhint("Select the expression from the table to find the row."));
 	}
 	PG_END_TRY();

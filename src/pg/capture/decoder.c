@@ -50,7 +50,8 @@ decode(Decoder *decoder, const Datum *values, const bool *nulls, const Inputs *i
 			is_null = nulls[inputs->items[column->input].attnum - 1];
 		}
 		else
-			datum = expression_evaluate(decoder->expressions[i], decoder->context, &is_null, column->name);
+			datum = expression_evaluate(decoder->expressions[i], decoder->context, &is_null,
+										column->name);
 		if (is_null)
 			decoder->row[i] = (Value){.is_null = true};
 		else

@@ -45,8 +45,8 @@ chosen_methods(const Rehearsal *rehearsal, FunctionCallInfo fcinfo)
 			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 					errmsg("methods cannot hold NULL"));
 		chosen = list_append_unique_ptr(
-			chosen, unconstify(Method *,
-							   options_method(definition, &rehearsal->options, lfirst(cell), false)));
+			chosen, unconstify(Method *, options_method(definition, &rehearsal->options,
+														lfirst(cell), false)));
 	}
 	return chosen;
 }
@@ -68,8 +68,9 @@ apply_method(Run *run)
 		ereport(NOTICE,
 				errmsg("method \"%s\" would end in a retraining: %s", run->method->name,
 					   outcome_reason(outcome)),
-				outcome_has_model(outcome) ? errdetail("Its figures are from before the retraining.")
-										   : errdetail("Its figures include the retraining."));
+				outcome_has_model(outcome)
+					? errdetail("Its figures are from before the retraining.")
+					: errdetail("Its figures include the retraining."));
 	if (outcome_has_model(outcome))
 		return model;
 	arena->close_arena(arena);
@@ -157,7 +158,8 @@ SQL_FUNCTION(unlearn_compare_methods)
 		retrained = run_method(rehearsal, rows, retrain, list_member_ptr(chosen, retrain));
 	foreach(cell, chosen)
 	{
-		Run run = lfirst(cell) == retrain ? retrained : run_method(rehearsal, rows, lfirst(cell), true);
+		Run run =
+			lfirst(cell) == retrain ? retrained : run_method(rehearsal, rows, lfirst(cell), true);
 
 		report_run((ReturnSetInfo *) fcinfo->resultinfo, &run, retrained.seconds);
 	}

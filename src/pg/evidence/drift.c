@@ -25,6 +25,6 @@ SQL_FUNCTION(unlearn_drift)
 
 	Datum values[] = {Float8GetDatum(drift.statistic), BoolGetDatum(drift.shifted)};
 
-	PG_RETURN_DATUM(HeapTupleGetDatum(
-		heap_form_tuple(BlessTupleDesc(fields), values, (bool[]){false, false})));
+	PG_RETURN_DATUM(
+		HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(fields), values, (bool[]){false, false})));
 }

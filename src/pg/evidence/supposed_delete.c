@@ -42,7 +42,8 @@ is_on_side(void *context, Relation leaf, TupleTableSlot *slot)
 		MemoryContextReset(side->leaf_memory);
 		side->leaf = RelationGetRelid(leaf);
 		side->state = ExecInitExpr(
-			linitial(map_partition_varattnos(list_make1(side->filter), 1, leaf, side->table)), NULL);
+			linitial(map_partition_varattnos(list_make1(side->filter), 1, leaf, side->table)),
+			NULL);
 	}
 	ResetExprContext(side->context);
 	MemoryContextSwitchTo(side->context->ecxt_per_tuple_memory);
@@ -60,8 +61,9 @@ side_source(const Rehearsal *rehearsal, Expr *filter, bool taken)
 	SourceRequest request = rehearsal->request;
 	Side *side = palloc(sizeof(Side));
 
-	*side = (Side){rehearsal->table, filter, taken, CreateStandaloneExprContext(),
-				   AllocSetContextCreate(CurrentMemoryContext, "unlearn filter", ALLOCSET_SMALL_SIZES)};
+	*side =
+		(Side){rehearsal->table, filter, taken, CreateStandaloneExprContext(),
+			   AllocSetContextCreate(CurrentMemoryContext, "unlearn filter", ALLOCSET_SMALL_SIZES)};
 	request.includes = is_on_side;
 	request.context = side;
 

@@ -57,7 +57,8 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 	bool exists = state_read(definition->id, snapshot, &state);
 	QueueSummary queued = queue_summarize(definition->id, snapshot);
 	const char *gap = triggers_gap(table_members(definition->source, NoLock));
-	bool readable = may_read_columns(definition->source, definition_attnums(definition), GetUserId());
+	bool readable =
+		may_read_columns(definition->source, definition_attnums(definition), GetUserId());
 	bool busy = activity->model == definition->id && activity->stamp == state.stamp;
 	List *binned = NIL;
 	ListCell *cell;

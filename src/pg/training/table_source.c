@@ -93,7 +93,8 @@ scan_leaves(TableSource *source, SlotVisitor visit, void *context)
 
 		while (table_scan_getnextslot(scan, ForwardScanDirection, leaf.slot))
 		{
-			if (source->request.includes == NULL || source->request.includes(source->request.context, leaf.table, leaf.slot))
+			if (source->request.includes == NULL ||
+				source->request.includes(source->request.context, leaf.table, leaf.slot))
 				visit(source, member, &leaf, context);
 			count_read(source);
 		}
