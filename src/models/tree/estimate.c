@@ -339,6 +339,14 @@ conclude(Estimate *estimate, const Sums *sums)
 	estimate->variance = variance * estimate->doubt * estimate->scale * estimate->scale;
 }
 
+/* A column takes few bytes when cells are narrow in it, and then its filter rules many cells out.
+ */
+static double
+cost_of(const Index *index, const Factor *factor)
+{
+	return factor->passing * (double) index->columns[factor->filter->column].bytes;
+}
+
 static void
 list_factors(Host *scratch, Index *index, const Box *box, Estimate *estimate)
 {
@@ -352,7 +360,7 @@ list_factors(Host *scratch, Index *index, const Box *box, Estimate *estimate)
 
 		int at = estimate->nfactors++;
 
-		for (; at > 0 && estimate->factors[at - 1].passing > factor.passing; at--)
+		for (; at > 0 && cost_of(index, &estimate->factors[at - 1]) > cost_of(index, &factor); at--)
 			estimate->factors[at] = estimate->factors[at - 1];
 		estimate->factors[at] = factor;
 		estimate->scale *= factor.scale;

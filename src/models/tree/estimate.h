@@ -8,7 +8,7 @@
 typedef struct Estimate
 {
 	int nfactors;
-	Factor *factors; /* most selective first, without those that all rows pass; then a zeroed one */
+	Factor *factors; /* cheapest first, without those that all rows pass; then a zeroed one */
 	Live live;
 	double rows;
 	double variance;

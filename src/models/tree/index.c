@@ -58,6 +58,8 @@ index_of(Tree *tree)
 	{
 		const Cell *cell = index->cells[lane];
 
+		for (int i = 0; i < tree->encoding->ncolumns; i++)
+			index->columns[i].bytes += cell_column_size(cell, i);
 		index->rows[lane] = (float) cell->rows;
 		index->units[lane] = cell->rows * index->unit;
 		index->per_unit[lane] = 1 / (float) GREATER(index->units[lane], 1);
@@ -88,11 +90,9 @@ index_workspace(Index *index, size_t count)
 }
 
 static void
-count_from_cells(const Index *index, int column, const uint32_t *weights, const Live *live,
-				 uint32_t *counts)
+count_from_cells(const Index *index, int column, const uint32_t *weights, uint32_t nbuckets,
+				 const Live *live, uint32_t *counts)
 {
-	uint32_t nbuckets = index->tree->buckets[column].count;
-
 	for (const uint32_t *block = live->blocks; *block != NO_BLOCK; block++)
 		for (uint32_t lane = *block; lane < *block + BLOCK_LANES; lane++)
 		{
@@ -122,12 +122,13 @@ index_count(Index *index, Host *scratch, int column, const BucketRange *ranges, 
 		return;
 	}
 
-	uint32_t *weights = HOST_ARRAY(scratch, uint32_t, index->tree->buckets[column].count);
+	uint32_t end = nranges > 0 ? ranges[nranges - 1].end : 0;
+	uint32_t *weights = HOST_ARRAY(scratch, uint32_t, end);
 
 	for (int i = 0; i < nranges; i++)
 		for (uint32_t bucket = ranges[i].first; bucket < ranges[i].end; bucket++)
 			weights[bucket] = ranges[i].weight;
-	count_from_cells(index, column, weights, live, counts);
+	count_from_cells(index, column, weights, end, live, counts);
 	scratch->release(scratch, weights);
 }
 

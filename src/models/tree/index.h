@@ -55,6 +55,7 @@ extern void moments_add_code(Moments *moments, const Column *column, Code code, 
 
 typedef struct ColumnIndex
 {
+	size_t bytes; /* of its histograms */
 	int uses;
 	struct Postings *postings;
 	int64_t *below;
@@ -93,7 +94,7 @@ extern void index_drop(Tree *tree);
 /* [count][nlanes] words, which last until the next call. */
 extern uint32_t *index_workspace(Index *index, size_t count);
 
-/* Writes each live lane's weighted rows in the ranges, which are disjoint.  Others get any count.
+/* Writes each live lane's weighted rows in the ranges, which ascend.  Others get any count.
  */
 extern void index_count(Index *index, Host *scratch, int column, const BucketRange *ranges,
 						int nranges, const Live *live, uint32_t *counts);

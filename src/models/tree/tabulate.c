@@ -178,7 +178,8 @@ match_factors(Tabulation *work)
 			work->failing[lane] += (double) (index->units[lane] - counts[lane]) / index->unit;
 		factor_count(work->scratch, index, factor, READING_POSSIBLE, &index->all, counts);
 		for (uint32_t lane = 0; lane < index->nlanes; lane++)
-			work->possible[lane] = fmin(work->possible[lane], (double) counts[lane] / index->unit);
+			work->possible[lane] =
+				LESSER(work->possible[lane], (double) counts[lane] / index->unit);
 	}
 }
 
@@ -229,6 +230,17 @@ tabulate_cell(Tabulation *work, uint32_t lane, bool is_live)
 		add_bounds(work->groups, NULL, fmax(work->cell_rows - whole.failing, 0), whole.possible);
 }
 
+/* Each cell's histogram is a miss in the cache, so a block's are asked for together. */
+static void
+prefetch_block(const Tabulation *work, uint32_t first)
+{
+	uint32_t end = LESSER(first + BLOCK_LANES, work->index->tree->ncells);
+
+	for (const Axis *axis = work->axes; axis < work->axes + work->naxes; axis++)
+		for (uint32_t lane = first; lane < end && axis->key != NULL; lane++)
+			__builtin_prefetch(cell_cursor(work->index->cells[lane], axis->column, 0).at);
+}
+
 void
 tree_tabulate(Host *scratch, const Model *model, const Question *question, Partial *groups)
 {
@@ -260,6 +272,7 @@ tree_tabulate(Host *scratch, const Model *model, const Question *question, Parti
 			continue;
 		if (question->nkeys > 1)
 			host_check(scratch);
+		prefetch_block(&work, first);
 		for (uint32_t lane = first; lane < first + BLOCK_LANES; lane++)
 			tabulate_cell(&work, lane, is_live);
 	}
