@@ -243,15 +243,17 @@ static void
 take_share(const Crossing *crossing, Partial *partial, double share)
 {
 	Partial whole = *partial;
+	double blur = answer_cut_variance(whole.rows, share);
 	double deviations = whole.rows > 0 ? whole.sum_squares - whole.sum * whole.sum / whole.rows : 0;
 
-	*partial = (Partial){
-		.rows = share * whole.rows,
-		.sum = share > 0 ? share * whole.sum : 0,
-		.sum_squares = share > 0 ? share * whole.sum_squares : 0,
-		.variance = share * share * whole.variance + answer_cut_variance(whole.rows, share),
-		.spread = share * share * whole.spread + share * (1 - share) * fmax(deviations, 0),
-		.rows_high = whole.rows_high};
+	*partial = (Partial){.rows = share * whole.rows,
+						 .sum = share > 0 ? share * whole.sum : 0,
+						 .sum_squares = share > 0 ? share * whole.sum_squares : 0,
+						 .variance = share * share * whole.variance + blur,
+						 .blur = share * share * whole.blur + blur,
+						 .spread = share * share * whole.spread +
+								   share * (1 - share) * fmax(deviations, 0),
+						 .rows_high = whole.rows_high};
 	if (crossing->request->measure == NO_MEASURE)
 		return;
 

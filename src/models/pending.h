@@ -71,6 +71,7 @@ partial_merge(Partial *group, const Partial *other)
 	group->sum_squares += other->sum_squares;
 	group->variance += other->variance;
 	group->spread += other->spread;
+	group->blur += other->blur;
 	group->rows_low += other->rows_low;
 	group->rows_high += other->rows_high;
 	group->sum_low += other->sum_low;

@@ -217,7 +217,7 @@ tabulate_cell(Tabulation *work, uint32_t lane, bool is_live)
 		whole.failing = work->failing[lane];
 		whole.possible = work->possible[lane];
 	}
-	if (whole.passes == 0 && whole.possible == 0)
+	if (lane >= work->index->tree->ncells || (whole.passes == 0 && whole.possible == 0))
 		return;
 	work->cell_rows = work->index->cells[lane]->rows;
 	work->weight =
