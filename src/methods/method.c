@@ -3,6 +3,13 @@
 #include <string.h>
 
 #include "methods/tuning.h"
+#include "models/sisa/sisa.h"
+
+static bool
+tune_sisa(Model *model, const Options *options, const Batch *batch)
+{
+	return model->kind->inner != NULL && sisa_update(model, options, &batch->current);
+}
 
 const Method methods[] = {
 	{.name = "subtract", .style = METHOD_SUBTRACTS, .standing = true},
@@ -18,6 +25,12 @@ const Method methods[] = {
 	 .options = neggrad_plus_options,
 	 .tune = tune_neggrad_plus},
 	{.name = "neggrad", .style = METHOD_TUNES, .tune = tune_neggrad},
+	{.name = "sisa",
+	 .style = METHOD_TUNES,
+	 .standing = true,
+	 .options = sisa_options,
+	 .tune = tune_sisa,
+	 .wrap = sisa_wrap},
 	{.name = "retrain", .style = METHOD_RETRAINS, .standing = true},
 	{.name = "stale", .style = METHOD_TUNES, .tune = tune_stale},
 	{0},
@@ -37,4 +50,13 @@ method_find(const ModelKind *kind, const char *name)
 		if (strcmp(method->name, name) == 0 && method_serves(method, kind))
 			return method;
 	return NULL;
+}
+
+const ModelKind *
+method_form(Host *host, const ModelKind *kind, const Options *options)
+{
+	const Option *name = option_find(options, "method");
+	const Method *method = name != NULL ? method_find(kind, name->text) : NULL;
+
+	return method != NULL && method->wrap != NULL ? method->wrap(host, kind) : kind;
 }

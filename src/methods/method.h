@@ -31,6 +31,9 @@ typedef struct Method
 
 	/* For METHOD_TUNES.  False if the batch is beyond it, and the model must be retrained. */
 	bool (*tune)(Model *model, const Options *options, const Batch *batch);
+
+	/* Optional: the form that it needs a model to be trained in.  No other method tunes that. */
+	const ModelKind *(*wrap)(Host *host, const ModelKind *kind);
 } Method;
 
 /* Ends with a NULL name. */
@@ -40,5 +43,8 @@ extern bool method_serves(const Method *method, const ModelKind *kind);
 
 /* NULL unless the kind has a method of that name. */
 extern const Method *method_find(const ModelKind *kind, const char *name);
+
+/* The kind in the form that the options' method needs. */
+extern const ModelKind *method_form(Host *host, const ModelKind *kind, const Options *options);
 
 #endif

@@ -272,7 +272,7 @@ tune(Model *model, const Options *options, const Batch *batch, Lesson lesson)
 		return false;
 
 	Host *scratch = model->host->open_arena(model->host);
-	Network *network = model->kind->network(scratch, model);
+	Network *network = model->kind->network != NULL ? model->kind->network(scratch, model) : NULL;
 	bool fits = network != NULL;
 
 	if (fits && lesson != NULL)

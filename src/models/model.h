@@ -70,6 +70,7 @@ typedef struct Model
 struct ModelKind
 {
 	const char *name;
+	const ModelKind *inner;    /* the kind that this one wraps, and takes its name from; or NULL */
 	const OptionSpec *options; /* besides those of every kind and those of its methods */
 	const char *default_method;
 	double default_max_delay; /* seconds */

@@ -8,6 +8,7 @@
 #include "metrics/calibration.h"
 #include "metrics/matcher.h"
 #include "update/check.h"
+#include "models/sisa/sisa.h"
 
 #define MODEL_MAGIC 0x6e726c75 /* "ulrn" */
 #define MODEL_FORMAT 1
@@ -148,7 +149,7 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 	Rows sample;
 
 	model->host = host;
-	model->kind = kind;
+	model->kind = kind = method_form(host, kind, options);
 	model->encoding =
 		survey_table(host, source, sample_limit(model, options, source->ncolumns, 0.5),
 					 seed_of(options), &sample);
@@ -327,6 +328,7 @@ model_save(Host *host, const Model *model)
 	write_varint(&writer, MODEL_FORMAT);
 	write_varint(&writer, name_size);
 	write_array(&writer, model->kind->name, name_size, 1);
+	write_varint(&writer, model->kind->inner != NULL);
 	encoding_save(model->encoding, &writer);
 	writer_section(&writer);
 	if (model->calibration != NULL)
@@ -349,6 +351,8 @@ model_load(Host *host, const uint8_t *bytes, size_t size)
 	read_array(&reader, name, read_varint(&reader, MAX_KIND_NAME), 1);
 	model->host = host;
 	model->kind = model_kind_find(name);
+	if (model->kind != NULL && read_varint(&reader, model->kind->network != NULL) > 0)
+		model->kind = sisa_wrap(host, model->kind);
 	if (model->kind == NULL || (model->encoding = encoding_load(host, &reader)) == NULL)
 		return NULL;
 	if (model->kind->tabulate != NULL)

@@ -19,13 +19,17 @@ typedef struct Landmark
 Slots
 slots_plan(Host *host, const Column *column)
 {
-	Tokens runs = tokens_plan(host, column, MAX_SLOTS);
-	Slots slots = {GREATER(runs.count, 2), column->ncodes,
-				   HOST_ARRAY(host, uint8_t, column->ncodes)};
+	Column ordered = *column;
+
+	ordered.ncodes = column->ordered;
+
+	Tokens runs = tokens_plan(host, &ordered, MAX_SLOTS);
+	Slots slots = {GREATER(runs.count, 2), ordered.ncodes,
+				   HOST_ARRAY(host, uint8_t, ordered.ncodes)};
 
 	for (int slot = 0; slot < runs.count; slot++)
 		memset(slots.of_code + runs.starts[slot], slot, runs.starts[slot + 1] - runs.starts[slot]);
-	return slots;
+	return slots_extend(host, &slots, column);
 }
 
 static double

@@ -249,7 +249,9 @@ options_need_training(const Definition *before, const Definition *after)
 	Options old_options = options_parse(before);
 	Options new_options = options_parse(after);
 
-	return any_differs_in(&old_options, &new_options) || any_differs_in(&new_options, &old_options);
+	return options_method(before, &old_options, NULL, true)->wrap !=
+			   options_method(after, &new_options, NULL, true)->wrap ||
+		   any_differs_in(&old_options, &new_options) || any_differs_in(&new_options, &old_options);
 }
 
 static JsonbValue *

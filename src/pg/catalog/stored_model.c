@@ -42,7 +42,7 @@ stored_model_load(Host *host, const Definition *definition, const Shape *shape, 
 
 	Model *model = bytes != NULL ? model_load(host, bytes, (size_t) state->size) : NULL;
 
-	if (model == NULL || model->kind != definition->kind ||
+	if (model == NULL || model_kind_find(model->kind->name) != definition->kind ||
 		model->encoding->ncolumns != shape->ncolumns)
 		return NULL;
 	for (int i = 0; i < shape->ncolumns; i++)

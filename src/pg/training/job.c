@@ -232,6 +232,9 @@ try_job(Job *job)
 		publish_nothing(job);
 		return true;
 	}
+	if (reason == NULL && method->style != METHOD_RETRAINS &&
+		method->wrap != options_method(job->definition, &job->options, NULL, true)->wrap)
+		reason = psprintf("the model was not trained for method %s", method->name);
 	if (reason != NULL || method->style == METHOD_RETRAINS)
 	{
 		model = update_train(job->host, job->definition->kind, &job->options, source);
