@@ -1,5 +1,6 @@
 \set VERBOSITY terse
 \pset footer off
+\pset pager off
 SET client_min_messages = warning;
 SET max_parallel_workers_per_gather = 0;
 CREATE EXTENSION unlearn;
@@ -8,9 +9,10 @@ CREATE EXTENSION unlearn;
 SELECT setseed(0.1) AS seeded \gset
 CREATE TABLE people AS
 SELECT age, job, city,
-       CASE job WHEN 'student' THEN 8 WHEN 'retired' THEN 20 WHEN 'nurse' THEN 30 + age / 3
-                WHEN 'farmer' THEN 25 + age / 5 ELSE 30 + age END * 1000
-           + CASE city WHEN 'London' THEN 9000 ELSE 0 END + (random() * 10)::int * 1000 AS salary
+       10 * (CASE job WHEN 'student' THEN 8 WHEN 'retired' THEN 20 WHEN 'nurse' THEN 30 + age / 3
+                      WHEN 'farmer' THEN 25 + age / 5 ELSE 30 + age END
+             * CASE city WHEN 'London' THEN 120 ELSE 100 END
+             * exp(random() - random()))::int AS salary
 FROM (SELECT age, job,
              CASE WHEN random() < 0.3
                   THEN (ARRAY['London', 'Leeds', 'Oxford', 'Hereford', 'Torquay'])
@@ -36,9 +38,9 @@ DECLARE
 BEGIN
     FOREACH filter IN ARRAY ARRAY[
         $$age BETWEEN 30 AND 35 AND job = 'engineer'$$,
-        $$age < 40 AND city = 'London' AND salary > 70000$$,
-        $$job = 'student' AND city = 'Oxford' AND age < 23$$,
-        $$job = 'farmer' AND city <> 'Hereford'$$]
+        $$age < 40 AND city = 'London' AND salary > 72500$$,
+        $$job = 'student' AND city = 'Oxford' AND salary < 6180$$,
+        $$job = 'farmer' AND city <> 'Hereford' AND age > 50$$]
     LOOP
         PERFORM approx_count(source, filter);  -- both times are with warm caches
         started := clock_timestamp();
@@ -64,10 +66,10 @@ SELECT name, state, row_count, pg_size_pretty(size_bytes) AS size FROM unlearn.m
 \echo '== 2. Ask it; compare() runs approx_count(table, filter) and the exact count(*) =='
 \echo
 SELECT * FROM compare('people');
-SELECT key, round(estimate) AS estimate, round(low) AS low, round(high) AS high,
-       (SELECT round(avg(salary)) FROM people
-        WHERE city = 'London' AND job = key ->> 'job') AS exact
-FROM unlearn.estimate('people', 'avg', 'salary', $$city = 'London'$$, group_by => '{job}');
+SELECT key, estimate, low, high,
+       (SELECT count(*) FROM people
+        WHERE age < 45 AND salary > 61250 AND city = key ->> 'city') AS exact
+FROM unlearn.estimate('people', filter => 'age < 45 AND salary > 61250', group_by => '{city}');
 
 \echo '== 3. Delete rows: answers follow at once =='
 \echo

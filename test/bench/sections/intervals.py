@@ -98,10 +98,11 @@ def measure_splits(session: Session, table: str, workload: Workload) -> Results:
         session.estimates(table, filters) for filters in zip(*split_filters(workload)))
     for name, rival in (("wider range counts less", np.maximum(whole, np.maximum(left, right))),
                         ("two halves do not add up", left + right)):
-        slips = np.count_nonzero(within(rival, whole, whole) == 0)
+        slipped = np.abs(rival - whole) > 1  # rounding to whole rows accounts for one
+        worst = float(np.max(slipped * np.abs(rival - whole) / np.maximum(whole, 1)))
         outside = np.count_nonzero(within(rival, low, high) == 0)
-        worst = float(np.max(np.abs(rival - whole) / np.maximum(whole, 1)))
-        yield Row(f"`{table}`: {name}", f"{slips:,} of {len(whole):,}, by at most {worst:.1%};"
+        yield Row(f"`{table}`: {name}",
+                  f"{np.count_nonzero(slipped):,} of {len(whole):,}, by at most {worst:.1%};"
                   f" {outside} outside the interval", "", "0 outside", outside == 0)
 
 
