@@ -48,6 +48,7 @@ SELECT format(pg_temp.pick(
     'SELECT x.id FROM %1$s x WHERE %3$s AND EXISTS (SELECT FROM %2$s y WHERE y.link = x.id AND %4$s)',
     'SELECT x.id FROM %1$s x WHERE %3$s AND NOT EXISTS (SELECT FROM %2$s y WHERE y.id = x.link AND %4$s)',
     'SELECT x.id, z.* FROM %1$s x LEFT JOIN LATERAL (SELECT x.a + y.b FROM %2$s y WHERE y.id = x.link AND %4$s) z ON true WHERE %3$s',
+    'SELECT x.id FROM %1$s x LEFT JOIN LATERAL (SELECT y.*, coalesce(x.a, y.b) AS known FROM %2$s y) y ON true WHERE x.id < 9 AND known = y.a AND %4$s',
     'SELECT x.id, (SELECT count(*) FROM %2$s y WHERE y.link = x.link AND %4$s) FROM %1$s x WHERE x.id < 20 AND %3$s'),
     pg_temp.pick('plain', 'split', 'united'), pg_temp.pick('plain', 'split', 'united'),
     pg_temp.condition('x', 2), pg_temp.condition('y', 1)) AS query

@@ -36,7 +36,7 @@ typedef struct ModelEntry
 	const Model *model; /* NULL if it is damaged */
 	Backlog backlog;
 	Published published;
-	uint64 invalidations; /* when that was last updated; a new version sends one */
+	uint64 generation; /* of its TableModel when that was last updated; a new version changes it */
 } ModelEntry;
 
 /* In CacheMemoryContext.  Models are in order of use, the latest last. */
@@ -161,6 +161,7 @@ fill_table_entry(TableEntry *entry, Relation table)
 		TableModel *model = palloc0(sizeof(TableModel));
 
 		model->definition = lfirst(cell);
+		model->generation = invalidations;
 		(void) attempt(resolve_model, &(Resolution){table, model});
 		entry->models.models = lappend(entry->models.models, model);
 	}
@@ -341,16 +342,14 @@ cache_published(const TableModel *model, Refusal *refusal)
 	Horizon *horizon = horizon_of(snapshot);
 	ModelEntry *entry = find_model_entry(model->definition->id);
 
-	if (entry == NULL || entry->invalidations != invalidations ||
+	if (entry == NULL || entry->generation != model->generation ||
 		published_needs_update(&entry->published, horizon))
 	{
-		uint64 before = invalidations;
-
 		if ((entry = visible_model_entry(entry, model, snapshot, refusal)) != NULL)
 		{
 			name_view(&entry->published.view, model);
 			published_update(&entry->published, entry->model, snapshot, horizon);
-			entry->invalidations = before;
+			entry->generation = model->generation;
 		}
 	}
 	UnregisterSnapshot(snapshot);

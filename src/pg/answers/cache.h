@@ -15,6 +15,7 @@ typedef struct TableModel
 {
 	const Definition *definition;
 	const Shape *shape; /* NULL if it does not fit the table any more */
+	uint64 generation;  /* differs once the table has been invalidated */
 } TableModel;
 
 typedef struct TableModels

@@ -108,7 +108,13 @@ raise_vars(Node *node, void *context)
 
 	if (node == NULL || !IsA(node, Var))
 		return expression_tree_walker(node, raise_vars, context);
-	for (Var *var = (Var *) node; var->varno != scan->source && var->varattno > 0;)
+
+	Var *var = (Var *) node;
+
+	/* A lateral reference, the whole row or a system column: no model takes those. */
+	if (var->varno != scan->rel->relid || var->varattno <= 0)
+		return false;
+	while (var->varno != scan->source)
 	{
 		const AppendRelInfo *member = membership_of(scan->root, var->varno);
 
