@@ -5,6 +5,7 @@ import re
 import statistics
 import subprocess
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,11 +22,9 @@ def private_bytes(pid: int) -> int:
 def cpu_seconds(pid: int) -> float:
     """0 once the process has gone."""
     try:
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except (FileNotFoundError, ProcessLookupError):
+        return time.clock_gettime(~pid << 3 | 2)  # the clock that clock_getcpuclockid would name
+    except OSError:
         return 0
-    user_ticks, system_ticks = fields[11:13]
-    return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 class PeakMemory:

@@ -9,11 +9,12 @@ from psycopg.rows import dict_row
 
 from ..data import Data, modelled_columns, row_hash
 from ..models import train, tree_of
+from ..process import cpu_seconds
 from ..report import Results, Row, Section, duration, number, percent, table
 from ..server import Session, literal
 
 QUERIES = 60
-ROUNDS = 3
+ROUNDS = 5
 TIMEOUT_SECONDS = 5
 CLEAR_WIN = 1.2
 
@@ -21,6 +22,7 @@ TABLES = {"f": "flights", "g": "flights", "p": "flights_planes", "a": "flights_a
           "l": "flights_airlines"}
 JOINS = {"p": "p.tailnum = f.tailnum", "a": "a.faa = f.dest", "l": "l.carrier = f.carrier",
          "g": "g.tailnum = f.tailnum AND g.month = f.month AND g.day = f.day"}
+KEYS = {"a": ("dest", "faa"), "l": ("carrier", "carrier")}  # that a filter on `f` may fix
 SHAPES = ("fp", "fa", "fpa", "fpal", "fg", "fgp")
 INDEXES = ("tailnum", "carrier", "dest", "origin, dest", "month, day")
 
@@ -55,7 +57,7 @@ class Join:
 
 @dataclass(frozen=True)
 class Timing:
-    seconds: float
+    seconds: float  # of the backend's CPU, which does all the work: the tables are in memory
     plan: list[str]
     answer: list[tuple[Any, ...]] | None  # None if it timed out
 
@@ -67,17 +69,27 @@ def filter_around(alias: str, row: dict[str, Any], spreads: dict[str, int]) -> s
     return " AND ".join(clauses) or "true"
 
 
+def join_around(row: dict[str, Any], spreads: dict[str, dict[str, int]]) -> Join:
+    """Spells out the equalities that the planner would derive, so that true counts have them."""
+    for alias, (column, key) in KEYS.items():
+        if alias in spreads and spreads["f"].get(column) == 0:
+            spreads[alias] = spreads[alias] | {key: 0}
+    return Join({alias: filter_around(alias, row[alias], each) for alias, each in spreads.items()})
+
+
 def generate_joins(session: Session) -> list[Join]:
     """Literals come from one joined row a query, so no answer is empty."""
     generator = random.Random(1)
     rows = session.connection.cursor(row_factory=dict_row).execute(f"""
-        SELECT to_jsonb(f) AS f, to_jsonb(f) AS g, to_jsonb(p) AS p, to_jsonb(a) AS a, NULL AS l
+        SELECT to_jsonb(f) AS f, to_jsonb(f) AS g, to_jsonb(p) AS p, to_jsonb(a) AS a,
+               to_jsonb(f) AS l
         FROM (SELECT *, {row_hash(7)} AS position FROM flights) f, flights_planes p,
              flights_airports a
         WHERE {JOINS['p']} AND {JOINS['a']} AND f.air_time IS NOT NULL
         ORDER BY position LIMIT {QUERIES}""").fetchall()
-    return [Join({alias: filter_around(alias, row[alias], generator.choice(FILTERS[alias]))
-                  for alias in SHAPES[index % len(SHAPES)]}) for index, row in enumerate(rows)]
+    return [join_around(row, {alias: generator.choice(FILTERS[alias])
+                              for alias in SHAPES[index % len(SHAPES)]})
+            for index, row in enumerate(rows)]
 
 
 def run_once(session: Session, query: str) -> Timing:
@@ -85,8 +97,9 @@ def run_once(session: Session, query: str) -> Timing:
     try:
         with session.rolled_back():
             session.execute(f"SET LOCAL statement_timeout = '{TIMEOUT_SECONDS}s'")
-            answer, seconds = session.timed_rows(query)
-            return Timing(seconds, plan, answer)
+            started = cpu_seconds(session.pid)
+            answer = session.rows(query)
+            return Timing(cpu_seconds(session.pid) - started, plan, answer)
     except psycopg.errors.QueryCanceled:
         return Timing(TIMEOUT_SECONDS, plan, None)
 
