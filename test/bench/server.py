@@ -54,10 +54,6 @@ class Session:
     def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
         return self.connection.execute(query, parameters or None).fetchall()
 
-    def timed_rows(self, query: str) -> tuple[list[tuple[Any, ...]], float]:
-        started = time.perf_counter()
-        return self.rows(query), time.perf_counter() - started
-
     def column(self, query: str, *parameters: object) -> list[Any]:
         return [row[0] for row in self.rows(query, *parameters)]
 

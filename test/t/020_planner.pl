@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # The planner's hook beside other extensions, other sessions, and on a standby.
 use strict;
 use warnings;
