@@ -118,6 +118,18 @@ triggers_acting(Oid table, bool for_rows)
 	return InvalidOid;
 }
 
+/* Queries stop seeing such a partition before the command that detaches it ends, if it ever does.
+ */
+static bool
+is_losing_partition(Oid table)
+{
+	bool detaching = false;
+
+	if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+		(void) find_inheritance_children_extended(table, true, NoLock, &detaching, NULL);
+	return detaching;
+}
+
 const char *
 triggers_gap(const List *members)
 {
@@ -130,6 +142,8 @@ triggers_gap(const List *members)
 	{
 		Oid member = lfirst_oid(cell);
 
+		if (is_losing_partition(member))
+			return psprintf("a partition of \"%s\" is being detached", get_rel_name(member));
 		if ((!OidIsValid(triggers_acting(member, true)) ||
 			 !OidIsValid(triggers_acting(member, false))) &&
 			get_rel_name(member) != NULL)
