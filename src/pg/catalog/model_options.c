@@ -265,6 +265,13 @@ json_text(const char *text)
 	return value;
 }
 
+static bool
+is_one_text(Jsonb *options, const char *name)
+{
+	return getKeyJsonValueFromContainer(&options->root, name, (int) strlen(name), NULL)->type ==
+		   jbvString;
+}
+
 Jsonb *
 options_follow_columns(const Definition *definition, const List *columns)
 {
@@ -279,6 +286,13 @@ options_follow_columns(const Definition *definition, const List *columns)
 		if (option->spec->type != OPTION_COLUMNS)
 			continue;
 		pushJsonbValue(&changes, WJB_KEY, json_text(option->spec->name));
+		if (is_one_text(definition->options, option->spec->name) &&
+			list_nth(columns, (int) option->numbers[0]) != NULL)
+		{
+			pushJsonbValue(&changes, WJB_VALUE,
+						   json_text(list_nth(columns, (int) option->numbers[0])));
+			continue;
+		}
 		pushJsonbValue(&changes, WJB_BEGIN_ARRAY, NULL);
 		for (int j = 0; j < option->count; j++)
 			if (list_nth(columns, (int) option->numbers[j]) != NULL)
