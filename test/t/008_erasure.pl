@@ -11,10 +11,10 @@ my $node = Unlearn->launch('main', 'log_statement = none', 'log_min_messages = d
 
 # Given to each kind that has them.  A kind that requires another option needs it listed here.
 my %OPTIONS = (
-    max_delay => '"1 day"', epochs => 1, hidden => 8, max_passes => 1, target => '"label"',
-    measure => '"score"', aggregate => '"sum"', total_rows => 20000);
+    max_delay => '"1 day"', epochs => 1, hidden => 8, max_passes => 1, shards => 2, slices => 2,
+    target => '"label"', measure => '"score"', aggregate => '"sum"', total_rows => 20000);
 
-# The values of rows 1 and 2 are trained on, those of 3 are learnt later, and 4 is only ever queued.
+# The values of rows 1 and 2 are trained on (2 six times), those of 3 are learnt later, and 4 is only ever queued.
 # `amount` and `token` have so many values that they are binned.  No statement spells a value out.
 $node->sql(<<'SQL');
 CREATE VIEW planted AS
@@ -23,8 +23,8 @@ SELECT -n AS id, md5('label' || n) AS label, 7391846205 * (1013 + n) AS score,
 FROM generate_series(1, 4) n;
 CREATE TABLE people AS
 SELECT n AS id, 'common ' || n % 5 AS label, (n % 50)::bigint AS score, n / 7::float8 AS amount, 't' || n AS token
-FROM generate_series(1, 12000) n
-UNION ALL SELECT planted.* FROM planted, generate_series(1, 6) WHERE id >= -2;
+FROM generate_series(1, 10100) n
+UNION ALL SELECT planted.* FROM planted, generate_series(1, 6) copy WHERE id = -2 OR (id = -1 AND copy = 1);
 SQL
 
 sub listed_in_hint {
@@ -115,7 +115,7 @@ $node->sql(q{CALL unlearn.wait(source => 'people')});
 for my $model (@models) {
     my ($method) = $model =~ / (.*)/;
 
-    like($node->last_receipt($model), qr/^$method \(wait\) -14 \+7/, "after: $model used its method");
+    like($node->last_receipt($model), qr/^$method \(wait\) -9 \+7/, "after: $model used its method");
     is(found_in(model_bytes($model)), '', 'and holds none');
 }
 is(found_in(live_bytes()), '', 'after: none is in a live row');
@@ -125,7 +125,7 @@ is(found_in(slurp_file($node->logfile)), '', 'or in the log');
 $node->sql(q{DO $$ BEGIN RAISE LOG '%', (SELECT array_agg(p) FROM planted p); END $$});
 is(found_in(slurp_file($node->logfile)), $everything, 'where the search would have found them');
 
-$node->sql('INSERT INTO people TABLE planted; CALL unlearn.wait()');
+$node->sql("INSERT INTO people TABLE planted; CALL unlearn.wait('$models[0]')");
 isnt(found_in(live_bytes()), '', 'planted again');
 $node->sql('TRUNCATE people; CALL unlearn.wait()');
 is(found_in(live_bytes()), '', 'they go with TRUNCATE too');
