@@ -46,7 +46,7 @@ SELECT method, count(value),
        bool_and(value < -6) FILTER (WHERE metric = 'delete_log_likelihood') AS finds_unlikely,
        bool_and(value < 0.01) FILTER (WHERE metric = 'js_divergence') AS fits
 FROM unlearn.compare_methods('net', 'age BETWEEN 25 AND 28 AND note IS NOT NULL',
-                             '{finetune, scrub, neggrad_plus, retrain, stale, stale}')
+                             '{finetune, scrub, neggrad_plus, sisa, retrain, stale, stale}')
 GROUP BY 1 ORDER BY 1;
 SELECT method, string_agg(metric, ' '), bool_and(value < 0.05) FILTER (WHERE metric ~ 'error|js')
 FROM unlearn.compare_methods('t', 'id % 10 = 0') GROUP BY 1 ORDER BY 1;
@@ -96,5 +96,6 @@ SELECT last_receipt('net');
 SELECT code, message FROM failure($$SELECT unlearn.alter_model('net', '{"method": "neggrad"}')$$);
 
 RESET ROLE;
-\i sql/end.psql
+DROP OWNED BY regress_owner, regress_reader;
 DROP ROLE regress_owner, regress_reader;
+\i sql/end.psql

@@ -201,7 +201,7 @@ COMMENT ON FUNCTION unlearn.drift IS 'tests whether the pending changes shift th
 
 CREATE FUNCTION unlearn.compare_methods(model text, delete_filter text, methods text[] DEFAULT NULL)
 RETURNS TABLE (method text, metric text, value float8)
-ROWS 42 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_compare_methods';
+ROWS 49 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_compare_methods';
 COMMENT ON FUNCTION unlearn.compare_methods IS 'scores each method on a delete, and changes nothing';
 
 -- Dump and restore.  These two tables stay empty.  pg_dump appends their conditions to its SELECT,

@@ -51,16 +51,49 @@ chosen_methods(const Rehearsal *rehearsal, FunctionCallInfo fcinfo)
 	return chosen;
 }
 
-/* The method's model, or NULL if it would give way to a retraining. */
+static double
+seconds_now(void)
+{
+	instr_time now;
+
+	INSTR_TIME_SET_CURRENT(now);
+	return INSTR_TIME_GET_DOUBLE(now);
+}
+
+/* The options as they would be if the method were the model's own.  The first of a name counts. */
+static Options
+options_for(const Options *options, const Method *method)
+{
+	static const OptionSpec spec = {"method", OPTION_TEXT};
+	Option *items = palloc((options->count + 1) * sizeof(Option));
+
+	items[0] = (Option){&spec, .text = method->name};
+	for (int i = 0; i < options->count; i++)
+		items[i + 1] = options->items[i];
+	return (Options){options->count + 1, items};
+}
+
+/* The method's model, or NULL if it would give way to a retraining.  Restarts the clock. */
 static Model *
-apply_method(Run *run)
+apply_method(const Run *run, const Options *options, double *started)
 {
 	const Rehearsal *rehearsal = run->rehearsal;
 	Host *arena = run->host->open_arena(run->host);
 	Model *model = rehearsal_model(rehearsal, arena);
-	Outcome outcome = model->state != NULL
-						  ? update_rehearse(model, run->method, &rehearsal->options, run->rows.kept)
-						  : OUTCOME_OUTGROWN;
+	RowSource *source = run->rows.kept;
+
+	/* The method is tried on a model in the form that it needs, which would have been there. */
+	if (model->state == NULL || (model->kind->inner != NULL) != (run->method->wrap != NULL))
+	{
+		arena->close_arena(arena);
+		arena = run->host->open_arena(run->host);
+		model = update_train(arena, rehearsal->request.definition->kind, options,
+							 table_source_create(&rehearsal->request));
+		source = run->rows.kept_fresh;
+	}
+	*started = seconds_now();
+
+	Outcome outcome = update_rehearse(model, run->method, options, source);
 
 	if (outcome == OUTCOME_INCONSISTENT)
 		rehearsal_report_inconsistent(rehearsal);
@@ -81,19 +114,16 @@ static void
 time_and_score(void *argument)
 {
 	Run *run = argument;
-	instr_time started;
-	instr_time elapsed;
-
-	INSTR_TIME_SET_CURRENT(started);
-
-	Model *model = run->method->style != METHOD_RETRAINS ? apply_method(run) : NULL;
+	bool retrains = run->method->style == METHOD_RETRAINS;
+	Options options =
+		retrains ? run->rehearsal->options : options_for(&run->rehearsal->options, run->method);
+	double started = seconds_now();
+	Model *model = retrains ? NULL : apply_method(run, &options, &started);
 
 	if (model == NULL)
-		model = update_train(run->host, run->rehearsal->request.definition->kind,
-							 &run->rehearsal->options, run->rows.kept);
-	INSTR_TIME_SET_CURRENT(elapsed);
-	INSTR_TIME_SUBTRACT(elapsed, started);
-	run->seconds = INSTR_TIME_GET_DOUBLE(elapsed);
+		model = update_train(run->host, run->rehearsal->request.definition->kind, &options,
+							 run->rows.kept);
+	run->seconds = seconds_now() - started;
 	if (run->is_reported)
 		run->scores = comparison_score(model, run->rows.kept, run->rows.deleted);
 }

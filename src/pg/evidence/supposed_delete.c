@@ -28,6 +28,7 @@ typedef struct KeptSource
 	RowSource source;
 	RowSource *kept;
 	RowSource *deleted;
+	bool has_queue;
 } KeptSource;
 
 static bool
@@ -98,7 +99,8 @@ visit_changes(RowSource *base, int sign, RowVisitor visit, void *context)
 {
 	const KeptSource *source = (KeptSource *) base;
 
-	source->kept->changes(source->kept, sign, visit, context);
+	if (source->has_queue)
+		source->kept->changes(source->kept, sign, visit, context);
 	if (sign < 0)
 		source->deleted->scan(source->deleted, visit, context);
 }
@@ -119,6 +121,17 @@ finish_kept(RowSource *source)
 	kept->finish(kept);
 }
 
+static RowSource *
+kept_source(RowSource *kept, RowSource *deleted, bool has_queue)
+{
+	KeptSource *source = palloc(sizeof(KeptSource));
+	RowSource base = {kept->ncolumns, kept->specs,    sample_kept, scan_kept,
+					  visit_changes,  compare_values, finish_kept};
+
+	*source = (KeptSource){base, kept, deleted, has_queue};
+	return &source->source;
+}
+
 SupposedDelete
 suppose_delete(const Rehearsal *rehearsal, const char *text)
 {
@@ -130,11 +143,7 @@ suppose_delete(const Rehearsal *rehearsal, const char *text)
 
 	RowSource *deleted = side_source(rehearsal, filter, true);
 	RowSource *kept = side_source(rehearsal, filter, false);
-	KeptSource *source = palloc(sizeof(KeptSource));
 
-	*source = (KeptSource){{kept->ncolumns, kept->specs, sample_kept, scan_kept, visit_changes,
-							compare_values, finish_kept},
-						   kept,
-						   deleted};
-	return (SupposedDelete){&source->source, deleted};
+	return (SupposedDelete){kept_source(kept, deleted, true), kept_source(kept, deleted, false),
+							deleted};
 }

@@ -6,7 +6,8 @@
 
 typedef struct SupposedDelete
 {
-	RowSource *kept; /* its changes are the queued ones, and then the supposed deletes */
+	RowSource *kept;       /* its changes are the queued ones, and then the supposed deletes */
+	RowSource *kept_fresh; /* the same without the queued ones, for a model of the table as it is */
 	RowSource *deleted;
 } SupposedDelete;
 
