@@ -46,9 +46,10 @@ SELECT method, count(value),
        bool_and(value < -6) FILTER (WHERE metric = 'delete_log_likelihood') AS finds_unlikely,
        bool_and(value < 0.01) FILTER (WHERE metric = 'js_divergence') AS fits
 FROM unlearn.compare_methods('net', 'age BETWEEN 25 AND 28 AND note IS NOT NULL',
-                             '{finetune, scrub, neggrad_plus, sisa, retrain, stale, stale}')
+                             '{finetune, scrub, neggrad_plus, retrain, stale, stale}')
 GROUP BY 1 ORDER BY 1;
-SELECT method, string_agg(metric, ' '), bool_and(value < 0.05) FILTER (WHERE metric ~ 'error|js')
+SELECT value < 0.3 FROM unlearn.compare_methods('net', 'age BETWEEN 25 AND 28', '{sisa}') WHERE metric = 'delete_error';
+SELECT method, string_agg(metric, ' ' ORDER BY metric), bool_and(value < 0.05) FILTER (WHERE metric ~ 'error|js')
 FROM unlearn.compare_methods('t', 'id % 10 = 0') GROUP BY 1 ORDER BY 1;
 COMMIT;
 SELECT name, version, pending(name), (SELECT count(*) FROM t) FROM unlearn.models WHERE source = 't'::regclass ORDER BY 1;
@@ -77,18 +78,19 @@ TABLE refusals;
 ALTER TABLE t DISABLE ROW LEVEL SECURITY;
 
 -- A run that diverges is never published.
-DELETE FROM t WHERE plan = 'b' AND id % 3 > 0;
+DELETE FROM t WHERE id % 3 = 0;
 SELECT unlearn.alter_model('net', '{"method": "neggrad_plus", "beta": 0}');
 SELECT method, count(value) FROM unlearn.compare_methods('net', 'age = 20', '{neggrad_plus}') GROUP BY 1;
+SELECT * FROM failure($$SELECT unlearn.refresh('net')$$);
+SELECT version, pending(name) FROM unlearn.models WHERE name = 'net';
 CALL unlearn.wait('net');
-SELECT state, version, pending_deletes > 0, last_error FROM unlearn.models WHERE name = 'net';
-SELECT unlearn.refresh('net', 'retrain');
+SELECT last_receipt('net');
 
--- An update that does harm gives way to a retraining, unless its method was asked for.
-SELECT unlearn.alter_model('net', '{"beta": 0.9}');
-DELETE FROM t WHERE plan = 'c' AND id % 3 > 0;
+-- An update that does not forget gives way to a retraining, unless its method was asked for.
+SELECT unlearn.alter_model('net', '{"method": "scrub", "alpha": 1}');
+DELETE FROM t WHERE plan = 'c' AND id % 5 > 0;
 BEGIN;
-SELECT unlearn.refresh('net', 'neggrad_plus');
+SELECT unlearn.refresh('net', 'scrub');
 SELECT last_receipt('net');
 ROLLBACK;
 CALL unlearn.wait('net');

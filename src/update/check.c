@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "methods/netting.h"
 #include "metrics/drift.h"
 #include "metrics/histogram.h"
 #include "models/answer.h"
@@ -101,6 +102,8 @@ tune_and_check(const Model *before, Model *model, const Method *method, const Op
 	Thinning thinned = find_most_thinned(before->encoding, now, batch);
 	double excess = fmax(thinned.lost, belief_in(before, &thinned) - thinned.share);
 
+	/* Only now: what netting leaves of random changes does not look random. */
+	batch_net_out(model->host, batch);
 	batch->shifted = drift.shifted;
 	if (!method->tune(model, options, batch) ||
 		(model->kind->settle != NULL && !model->kind->settle(model, options)))

@@ -4,7 +4,6 @@
 
 #include "core/numeric.h"
 #include "core/survey.h"
-#include "methods/netting.h"
 #include "metrics/calibration.h"
 #include "metrics/matcher.h"
 #include "update/check.h"
@@ -250,7 +249,6 @@ read_batch(Model *model, const Options *options, RowSource *source, bool tells_k
 	source->finish(source);
 	*batch = (Batch){audit.reservoir.rows, changes[1].rows, changes[0].rows, changes[1].seen,
 					 changes[0].seen};
-	batch_net_out(host, batch);
 	return audit.rest->rows == 0 && encoding_is_consistent(audit.rest);
 }
 

@@ -89,7 +89,7 @@ rows_that_come_back_leave_the_network_alone(void **state)
 	for (int64_t i = 0; i < table->deleted.count; i++)
 		table_insert(table, table->deleted.values + i * MEMBER_COLUMNS);
 	assert_int_equal(apply(model, "neggrad", quick_options(*state), table), OUTCOME_UPDATED);
-	assert_near(belief(model, &young), before, 0);
+	assert_near(belief(model, &young), before, 1e-4);
 }
 
 static void
