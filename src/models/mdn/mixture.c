@@ -16,10 +16,13 @@
 #define LOG_OF_NOTHING (-1e30F)
 #define LOG_ROOT_TWO_PI 0.91893853F
 
-static inline float
-bounded_exp(float exponent)
+/* In one loop with expf, the compiler would apply the bound to its result, and be slow. */
+static inline void
+bound_exponents(float *exponents, float shift, int count)
 {
-	return expf(exponent < LEAST_EXPONENT ? LEAST_EXPONENT : exponent);
+	for (int k = 0; k < count; k++)
+		exponents[k] =
+			exponents[k] + shift < LEAST_EXPONENT ? LEAST_EXPONENT : exponents[k] + shift;
 }
 
 /* Writes the shares that are in proportion to exp(logs), and returns the log of their sum. */
@@ -32,10 +35,13 @@ normalize(const float *restrict logs, float *restrict shares, int count)
 #pragma omp simd reduction(max : best)
 	for (int k = 0; k < count; k++)
 		best = GREATER(best, logs[k]);
+	for (int k = 0; k < count; k++)
+		shares[k] = logs[k];
+	bound_exponents(shares, -best, count);
 #pragma omp simd reduction(+ : sum)
 	for (int k = 0; k < count; k++)
 	{
-		shares[k] = bounded_exp(logs[k] - best);
+		shares[k] = expf(shares[k]);
 		sum += shares[k];
 	}
 	for (int k = 0; k < count; k++)
@@ -68,12 +74,13 @@ mixture_decode(Mixture *restrict mixture, const float *restrict outputs, int nco
 
 	float norm = normalize(mixture->log_weights, mixture->weights, nlanes);
 
+	bound_exponents(mixture->deviations, 0, nlanes);
 #pragma omp simd
 	for (int k = 0; k < nlanes; k++)
 	{
 		mixture->log_weights[k] -= norm;
 		mixture->deviations[k] =
-			LEAST_DEVIATION * slot_width + spacing * bounded_exp(mixture->deviations[k]);
+			LEAST_DEVIATION * slot_width + spacing * expf(mixture->deviations[k]);
 		mixture->log_peaks[k] = mixture->log_weights[k] - logf(mixture->deviations[k]);
 	}
 }
@@ -153,7 +160,8 @@ mixture_backward(const Mixture *restrict mixture, Slopes *restrict slopes, float
 VECTORIZED void
 mixture_masses(const Mixture *restrict mixture, int nslots, float *restrict masses)
 {
-	float flows[MAX_SLOTS + TILE_LANES] = {0}; /* upward, across each slot's upper edge */
+	float flows[MAX_SLOTS] = {0}; /* upward, across each slot's upper edge */
+	float scores[MAX_SLOTS];
 	int nedges = (nslots + TILE_LANES - 1) / TILE_LANES * TILE_LANES;
 
 	for (int slot = 0; slot < nslots; slot++)
@@ -165,14 +173,11 @@ mixture_masses(const Mixture *restrict mixture, int nslots, float *restrict mass
 		float half = mixture->weights[k] / 2;
 
 		masses[1 + (int) fminf(fmaxf(mean, 0), (float) (nslots - 2))] += mixture->weights[k];
+		for (int edge = 0; edge < nedges; edge++)
+			scores[edge] = LESSER(fabsf((float) edge - mean) * scale, FARTHEST_TAIL);
 #pragma omp simd
 		for (int edge = 0; edge < nedges; edge++)
-		{
-			float gap = (float) edge - mean;
-			float score = fabsf(gap) * scale;
-
-			flows[edge] += (gap > 0 ? half : -half) * erfcf(LESSER(score, FARTHEST_TAIL));
-		}
+			flows[edge] += ((float) edge > mean ? half : -half) * erfcf(scores[edge]);
 	}
 	flows[NULL_SLOT] = flows[nslots - 1] = 0;
 	for (int slot = NULL_SLOT + 1; slot < nslots; slot++)
