@@ -75,7 +75,8 @@ tuning_schedule(const Network *network, const Options *options, const Batch *bat
 {
 	Schedule full = training_schedule(network, options, batch->current.count);
 	int batch_size = LESSER(full.batch_size, PASS_EXAMPLES);
-	double examples = GREATER(full.examples * TUNING_SHARE, (double) LEAST_STEPS * batch_size);
+	double share = network->tuning_share > 0 ? network->tuning_share : TUNING_SHARE;
+	double examples = GREATER(full.examples * share, (double) LEAST_STEPS * batch_size);
 	double scale = LESSER(examples / full.examples, 1) * batch_size / full.batch_size;
 
 	return (Schedule){examples, batch_size, full.learning_rate * TUNING_RATE * sqrt(scale)};

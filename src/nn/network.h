@@ -30,8 +30,9 @@ struct Network
 	Host *host; /* scratch memory that lasts as long as this does */
 	float *parameters;
 	size_t nparameters;
-	const float *pace; /* multiplies each parameter's learning rate; or NULL */
-	Schedule defaults; /* of a training from nothing */
+	const float *pace;   /* multiplies each parameter's learning rate; or NULL */
+	Schedule defaults;   /* of a training from nothing */
+	double tuning_share; /* of its examples that an update shows; 0 for the usual */
 	bool has_distance;
 
 	/*

@@ -6,8 +6,8 @@
 #include "core/numeric.h"
 #include "nn/training.h"
 
-#define DEFAULT_COMPONENTS 32
-#define DEFAULT_LAYERS 2
+#define DEFAULT_COMPONENTS 48
+#define DEFAULT_LAYERS 1
 #define DEFAULT_WIDTH 64
 
 #define BIAS_DEVIATION 0.1
@@ -28,7 +28,8 @@ density_lay_out(Density *density, Host *host, const Encoding *encoding)
 	for (int i = 0; i < encoding->ncolumns; i++)
 		density->inputs[i] =
 			embedding_place(i == density->measure ? 0 : (int) encoding->columns[i].ncodes,
-							density->widths[0], &density->nparameters);
+							density->widths[0] + OUTPUTS_PER_COMPONENT * density->ncomponents,
+							&density->nparameters);
 }
 
 void
@@ -111,6 +112,17 @@ density_embed(const Density *density, const float *parameters, const Code *row, 
 }
 
 void
+density_shortcut(const Density *density, const float *parameters, const Code *row, float *outputs)
+{
+	for (int i = 0; i < density->ncolumns; i++)
+		if (row[i] < (Code) density->inputs[i].tokens)
+			vector_add(outputs,
+					   parameters + embedding_row(&density->inputs[i], (int) row[i]) +
+						   density->widths[0],
+					   (size_t) density->layers[density->nhidden].outputs);
+}
+
+void
 density_predict(Host *scratch, const Density *density, const Rows *rows, float *masses)
 {
 	int nslots = density->slots.count;
@@ -140,6 +152,8 @@ density_predict(Host *scratch, const Density *density, const Rows *rows, float *
 		}
 		for (int i = 0; i < count; i++)
 		{
+			density_shortcut(density, density->parameters, rows_at(rows, first + i),
+							 units[i] + from);
 			mixture_decode(&mixture, units[i] + from, density->ncomponents, nslots);
 			mixture_masses(&mixture, nslots, masses + (first + i) * nslots);
 		}

@@ -2,8 +2,9 @@
  * An MDN's state, and the shape of its network.
  *
  * The categories' embeddings add up to the first hidden layer, and dense layers lead from there to
- * the mixture.  An embedding starts at zero, so a category that the network has not seen, or has
- * had pruned, gets what the others have in common.
+ * the mixture.  The rest of an embedding is a shortcut to the mixture, by which a category changes
+ * without disturbing the others.  Embeddings start at zero, so a category that the network has not
+ * seen, or has had pruned, gets what the others have in common.
  */
 #ifndef UNLEARN_MODELS_MDN_DENSITY_H
 #define UNLEARN_MODELS_MDN_DENSITY_H
@@ -57,6 +58,10 @@ extern bool density_extend(Density *density, Host *host, const Encoding *encodin
 /* Writes the first layer's units, before their ReLU.  Codes that the network lacks add nothing. */
 extern void density_embed(const Density *density, const float *parameters, const Code *row,
 						  float *units);
+
+/* Adds the categories' shortcuts to the last layer's outputs. */
+extern void density_shortcut(const Density *density, const float *parameters, const Code *row,
+							 float *outputs);
 
 /* Writes each slot's probability given each row's categories: [rows][slots]. */
 extern void density_predict(Host *scratch, const Density *density, const Rows *rows, float *masses);

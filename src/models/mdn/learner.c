@@ -13,8 +13,16 @@
 
 #define EXAMPLES_PER_ROOT_ROW 12000
 #define MOST_EXAMPLES 6e6
-#define BATCH_SIZE 256
-#define LEARNING_RATE 0.01
+#define LEARNING_RATE 0.004
+#define SHORTCUT_PACE 5.0F
+
+/* A step touches every parameter, so columns with many values call for larger batches. */
+#define LEAST_BATCH_SIZE 256
+#define PARAMETERS_PER_BATCH_ROW 1024
+
+#define TUNING_SHARE 0.027
+#define TUNING_SHARED_PACE 0.4F
+#define TUNING_SHORTCUT_PACE 120.0F
 
 /* Passing a row over takes time too. */
 #define LEAST_EMPHASIS 0.03F
@@ -30,6 +38,7 @@ typedef struct Learner
 	Network network;
 	const Density *density;
 	const Encoding *encoding;
+	float *pace;
 	float **emphases; /* [ncolumns][ncodes]; NULL for the measure */
 
 	/* The pass under way */
@@ -84,6 +93,9 @@ forward(Learner *learner, const float *parameters, const Activations *activation
 		dense_forward(&density->layers[level], parameters, units[level - 1], units[level], count);
 	}
 	blas_transpose(activations->outputs, units[top], density->layers[top].outputs, count);
+	for (int i = 0; i < count; i++)
+		density_shortcut(density, parameters, rows_at(distinct, i),
+						 activations->outputs + (size_t) i * density->layers[top].outputs);
 }
 
 /* Returns the objective, and leaves its gradient by the outputs. */
@@ -127,6 +139,7 @@ backward(Learner *learner, float *gradient)
 	int count = (int) distinct->count;
 	int top = density->nhidden;
 	size_t width = (size_t) density->widths[0];
+	size_t noutputs = (size_t) density->layers[top].outputs;
 
 	blas_transpose(delta[top], learner->delta.outputs, count, density->layers[top].outputs);
 	for (int level = top; level > 0; level--)
@@ -147,8 +160,12 @@ backward(Learner *learner, float *gradient)
 		vector_add(gradient, errors, width);
 		for (int i = 0; i < density->ncolumns; i++)
 			if (i != density->measure)
-				vector_add(gradient + embedding_row(&density->inputs[i], (int) codes[i]), errors,
-						   width);
+			{
+				float *own = gradient + embedding_row(&density->inputs[i], (int) codes[i]);
+
+				vector_add(own, errors, width);
+				vector_add(own + width, learner->delta.outputs + row * noutputs, noutputs);
+			}
 	}
 }
 
@@ -221,6 +238,29 @@ prune(Network *network)
 	}
 }
 
+/* The columns' shortcuts add up, so each of many must go slower. */
+static void
+set_pace(Learner *learner, float shared, float shortcut)
+{
+	const Density *density = learner->density;
+
+	shortcut /= (float) GREATER(density->ncolumns - 1, 1);
+	for (size_t i = 0; i < density->nparameters; i++)
+		learner->pace[i] = shared;
+	for (const Embedding *input = density->inputs; input < density->inputs + density->ncolumns;
+		 input++)
+		for (int code = 0; code < input->tokens; code++)
+			for (int i = density->widths[0]; i < input->width; i++)
+				learner->pace[embedding_row(input, code) + i] = shortcut;
+}
+
+/* A step of the shared layers disturbs every category, and a short run has no time to mend that. */
+static void
+prepare(Network *network)
+{
+	set_pace((Learner *) network, TUNING_SHARED_PACE, TUNING_SHORTCUT_PACE);
+}
+
 static float *
 allocate_units(Host *scratch, const Dense *layer)
 {
@@ -243,16 +283,20 @@ density_network(Host *scratch, Density *density, const Encoding *encoding)
 {
 	Learner *learner = HOST_NEW(scratch, Learner);
 	double examples = EXAMPLES_PER_ROOT_ROW * sqrt((double) encoding->rows);
+	int batch_size =
+		(int) GREATER(density->nparameters / PARAMETERS_PER_BATCH_ROW, LEAST_BATCH_SIZE);
 
 	learner->network = (Network){
 		.host = scratch,
 		.parameters = density->parameters,
 		.nparameters = density->nparameters,
-		.defaults = {LESSER(examples, MOST_EXAMPLES), BATCH_SIZE, LEARNING_RATE},
+		.defaults = {LESSER(examples, MOST_EXAMPLES), batch_size, LEARNING_RATE},
+		.tuning_share = TUNING_SHARE,
 		.has_distance = true,
 		.pass = pass,
 		.emphasis = emphasis,
 		.prune = prune,
+		.prepare = prepare,
 	};
 	learner->density = density;
 	learner->encoding = encoding;
@@ -265,5 +309,7 @@ density_network(Host *scratch, Density *density, const Encoding *encoding)
 	learner->student = allocate_activations(scratch, density);
 	learner->teacher = allocate_activations(scratch, density);
 	learner->delta = allocate_activations(scratch, density);
+	learner->network.pace = learner->pace = HOST_ARRAY(scratch, float, density->nparameters);
+	set_pace(learner, 1, SHORTCUT_PACE);
 	return &learner->network;
 }

@@ -6,7 +6,7 @@
 #include "nn/vector_math.h"
 
 /* In slots.  Without a floor, a component that sat on one value would narrow for ever. */
-#define LEAST_DEVIATION 0.15F
+#define LEAST_DEVIATION 0.3F
 
 /* These keep every number clear of the slow subnormal range. */
 #define LEAST_EXPONENT (-25.0F)
