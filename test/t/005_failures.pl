@@ -47,11 +47,12 @@ ok(!$node->log_contains('secret'), 'no log line quotes the row');
 my $holder = $node->background_psql('postgres');
 $holder->query_safe('BEGIN; LOCK notes');
 $node->psql('postgres', q{CALL unlearn.wait('notes', '1 ms', method => 'retrain')});
-$holder->query_safe(<<'SQL');
+$node->sql(<<'SQL');
 UPDATE unlearn.state SET attempts = 20, attempted_at = clock_timestamp()
 WHERE model = (SELECT id FROM unlearn.definition WHERE name = 'notes');
-COMMIT;
+CALL unlearn.wait('healthy', method => 'retrain');
 SQL
+$holder->query_safe('COMMIT');
 $holder->quit;
 $node->sql(q{CALL unlearn.wait('healthy', method => 'retrain')});
 is($node->sql('SELECT ' . $node->state_field('notes', 'attempts')), 20, 'such a request backs off');

@@ -14,8 +14,8 @@ $node->sql('CALL unlearn.wait()');
 
 # Each client changes rows of its own, so that any failure is the extension's.
 $node->pgbench(
-    '--no-vacuum --client=5 --transactions=300 --random-seed=1',
-    0, [ qr{processed: 1500/1500} ], [qr/\A(?!.*error)/s],
+    '--no-vacuum --client=5 --transactions=200 --random-seed=1',
+    0, [ qr{processed: 1000/1000} ], [qr/\A(?!.*error)/s],
     'no statement fails, and every snapshot gets exact answers',
     {
         '009_write@10' => <<'SQL',

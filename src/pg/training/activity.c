@@ -2,6 +2,7 @@
 
 #include "pg/training/activity.h"
 
+#include "access/xact.h"
 #include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -25,6 +26,13 @@ void
 activity_report_idle(void)
 {
 	pgstat_report_activity(STATE_IDLE, "waiting for work");
+}
+
+void
+activity_start_transaction(void)
+{
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
 }
 
 Activity

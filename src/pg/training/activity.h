@@ -14,6 +14,9 @@ extern void activity_report(int32 model, int64 stamp, int percent);
 extern void activity_report_idle(void);
 extern Activity activity_read(void);
 
+/* Without this, each of the worker's transactions would show as old as the worker. */
+extern void activity_start_transaction(void);
+
 /* Ends an idle worker's nap. */
 extern void activity_wake(const Activity *activity);
 

@@ -20,6 +20,7 @@
 #include "pg/catalog/receipt.h"
 #include "pg/catalog/state.h"
 #include "pg/catalog/stored_model.h"
+#include "pg/training/activity.h"
 #include "pg/training/table_source.h"
 #include "update/update.h"
 
@@ -56,7 +57,7 @@ static void
 start_transaction(const Job *job)
 {
 	if (job->in_worker)
-		StartTransactionCommand();
+		activity_start_transaction();
 	MemoryContextSwitchTo(job->context);
 }
 

@@ -113,7 +113,7 @@ model_has_moved_on(const Task *task)
 	MemoryContext caller = CurrentMemoryContext;
 	State state;
 
-	StartTransactionCommand();
+	activity_start_transaction();
 
 	bool moved = !catalog_exists() || !state_read(task->model, NULL, &state) ||
 				 state.stamp != task->attempt.stamp;
@@ -170,7 +170,7 @@ plan_round(void *argument)
 	Round *round = argument;
 	ListCell *cell;
 
-	StartTransactionCommand();
+	activity_start_transaction();
 	MemoryContextSwitchTo(context);
 
 	List *definitions = definition_list();
@@ -204,7 +204,7 @@ run_task(void *argument)
 	MemoryContext context = CurrentMemoryContext;
 	Task *task = argument;
 
-	StartTransactionCommand();
+	activity_start_transaction();
 	MemoryContextSwitchTo(context);
 	if (schedule_record_attempt(task->model, &task->attempt))
 		receipt_prune();
@@ -222,7 +222,7 @@ record_failure(void *argument)
 {
 	const Task *task = argument;
 
-	StartTransactionCommand();
+	activity_start_transaction();
 	schedule_record_failure(task->model, &task->attempt, task->error);
 	CommitTransactionCommand();
 }
