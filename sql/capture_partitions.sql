@@ -44,6 +44,15 @@ CALL unlearn.wait('t');
 DELETE FROM low;
 SELECT *, last_receipt('t'), trigger_count('low') FROM status;
 
+-- A foreign partition changes unseen, so there are no answers while there is one.
+CREATE FOREIGN DATA WRAPPER nowhere;
+CREATE SERVER nowhere FOREIGN DATA WRAPPER nowhere;
+CREATE FOREIGN TABLE remote PARTITION OF t FOR VALUES FROM (10) TO (20) SERVER nowhere;
+SELECT message FROM failure($$SELECT approx_count('t')$$);
+DROP FOREIGN DATA WRAPPER nowhere CASCADE;
+CALL unlearn.wait('t');
+SELECT *, last_receipt('t') FROM status;
+
 -- Changes of the parent's columns reach the partitions' models.
 ALTER TABLE t RENAME id TO key;
 ALTER TABLE t RENAME b TO c;

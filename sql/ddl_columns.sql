@@ -66,4 +66,13 @@ ALTER TYPE mood RENAME VALUE 'sad' TO 'blue';
 ALTER TYPE mood ADD VALUE 'calm' BEFORE 'glad';
 INSERT INTO moods VALUES ('calm');
 SELECT approx_count('moods', $$m = 'blue'$$), approx_count('moods', $$m < 'glad'$$);
+
+-- An expression that spells one out stops working, and harms nothing.
+SELECT unlearn.create_model('moods', columns => ARRAY[$$(m = 'glad')$$], name => 'spelled', background => false);
+ALTER TYPE mood RENAME VALUE 'glad' TO 'merry';
+DELETE FROM moods WHERE m = 'calm';
+SELECT code, message FROM failure($$SELECT approx_count('moods', model => 'spelled')$$);
+\set VERBOSITY sqlstate
+CALL unlearn.wait('spelled');
+SELECT approx_count('moods', $$m = 'merry'$$);
 \i sql/end.psql

@@ -32,7 +32,9 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 	if (previous_access_hook != NULL)
 		previous_access_hook(access, class, object, column, argument);
 	if (access == OAT_DROP && class == RelationRelationId && column == 0 &&
-		get_rel_relispartition(object) && get_rel_relkind(object) == RELKIND_RELATION)
+		get_rel_relispartition(object) &&
+		(get_rel_relkind(object) == RELKIND_RELATION ||
+		 get_rel_relkind(object) == RELKIND_FOREIGN_TABLE))
 		models_note_rebuild(definition_list_reading(object), "a partition was dropped");
 }
 
