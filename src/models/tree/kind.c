@@ -27,9 +27,9 @@
 /* Left free by training, for the rows to come. */
 #define HEADROOM 0.1
 
-/* What a model stores besides its dictionaries and cells: a share of a small one, or this much. */
-#define OVERHEAD_BYTES 80000
-#define OVERHEAD_SHARE 0.25
+/* Left for the queries that calibrate intervals, of which a small table has fewer. */
+#define CALIBRATION_BYTES 44000
+#define CALIBRATION_BYTES_PER_ROW 6
 
 /* Shares of the trained rows at which the tree regrows: all changes, and rows with new codes. */
 #define MOST_CHANGED 0.3
@@ -59,20 +59,21 @@ encoding_size(Host *host, const Encoding *encoding)
 
 /* Without a stated max_size, large dictionaries make a larger model and not a worse one. */
 static size_t
-cell_budget(Host *host, const Encoding *encoding, const Options *options)
+size_budget(Host *host, const Encoding *encoding, const Options *options)
 {
 	double size = option_number(
 		options, "max_size",
 		CLAMP(DEFAULT_COLUMN_SIZE * encoding->ncolumns, LEAST_DEFAULT_SIZE, MOST_DEFAULT_SIZE));
 	double dictionaries = (double) encoding_size(host, encoding);
-	double budget = size - dictionaries - LESSER(OVERHEAD_BYTES, size * OVERHEAD_SHARE);
+	double budget = size - dictionaries -
+					(double) LESSER(CALIBRATION_BYTES, CALIBRATION_BYTES_PER_ROW * encoding->rows);
 
 	if (option_find(options, "max_size") == NULL)
 		budget = GREATER(budget, size / 2);
 	else if (budget < size * HEADROOM)
 		host_fail(host, FAILURE_OPTION, "Raise max_size, or list fewer columns or exact_columns.",
-				  "max_size is too small: the columns' dictionaries alone take %.0f bytes",
-				  dictionaries);
+				  "max_size is too small: these columns need at least %.0f bytes",
+				  (size - budget) / (1 - HEADROOM) + 1);
 	return (size_t) LESSER(budget, (double) host->memory / 8);
 }
 
@@ -120,7 +121,7 @@ tree_train(Model *model, const Options *options, const Rows *sample)
 	Tree *tree = tree_create(model);
 	const Encoding *encoding = model->encoding;
 
-	tree->budget = cell_budget(tree->host, encoding, options);
+	tree->budget = size_budget(tree->host, encoding, options);
 	tree->trained_rows = encoding->rows;
 	tree->random.state = (uint64_t) (int64_t) option_number(options, "seed", 0);
 	for (int i = 0; i < encoding->ncolumns; i++)

@@ -20,7 +20,11 @@
 /* An exact column is coarsened only if it has a code for every so many bytes of the limit. */
 #define BYTES_PER_EXACT_CODE 8
 
+/* A step of pruning undoes one split in this many. */
 #define PRUNED_SHARE 8
+
+#define MOST_SPLIT_BYTES 7
+#define WIDTH_BYTES 2
 
 typedef struct Shrinker
 {
@@ -34,8 +38,11 @@ typedef struct Shrinker
 size_t
 tree_size(const Tree *tree)
 {
-	size_t size = (size_t) tree->links.count * (tree->nsplits + 1);
+	size_t size = (size_t) (MOST_SPLIT_BYTES + tree->links.count) * (tree->nsplits + 1);
 
+	for (const Buckets *buckets = tree->buckets; buckets < tree->buckets + tree->encoding->ncolumns;
+		 buckets++)
+		size += buckets->count < buckets->ncodes ? (size_t) WIDTH_BYTES * buckets->count : 0;
 	for (uint32_t i = 0; i < tree->ncells; i++)
 		size += cell_saved_size(&tree->cells[i], tree->encoding->ncolumns);
 	return size;

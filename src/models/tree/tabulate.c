@@ -232,10 +232,8 @@ tabulate_cell(Tabulation *work, uint32_t lane, bool is_live)
 
 /* Each cell's histogram is a miss in the cache, so a block's are asked for together. */
 static void
-prefetch_block(const Tabulation *work, uint32_t first)
+prefetch_block(const Tabulation *work, uint32_t first, uint32_t end)
 {
-	uint32_t end = LESSER(first + BLOCK_LANES, work->index->tree->ncells);
-
 	for (const Axis *axis = work->axes; axis < work->axes + work->naxes; axis++)
 		for (uint32_t lane = first; lane < end && axis->key != NULL; lane++)
 			__builtin_prefetch(cell_cursor(work->index->cells[lane], axis->column, 0).at);
@@ -265,6 +263,7 @@ tree_tabulate(Host *scratch, const Model *model, const Question *question, Parti
 	for (uint32_t first = 0, *live = estimate.live.blocks; first < index->nlanes;
 		 first += BLOCK_LANES)
 	{
+		uint32_t end = LESSER(first + BLOCK_LANES, index->tree->ncells);
 		bool is_live = *live == first;
 
 		live += is_live;
@@ -272,8 +271,8 @@ tree_tabulate(Host *scratch, const Model *model, const Question *question, Parti
 			continue;
 		if (question->nkeys > 1)
 			host_check(scratch);
-		prefetch_block(&work, first);
-		for (uint32_t lane = first; lane < first + BLOCK_LANES; lane++)
+		prefetch_block(&work, first, end);
+		for (uint32_t lane = first; lane < end; lane++)
 			tabulate_cell(&work, lane, is_live);
 	}
 }

@@ -41,7 +41,7 @@ typedef struct Tree
 	Random random;
 	int64_t trained_rows;
 	int64_t changed_rows;
-	size_t budget;       /* bytes that the cells may take */
+	size_t budget;       /* for tree_size */
 	struct Index *index; /* built by questions, dropped by changes; see index.h */
 } Tree;
 
@@ -65,10 +65,10 @@ extern void tree_check_rows(const Tree *tree, int64_t cell_rows);
 /* False if a row to remove is not there. */
 extern bool tree_count_rows(Tree *tree, const Rows *rows, int sign);
 
-/* Bytes that the cells take when saved. */
+/* Bytes that it takes when saved, or a few more. */
 extern size_t tree_size(const Tree *tree);
 
-/* While training: joins buckets and cells until they take at most `limit`, or are one cell. */
+/* While training: joins buckets and cells until its size is at most `limit`, or it is one cell. */
 extern void tree_shrink(Tree *tree, size_t limit);
 
 extern void tree_tabulate(Host *scratch, const Model *model, const Question *question,
