@@ -35,8 +35,8 @@ add_code(Slice *piece, const Column *column, Code code, double share, const doub
 	piece->sum_high = piece->most = GREATER(piece->most, high);
 }
 
-static void
-make_pieces(Host *scratch, Index *index, const Question *question, Axis *axis)
+void
+axis_make_pieces(Host *scratch, Index *index, const Question *question, Axis *axis)
 {
 	const Column *column = &index->tree->encoding->columns[axis->column];
 	const Buckets *buckets = &index->tree->buckets[axis->column];
@@ -105,7 +105,7 @@ axis_read_cell(Host *scratch, Index *index, const Question *question, Axis *axis
 	uint32_t count = 0;
 
 	if (axis->pieces == NULL)
-		make_pieces(scratch, index, question, axis);
+		axis_make_pieces(scratch, index, question, axis);
 	while (cursor_next(&cursor))
 		for (uint32_t i = axis->starts[cursor.bucket]; i < axis->starts[cursor.bucket + 1]; i++)
 			add_piece(slice_of(axis, axis->buffer, 0, &count, axis->pieces[i].label),

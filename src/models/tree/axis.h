@@ -39,6 +39,7 @@ typedef struct Axis
 	double passing; /* rows that the filter passes, with a label or not */
 } Axis;
 
+extern void axis_make_pieces(Host *scratch, Index *index, const Question *question, Axis *axis);
 extern void axis_read_cell(Host *scratch, Index *index, const Question *question, Axis *axis,
 						   const Cell *cell);
 

@@ -11,6 +11,7 @@
 #include "core/numeric.h"
 #include "models/tree/axis.h"
 #include "models/tree/estimate.h"
+#include "models/tree/margin.h"
 
 typedef struct Tabulation
 {
@@ -25,6 +26,7 @@ typedef struct Tabulation
 	const Moments *moments; /* by lane, if whole cells' may stand in for reading them */
 	double *failing;        /* by lane: most rows that filters off the axes stop */
 	double *possible;       /* by lane: most rows that they all pass */
+	Margin *margin;
 
 	/* Of the cell at hand. */
 	Slice whole_cell;
@@ -197,7 +199,7 @@ read_axis(Tabulation *work, int depth, uint32_t lane)
 		axis->slices = &work->whole_cell;
 		axis->nslices = 1;
 	}
-	else
+	else if (axis->is_measure || work->margin == NULL)
 		axis_read_cell(work->scratch, work->index, work->question, axis, work->index->cells[lane]);
 }
 
@@ -224,7 +226,9 @@ tabulate_cell(Tabulation *work, uint32_t lane, bool is_live)
 		work->cell_rows * estimate->scale * (whole.fails_twice > 0 ? estimate->correction : 1);
 	for (int i = 0; i < work->naxes; i++)
 		read_axis(work, i, lane);
-	if (work->naxes > 0)
+	if (work->margin != NULL)
+		margin_add_cell(work->margin, work->index->cells[lane], work->weight * whole.passes);
+	else if (work->naxes > 0)
 		divide(work, work->axes, &whole);
 	else
 		add_bounds(work->groups, NULL, fmax(work->cell_rows - whole.failing, 0), whole.possible);
@@ -258,6 +262,7 @@ tree_tabulate(Host *scratch, const Model *model, const Question *question, Parti
 
 	list_axes(&work);
 	match_factors(&work);
+	work.margin = margin_start(scratch, index, question, work.axes);
 
 	/* A cut bucket whose guessed share rounds to nothing leaves a dead cell with possible rows. */
 	for (uint32_t first = 0, *live = estimate.live.blocks; first < index->nlanes;
@@ -275,4 +280,6 @@ tree_tabulate(Host *scratch, const Model *model, const Question *question, Parti
 		for (uint32_t lane = first; lane < end; lane++)
 			tabulate_cell(&work, lane, is_live);
 	}
+	if (work.margin != NULL)
+		margin_finish(work.margin, groups);
 }
