@@ -82,6 +82,13 @@ FROM beside('count', NULL, 'product < 20', ARRAY['sold_at::date', $$date_trunc('
 SELECT key FROM unlearn.estimate('orders', filter => $$sold_at >= '2024-03-01 10:00' AND sold_at < '2024-03-01 12:30'$$,
                                  group_by => ARRAY[$$date_trunc('hour', sold_at)$$], confidence => 1);
 
+-- Any expression of a monotone one will do, and so will the fields of a date.
+SELECT key, count(*) AS groups, bool_and(coalesce(abs(estimate - exact) < 0.02 * exact + 20, false)) AS close
+FROM unnest(ARRAY['floor(price / 25) * 25', 'extract(dow FROM sold_at)', $$date_part('month', sold_at)$$,
+                  $$to_char(date_trunc('year', sold_at), 'YY')$$, 'extract(isodow FROM sold_at) > 5']) key,
+     beside('count', NULL, 'true', ARRAY[key])
+GROUP BY key ORDER BY key COLLATE "C";
+
 -- No rows, and NULL arguments
 SELECT a, key, estimate, low, high
 FROM unnest('{count, sum, avg, stddev, median}'::text[]) a, unlearn.estimate('orders', a, 'price', 'product < 0');
@@ -113,6 +120,8 @@ SELECT * FROM unlearn.estimate('odd', model => 'net', confidence => 1);
 \set VERBOSITY terse
 SELECT * FROM unlearn.estimate('orders', group_by => '{price}');
 SELECT * FROM unlearn.estimate('orders', group_by => '{"left(customer, 1)"}');
+SELECT * FROM unlearn.estimate('orders', group_by => '{floor(price) + price}');
+SELECT * FROM unlearn.estimate('orders', group_by => '{extract(hour FROM sold_at)}');
 SELECT * FROM unlearn.estimate('orders', group_by => ARRAY[$$date_trunc('second', sold_at)$$]);
 SELECT * FROM unlearn.estimate('orders', group_by => '{product, sold_at::date, region}');
 SELECT * FROM unlearn.estimate('orders', group_by => '{region, grade, product, region}');

@@ -46,11 +46,11 @@ typedef struct Partial
 {
 	double rows;
 	double sum;
-	double sum_squares;
-	double variance; /* the kind's guess at the squared error of `rows`; calibration scales it */
-	double blur; /* the part of that which comes from cut bins, and is not scaled */
-	double spread;   /* its guess at the squared error of `sum` if `rows` were right, or 0 */
-	double rows_low; /* certain bounds */
+	double sum_squares; /* a kind may leave it out unless variance is wanted */
+	double variance;    /* the kind's guess at the squared error of `rows`; calibration scales it */
+	double blur;        /* the part of that which comes from cut bins, and is not scaled */
+	double spread;      /* its guess at the squared error of `sum` if `rows` were right, or 0 */
+	double rows_low;    /* certain bounds */
 	double rows_high;
 	double sum_low;
 	double sum_high;

@@ -60,7 +60,8 @@ typedef struct ColumnIndex
 	struct Postings *postings;
 	int64_t *below;
 	Moments *moments;
-	double *means; /* that the moments were made with */
+	double *means;       /* that the moments were made with */
+	uint32_t **unpacked; /* by lane; see margin.c */
 } ColumnIndex;
 
 typedef struct Index

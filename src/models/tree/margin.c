@@ -2,12 +2,20 @@
 
 #include "core/numeric.h"
 
+typedef struct Total
+{
+	double rows;
+	double sum;
+} Total;
+
 struct Margin
 {
+	Index *index;
 	const Axis *key;
 	const Axis *measure; /* or NULL */
 	uint32_t nbuckets;
-	Moments *totals; /* [nbuckets] as if all of each bucket passed the key's own filter */
+	int bucket_bits;
+	Total *totals; /* [nbuckets] as if all of each bucket passed the key's own filter */
 };
 
 Margin *
@@ -18,34 +26,77 @@ margin_start(Host *scratch, Index *index, const Question *question, Axis *axes)
 		return NULL;
 
 	Margin *margin = HOST_NEW(scratch, Margin);
+	ColumnIndex *own = &index->columns[axes->column];
 	uint32_t nbuckets = index->tree->buckets[axes->column].count;
 
-	*margin = (Margin){axes, question->measure != NO_MEASURE ? axes + 1 : NULL, nbuckets,
-					   host_aligned_array(scratch, nbuckets, sizeof(Moments))};
+	*margin = (Margin){.index = index,
+					   .key = axes,
+					   .measure = question->measure != NO_MEASURE ? axes + 1 : NULL,
+					   .nbuckets = nbuckets,
+					   .bucket_bits = 32 - __builtin_clz(nbuckets | 1),
+					   .totals = host_aligned_array(scratch, nbuckets, sizeof(Total))};
+	if (own->unpacked == NULL)
+		own->unpacked = HOST_ARRAY(index->host, uint32_t *, index->nlanes);
 	axis_make_pieces(scratch, index, question, axes);
 	return margin;
 }
 
-VECTORIZED static void
-add_histogram(Moments *restrict totals, Cursor cursor, const Moments *restrict each)
+/* Returns how many words the histogram takes, and writes them unless `words` is NULL. */
+static size_t
+unpack(const Margin *margin, uint32_t lane, uint32_t *words)
 {
+	Cursor cursor = cell_cursor(margin->index->cells[lane], margin->key->column, margin->nbuckets);
+	uint32_t most = UINT32_MAX >> margin->bucket_bits;
+	size_t count = 0;
+
 	while (cursor_next(&cursor))
-		moments_add(&totals[cursor.bucket], each, cursor.count);
+		for (uint32_t left = cursor.count; left > 0; left -= LESSER(left, most), count++)
+			if (words != NULL)
+				words[count] = LESSER(left, most) << margin->bucket_bits | cursor.bucket;
+	return count;
+}
+
+/*
+ * A cell's histogram as words that each hold some rows above their bucket, and then a 0.  It is
+ * kept, since reading varints would take most of a question's time.
+ */
+static const uint32_t *
+unpacked(const Margin *margin, uint32_t lane)
+{
+	uint32_t **words = &margin->index->columns[margin->key->column].unpacked[lane];
+
+	if (*words == NULL)
+	{
+		*words = HOST_ARRAY(margin->index->host, uint32_t, unpack(margin, lane, NULL) + 1);
+		unpack(margin, lane, *words);
+	}
+	return *words;
 }
 
 void
-margin_add_cell(Margin *margin, const Cell *cell, double rows)
+margin_add_cell(Margin *margin, uint32_t lane, double rows)
 {
 	const Axis *measure = margin->measure;
-	Moments each = {0};
 
 	if (margin->key->passing <= 0 || (measure != NULL && measure->nslices == 0))
 		return;
-	rows /= margin->key->passing;
+
+	Total *totals = margin->totals;
+	Total each = {rows / margin->key->passing, 0};
+	int bits = margin->bucket_bits;
+	uint32_t mask = ~(UINT32_MAX << bits);
+
+	if (lane + 1 < margin->index->nlanes)
+		__builtin_prefetch(margin->index->columns[margin->key->column].unpacked[lane + 1]);
 	if (measure != NULL && measure->slices->likely.rows > 0)
-		moments_add(&each, &measure->slices->likely, rows / measure->slices->likely.rows);
-	each.rows = rows;
-	add_histogram(margin->totals, cell_cursor(cell, margin->key->column, margin->nbuckets), &each);
+		each.sum = each.rows * (measure->slices->likely.sum / measure->slices->likely.rows);
+	for (const uint32_t *word = unpacked(margin, lane); *word != 0; word++)
+	{
+		double count = *word >> bits;
+
+		totals[*word & mask].rows += count * each.rows;
+		totals[*word & mask].sum += count * each.sum;
+	}
 }
 
 void
@@ -56,12 +107,9 @@ margin_finish(const Margin *margin, Partial *groups)
 	for (uint32_t bucket = 0; bucket < margin->nbuckets; bucket++)
 		for (uint32_t i = key->starts[bucket]; i < key->starts[bucket + 1]; i++)
 		{
-			const Moments *total = &margin->totals[bucket];
-			Partial *group = &groups[key->pieces[i].label];
-			double share = key->pieces[i].likely.rows;
+			const Slice *piece = &key->pieces[i];
 
-			group->rows += share * total->rows;
-			group->sum += share * total->sum;
-			group->sum_squares += share * total->squares;
+			groups[piece->label].rows += piece->likely.rows * margin->totals[bucket].rows;
+			groups[piece->label].sum += piece->likely.rows * margin->totals[bucket].sum;
 		}
 }

@@ -2,7 +2,8 @@
  * A short cut for questions with one key that want neither variance nor bounds.
  *
  * Their groups are linear in the cells' histograms, so these are summed bucket by bucket, and the
- * buckets are divided among the labels once rather than in every cell.
+ * buckets are divided among the labels once rather than in every cell.  Only rows and sums
+ * are filled in.
  */
 #ifndef UNLEARN_MODELS_TREE_MARGIN_H
 #define UNLEARN_MODELS_TREE_MARGIN_H
@@ -15,7 +16,7 @@ typedef struct Margin Margin;
 extern Margin *margin_start(Host *scratch, Index *index, const Question *question, Axis *axes);
 
 /* Adds a cell's passing rows.  The key's `passing` and the measure's slices must be this cell's. */
-extern void margin_add_cell(Margin *margin, const Cell *cell, double rows);
+extern void margin_add_cell(Margin *margin, uint32_t lane, double rows);
 
 extern void margin_finish(const Margin *margin, Partial *groups);
 

@@ -227,7 +227,7 @@ tabulate_cell(Tabulation *work, uint32_t lane, bool is_live)
 	for (int i = 0; i < work->naxes; i++)
 		read_axis(work, i, lane);
 	if (work->margin != NULL)
-		margin_add_cell(work->margin, work->index->cells[lane], work->weight * whole.passes);
+		margin_add_cell(work->margin, lane, work->weight * whole.passes);
 	else if (work->naxes > 0)
 		divide(work, work->axes, &whole);
 	else

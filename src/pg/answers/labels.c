@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "pg/answers/step.h"
 #include "pg/filter/probe.h"
 
 /* Groups that are on average finer than this share of a bin would be mostly guesswork. */
@@ -23,6 +24,7 @@
 typedef struct Sample
 {
 	Label label;
+	NullableDatum input; /* a value of the column that gives it */
 	uint32 serial;
 } Sample;
 
@@ -34,7 +36,7 @@ typedef struct Labeller
 	const Column *column;
 	const ColumnType *type;
 
-	/* Of the expression */
+	/* Of the expression, or while bins are being cut, of its step */
 	Probe *probe; /* NULL for the column itself */
 	SortSupport order;
 	int16 length;
@@ -79,8 +81,7 @@ groupable_column(const ModelView *view, Node *expression, Refusal *refusal)
 		*refusal = (Refusal){ERRCODE_UNDEFINED_FUNCTION,
 							 psprintf("cannot group by type %s", format_type_be(type))};
 	else if (column->binned &&
-			 (!axis_is_by_number(column) || plain_column(view->shape, expression, 1) >= 0 ||
-			  !expression_is_monotone(view->shape, expression, 1)))
+			 (!axis_is_by_number(column) || step_of(view->shape, expression) == NULL))
 		*refusal = refuse_bins(view, index, "so it cannot tell these groups apart");
 	else
 		return index;
@@ -114,16 +115,36 @@ compare_samples(const void *left, const void *right, void *order)
 	return comparison != 0 ? comparison : a->serial < b->serial ? -1 : 1;
 }
 
+static void
+use_expression(Labeller *labeller, Node *expression)
+{
+	const Shape *shape = labeller->view->shape;
+	ColumnType type = {.oid = getBaseType(exprType(expression)),
+					   .collation = exprCollation(expression)};
+
+	labeller->probe =
+		shape_match(shape, expression, 1) >= 0 ? NULL : probe_create(shape, expression, 1);
+	labeller->order = type_order(&type);
+	get_typlenbyval(type.oid, &labeller->length, &labeller->by_value);
+}
+
 /* Its value lasts until the next call. */
-static Label
+static Sample
 evaluate(const Labeller *labeller, Datum value, bool is_null)
 {
-	Label label = {.value = value, .is_null = is_null};
+	Sample sample = {.label = {.value = value, .is_null = is_null}, .input = {value, is_null}};
 
 	CHECK_FOR_INTERRUPTS();
 	if (labeller->probe != NULL)
-		label.value = probe_at(labeller->probe, value, is_null, &label.is_null);
-	return label;
+		sample.label.value = probe_at(labeller->probe, value, is_null, &sample.label.is_null);
+	return sample;
+}
+
+static void
+keep_value(const Labeller *labeller, Label *label)
+{
+	if (labeller->probe != NULL && !label->is_null)
+		label->value = datumCopy(label->value, labeller->by_value, labeller->length);
 }
 
 static bool
@@ -137,9 +158,9 @@ repeats_last(const Labeller *labeller, const Label *label)
 	return !last->is_bin && !label->is_bin && compare_labels(last, label, labeller->order) == 0;
 }
 
-/* With a NULL label the piece has that of the one before. */
+/* With a NULL sample the piece has that of the one before. */
 static void
-add_piece(Labeller *labeller, Code code, double from, const Label *label)
+add_piece(Labeller *labeller, Code code, double from, const Sample *sample)
 {
 	if (labeller->npieces == labeller->capacity)
 	{
@@ -151,34 +172,31 @@ add_piece(Labeller *labeller, Code code, double from, const Label *label)
 		labeller->owners = host_grow(host, labeller->owners, count, capacity, sizeof(Code));
 		labeller->samples = host_grow(host, labeller->samples, count, capacity, sizeof(Sample));
 	}
-	if (label != NULL && !repeats_last(labeller, label))
+	if (sample != NULL && !repeats_last(labeller, &sample->label))
 	{
-		Sample *sample = &labeller->samples[labeller->nsamples];
+		Sample *kept = &labeller->samples[labeller->nsamples];
 
-		*sample = (Sample){*label, labeller->nsamples++};
-		sample->label.code = code;
-		if (labeller->probe != NULL && !label->is_null)
-			sample->label.value = datumCopy(label->value, labeller->by_value, labeller->length);
+		*kept = (Sample){sample->label, sample->input, labeller->nsamples++};
+		kept->label.code = code;
+		keep_value(labeller, &kept->label);
 	}
 	labeller->samples[labeller->nsamples - 1].label.held += (double) labeller->column->counts[code];
 	labeller->owners[labeller->npieces] = code;
 	labeller->pieces[labeller->npieces++] = (Piece){labeller->nsamples - 1, from};
 }
 
-static Label
+static Sample
 evaluate_at(const Labeller *labeller, double position)
 {
-	Datum value = type_at_position(labeller->type, position);
-
-	return evaluate(labeller, value, false);
+	return evaluate(labeller, type_at_position(labeller->type, position), false);
 }
 
 static bool
 stays_until(const Labeller *labeller, double position)
 {
-	Label label = evaluate_at(labeller, position);
+	Sample sample = evaluate_at(labeller, position);
 
-	return repeats_last(labeller, &label);
+	return repeats_last(labeller, &sample.label);
 }
 
 /* The first position in (low, high] at which the last piece's value has given way. */
@@ -201,7 +219,7 @@ find_turn(const Labeller *labeller, double low, double high)
 	return high;
 }
 
-/* The expression is monotone, so a stretch with equal ends has one value. */
+/* A step is monotone, so a stretch with equal ends has one value. */
 static void
 add_bin(Labeller *labeller, Code code)
 {
@@ -218,9 +236,9 @@ add_bin(Labeller *labeller, Code code)
 	}
 	for (;;)
 	{
-		Label label = evaluate_at(labeller, from);
+		Sample sample = evaluate_at(labeller, from);
 
-		add_piece(labeller, code, from, &label);
+		add_piece(labeller, code, from, &sample);
 		if (from >= last || stays_until(labeller, last))
 			return;
 		if (--labeller->spare < 0)
@@ -250,10 +268,26 @@ add_code(Labeller *labeller, const Ranking *ranking, const Slot *slot)
 		value = ranking->axis.by_number ? type_from_value(labeller->type, &entry->value)
 										: ranking->values[(Code) slot->position - FIRST_RANK];
 
-	Label label = evaluate(labeller, value, entry->kind == ENTRY_NULL);
+	Sample sample = evaluate(labeller, value, entry->kind == ENTRY_NULL);
 
-	label.is_bin = entry->kind == ENTRY_BIN;
-	add_piece(labeller, slot->code, slot->position, &label);
+	sample.label.is_bin = entry->kind == ENTRY_BIN;
+	add_piece(labeller, slot->code, slot->position, &sample);
+}
+
+/* Turns the values of a step into those of the whole expression. */
+static void
+reevaluate_samples(Labeller *labeller, Node *expression)
+{
+	use_expression(labeller, expression);
+	for (Sample *sample = labeller->samples; sample < labeller->samples + labeller->nsamples;
+		 sample++)
+	{
+		Label label = evaluate(labeller, sample->input.value, sample->input.isnull).label;
+
+		sample->label.value = label.value;
+		sample->label.is_null = label.is_null;
+		keep_value(labeller, &sample->label);
+	}
 }
 
 /* Returns each sample's label. */
@@ -301,7 +335,7 @@ file_pieces(const Labeller *labeller, const uint32 *merged, Labelling *labelling
 
 static Labels *
 label_codes(Host *scratch, const ModelView *view, Filter filter, int index, Node *expression,
-			Probe *probe)
+			Node *step)
 {
 	const Ranking *ranking = view_ranking(view, index);
 	const bool *live = crosstab_live_codes(scratch, view->pending, filter, index);
@@ -311,14 +345,11 @@ label_codes(Host *scratch, const ModelView *view, Filter filter, int index, Node
 						 .index = index,
 						 .column = ranking->axis.column,
 						 .type = &view->shape->columns[index].type,
-						 .probe = probe,
 						 .spare = SPARE_PIECES};
 
 	labels->labelling.column = index;
 	labels->type = getBaseType(exprType(expression));
-	labeller.order =
-		type_order(&(ColumnType){.oid = labels->type, .collation = exprCollation(expression)});
-	get_typlenbyval(labels->type, &labeller.length, &labeller.by_value);
+	use_expression(&labeller, step);
 
 	/* NULL lies first on the axis. */
 	for (uint32 i = 1; i <= ranking->axis.nslots; i++)
@@ -328,6 +359,8 @@ label_codes(Host *scratch, const ModelView *view, Filter filter, int index, Node
 		if (live[slot->code])
 			add_code(&labeller, ranking, slot);
 	}
+	if (step != expression)
+		reevaluate_samples(&labeller, expression);
 	file_pieces(&labeller, merge_samples(&labeller, labels), &labels->labelling);
 	return labels;
 }
@@ -340,15 +373,17 @@ labels_of(Host *scratch, const ModelView *view, Filter filter, Node *expression)
 
 	if (column < 0)
 		refusal_raise(&refusal);
+
+	bool binned = view->pending->encoding->columns[column].binned;
+
 	return label_codes(scratch, view, filter, column, expression,
-					   shape_match(view->shape, expression, 1) >= 0
-						   ? NULL
-						   : probe_create(view->shape, expression, 1));
+					   binned ? step_of(view->shape, expression) : expression);
 }
 
 Labels *
 labels_of_column(Host *scratch, const ModelView *view, Filter filter, int column)
 {
-	return label_codes(scratch, view, filter, column,
-					   (Node *) view->shape->columns[column].expression, NULL);
+	Node *expression = (Node *) view->shape->columns[column].expression;
+
+	return label_codes(scratch, view, filter, column, expression, expression);
 }

@@ -8,6 +8,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 struct Probe
 {
@@ -78,6 +79,10 @@ static const Monotone monotone_functions[] = {
 static const Oid field_functions[] = {F_EXTRACT_TEXT_DATE,        F_EXTRACT_TEXT_TIMESTAMP,
 									  F_EXTRACT_TEXT_TIMESTAMPTZ, F_DATE_PART_TEXT_DATE,
 									  F_DATE_PART_TEXT_TIMESTAMP, F_DATE_PART_TEXT_TIMESTAMPTZ};
+
+/* These are monotone for a positive divisor. */
+static const Oid divisions[] = {F_INT4DIV,   F_INT8DIV,    F_INT84DIV,   F_INT48DIV,
+								F_FLOAT8DIV, F_FLOAT48DIV, F_NUMERIC_DIV};
 
 static Node *
 replace_column(Node *node, void *context)
@@ -155,6 +160,23 @@ names_growing_field(const Node *argument)
 	return pg_strcasecmp(field, "year") == 0 || pg_strcasecmp(field, "epoch") == 0;
 }
 
+static bool
+is_positive_constant(Node *argument)
+{
+	bool is_null;
+	Value value;
+
+	if (contain_var_clause(argument))
+		return false;
+
+	Datum constant = evaluate_constant(argument, &is_null);
+
+	if (is_null)
+		return false;
+	type_to_value(getBaseType(exprType(argument)), constant, &value);
+	return value.number > 0 && isfinite(value.number);
+}
+
 static int
 growing_argument(Oid function, const List *arguments)
 {
@@ -164,6 +186,9 @@ growing_argument(Oid function, const List *arguments)
 	for (size_t i = 0; i < lengthof(field_functions); i++)
 		if (field_functions[i] == function && names_growing_field(linitial(arguments)))
 			return 1;
+	for (size_t i = 0; i < lengthof(divisions); i++)
+		if (divisions[i] == function && is_positive_constant(lsecond(arguments)))
+			return 0;
 	return -1;
 }
 
