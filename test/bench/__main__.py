@@ -11,8 +11,8 @@ from pathlib import Path
 from . import report
 from .data import Data
 from .report import Section
-from .sections import (capture, changes, groups, intervals, joins, network, planner, scale, speed,
-                       tree, unlearning, worker)
+from .sections import (capture, changes, groups, intervals, joins, methods, network, planner,
+                       scale, sequences, speed, tree, unlearning, variants, worker)
 from .server import Session
 
 SECTIONS = [
@@ -26,6 +26,11 @@ SECTIONS = [
     network.CENSUS,
     network.LARGER,
     unlearning.SECTION,
+    methods.SECTION,
+    sequences.SECTION,
+    variants.SISA,
+    variants.DEPTH,
+    methods.LARGE,
     capture.SECTION,
     worker.SECTION,
     planner.ESTIMATES,
