@@ -62,6 +62,13 @@ SELECT * FROM pg_temp.plans('SELECT * FROM parted WHERE customer = 5 AND b < 5 A
 SELECT * FROM pg_temp.plans('SELECT * FROM parted p JOIN customers c USING (id) WHERE a = 1 AND b = 1 AND p.c = 1 AND d = 6');
 SELECT relation, model, round(estimate::numeric, -2) AS estimate FROM unlearn.explain('SELECT * FROM parted WHERE b = 7 AND c = 7');
 
+-- A partition's own model comes first, and one that fails leaves the others' estimates.
+BEGIN;
+SELECT unlearn.create_model('parted_high', columns => '{b, c}', background => false);
+SELECT relation, model, round(estimate::numeric, -2) AS estimate FROM unlearn.explain('SELECT * FROM parted WHERE a > 5 AND b = 7 AND c = 7');
+SELECT relation, model, reason FROM unlearn.explain('SELECT * FROM orders o JOIN parted_high p USING (id) WHERE 10 / o.b > 1 AND p.b = 7');
+ROLLBACK;
+
 -- B-tree scans: a range that is empty, and one that is far larger than it seems.
 CREATE INDEX orders_a_d ON orders (a, d);
 SELECT * FROM pg_temp.plans('SELECT * FROM orders WHERE a IN (0, 1, 2, 3, 4, 5) AND d IN (1, 2, 3, 4)');

@@ -176,6 +176,20 @@ triggers_are_present(Relation table)
 }
 
 bool
+triggers_are_own(Relation table)
+{
+	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+	{
+		const Trigger *trigger = &table->trigdesc->triggers[i];
+
+		if (TRIGGER_FOR_ROW(trigger->tgtype) && !trigger->tgisclone &&
+			trigger->tgfoid == catalog_capture_function())
+			return true;
+	}
+	return false;
+}
+
+bool
 triggers_include(Oid table, const char *name)
 {
 	List *triggers = list_triggers(table);

@@ -27,6 +27,9 @@ extern Oid triggers_acting(Oid table, bool for_rows);
 /* False if the table certainly has no model.  Quick enough for every planned scan. */
 extern bool triggers_are_present(Relation table);
 
+/* As quick: false if any model that reads it is that of a table above. */
+extern bool triggers_are_own(Relation table);
+
 extern bool triggers_include(Oid table, const char *name);
 
 /* Creates those that are missing, and says whether any was. */

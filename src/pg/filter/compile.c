@@ -12,7 +12,7 @@
 #define MAX_PLANNED_BOXES 64
 
 /* Planning runs an expression on no larger dictionary. */
-#define MAX_PLANNED_EVALUATIONS 2000
+#define MAX_PLANNED_EVALUATIONS 1000
 
 typedef struct Restriction
 {

@@ -8,6 +8,8 @@
 #include "pg/base/settings.h"
 #include "pg/planner/report.h"
 
+#define NO_MODEL "the table has no model"
+
 static bool
 is_planned(RelOptInfo *rel)
 {
@@ -32,10 +34,19 @@ reason_not_to_ask(PlannerInfo *root, RelOptInfo *rel)
 	if (!is_plain_scan(root, rel))
 		return "it is not a plain scan of a table";
 	if (!scan_may_have_model(root, rel))
-		return "the table has no model";
+		return NO_MODEL;
 	if (rel->baserestrictinfo == NIL)
 		return "the scan has no filter";
 	return scan_is_lookup(root, rel) ? "the filter looks up a unique key" : NULL;
+}
+
+static ScanEstimate *
+stock_estimate(PlannerInfo *root, RelOptInfo *rel, const char *reason)
+{
+	ScanEstimate *scan = palloc(sizeof(ScanEstimate));
+
+	*scan = (ScanEstimate){root, rel, rel->rows, rel->rows, .reason = reason};
+	return scan;
 }
 
 static void
@@ -58,8 +69,10 @@ resize(const PlannerInfo *root, RelOptInfo *rel, double rows)
 
 /* Partitions are reported together, as the table that the query names. */
 static void
-note_finding(const PlannerInfo *root, Finding *findings, Index relid, const ScanEstimate *scan)
+note_finding(const PlannerInfo *root, Finding *findings, const ScanEstimate *scan)
 {
+	Index relid = scan->rel->relid;
+
 	while (partitioned_parent(root, relid) != 0)
 		relid = partitioned_parent(root, relid);
 
@@ -79,8 +92,13 @@ note_finding(const PlannerInfo *root, Finding *findings, Index relid, const Scan
 }
 
 static void
-report_findings(const PlannerInfo *root, Finding *findings)
+report_scans(const PlannerInfo *root, const List *scans)
 {
+	Finding *findings = palloc0(root->simple_rel_array_size * sizeof(Finding));
+	ListCell *cell;
+
+	foreach(cell, scans)
+		note_finding(root, findings, lfirst(cell));
 	for (int i = 1; i < root->simple_rel_array_size; i++)
 	{
 		if (findings[i].model == NULL)
@@ -93,32 +111,40 @@ report_findings(const PlannerInfo *root, Finding *findings)
 Level *
 level_size(PlannerInfo *root)
 {
-	int size = root->simple_rel_array_size;
 	Level *level = palloc0(sizeof(Level));
-	Finding *findings = report_is_wanted() ? palloc0(size * sizeof(Finding)) : NULL;
+	List *asked = NIL;
+	List *passed_over = NIL; /* kept only for a report */
+	ListCell *cell;
 
 	level->root = root;
-	for (int i = 1; i < size; i++)
+	for (int i = 1; i < root->simple_rel_array_size; i++)
 	{
 		RelOptInfo *rel = root->simple_rel_array[i];
 
 		if (!is_planned(rel) || rel->rtekind != RTE_RELATION || root->simple_rte_array[i]->inh)
 			continue;
 
-		ScanEstimate stock = {root, rel, rel->rows, rel->rows,
-							  .reason = reason_not_to_ask(root, rel)};
-		ScanEstimate *scan = stock.reason == NULL ? scan_estimate(root, rel) : &stock;
+		const char *reason = reason_not_to_ask(root, rel);
 
-		if (findings != NULL)
-			note_finding(root, findings, i, scan);
+		if (reason == NULL)
+			asked = lappend(asked, stock_estimate(root, rel, NO_MODEL));
+		else if (report_is_wanted())
+			passed_over = lappend(passed_over, stock_estimate(root, rel, reason));
+	}
+	scans_estimate(asked);
+	foreach(cell, asked)
+	{
+		ScanEstimate *scan = lfirst(cell);
+
 		if (scan->model == NULL)
 			continue;
 		if (level->scans == NULL)
-			level->scans = (ScanEstimate **) palloc0(size * sizeof(ScanEstimate *));
-		level->scans[i] = scan;
-		resize(root, rel, clamp_row_est(scan->rows));
+			level->scans =
+				(ScanEstimate **) palloc0(root->simple_rel_array_size * sizeof(ScanEstimate *));
+		level->scans[scan->rel->relid] = scan;
+		resize(root, scan->rel, clamp_row_est(scan->rows));
 	}
-	if (findings != NULL)
-		report_findings(root, findings);
+	if (report_is_wanted())
+		report_scans(root, list_concat(asked, passed_over));
 	return level;
 }

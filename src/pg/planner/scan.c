@@ -32,6 +32,12 @@ typedef struct Clauses
 	const char *reason; /* for one of those */
 } Clauses;
 
+typedef struct Progress
+{
+	List *scans;
+	int next;
+} Progress;
+
 typedef struct Correction
 {
 	ScanEstimate *scan;
@@ -365,19 +371,35 @@ estimate_from_source(ScanEstimate *scan)
 	scan->rows = rows;
 }
 
-static void
-estimate_from_nearest_source(void *argument)
+static bool
+has_own_model(const ScanEstimate *scan)
 {
-	ScanEstimate *scan = argument;
+	Relation table = open_entry(scan->root, scan->source);
+	bool has_triggers = triggers_are_own(table);
 
+	table_close(table, NoLock);
+	return has_triggers && source_models(scan)->models != NIL;
+}
+
+static void
+estimate_from_nearest_source(ScanEstimate *scan)
+{
 	for (scan->source = scan->rel->relid; scan->source != 0;
 		 scan->source = partitioned_parent(scan->root, scan->source))
 	{
-		if (source_models(scan)->models != NIL)
+		if (has_own_model(scan))
 			estimate_from_source(scan);
 		if (scan->model != NULL)
 			return;
 	}
+}
+
+static void
+estimate_remaining(void *argument)
+{
+	for (Progress *progress = argument; progress->next < list_length(progress->scans);
+		 progress->next++)
+		estimate_from_nearest_source(list_nth(progress->scans, progress->next));
 }
 
 /*
@@ -424,18 +446,19 @@ ratio_to_stock(const ScanEstimate *scan, List *clauses, double rows)
 	return rows >= 0 && stock > 0 ? rows / stock : 1;
 }
 
-ScanEstimate *
-scan_estimate(PlannerInfo *root, RelOptInfo *rel)
+void
+scans_estimate(List *scans)
 {
-	ScanEstimate *scan = palloc(sizeof(ScanEstimate));
+	Progress progress = {scans, 0};
 
-	*scan = (ScanEstimate){root, rel, rel->rows, rel->rows, .reason = "the table has no model"};
+	/* One guard serves them all, unless one fails. */
+	while (progress.next < list_length(scans))
+	{
+		const char *failure = guarded(estimate_remaining, &progress);
 
-	const char *failure = guarded(estimate_from_nearest_source, scan);
-
-	if (failure != NULL)
-		scan->reason = failure;
-	return scan;
+		if (failure != NULL && progress.next < list_length(scans))
+			((ScanEstimate *) list_nth(scans, progress.next++))->reason = failure;
+	}
 }
 
 static void

@@ -33,7 +33,8 @@ extern bool scan_may_have_model(PlannerInfo *root, const RelOptInfo *rel);
 /* Whether the scan names its rows, by a unique key or a cursor. */
 extern bool scan_is_lookup(PlannerInfo *root, RelOptInfo *rel);
 
-extern ScanEstimate *scan_estimate(PlannerInfo *root, RelOptInfo *rel);
+/* Replaces PostgreSQL's rows, or else the reason, in each ScanEstimate whose table has a model. */
+extern void scans_estimate(List *scans);
 
 /* What PostgreSQL's selectivity for some clauses on a modelled scan is to be multiplied by. */
 extern double scan_correction(ScanEstimate *scan, List *clauses);
