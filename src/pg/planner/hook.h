@@ -4,7 +4,6 @@
 
 #include "pg/planner/scan.h"
 
-/* Call it after the library's other planner hooks are set, so that they run inside this one. */
 extern void hook_init(void);
 
 /* A scan of the query being planned, if a model sized it; else NULL. */
