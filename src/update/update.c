@@ -149,9 +149,9 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 
 	model->host = host;
 	model->kind = kind = method_form(host, kind, options);
-	model->encoding =
-		survey_table(host, source, sample_limit(model, options, source->ncolumns, 0.5),
-					 seed_of(options), &sample);
+	model->encoding = survey_table(
+		host, source, sample_limit(model, options, source->ncolumns, exact ? 0.25 : 0.5),
+		seed_of(options), &sample);
 
 	if (kind->tabulate != NULL)
 		calibration_create(model, &sample, seed_of(options));

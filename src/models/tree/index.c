@@ -9,6 +9,9 @@
 /* Postings cost a few readings of a column, so a connection that asks once is spared them. */
 #define USES_BEFORE_POSTINGS 2
 
+/* They take at most one part in this many of the host's memory. */
+#define MEMORY_FOR_POSTINGS 4
+
 static void
 order_lanes(Index *index)
 {
@@ -41,6 +44,7 @@ index_of(Tree *tree)
 	*index = (Index){.host = host,
 					 .tree = tree,
 					 .nlanes = nlanes,
+					 .spare_bytes = host->memory / MEMORY_FOR_POSTINGS,
 					 .unit = UINT32_C(1) << (__builtin_clz(largest) - 1),
 					 .columns = HOST_ARRAY(host, ColumnIndex, tree->encoding->ncolumns),
 					 .cells = HOST_ARRAY(host, const Cell *, nlanes),
@@ -113,7 +117,8 @@ index_count(Index *index, Host *scratch, int column, const BucketRange *ranges, 
 	ColumnIndex *own = &index->columns[column];
 
 	memset(counts, 0, index->nlanes * sizeof(uint32_t));
-	if (own->postings == NULL && own->uses++ >= USES_BEFORE_POSTINGS)
+	if (own->postings == NULL && own->uses <= USES_BEFORE_POSTINGS &&
+		own->uses++ == USES_BEFORE_POSTINGS)
 		own->postings = postings_build(index, column);
 	if (own->postings != NULL)
 	{

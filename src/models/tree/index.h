@@ -71,6 +71,7 @@ typedef struct Index
 	uint32_t nlanes; /* whole blocks */
 	uint32_t unit;   /* one row in fixed point */
 	ColumnIndex *columns;
+	size_t spare_bytes; /* for more postings */
 
 	/* By lane.  Those past the last cell are empty. */
 	const Cell **cells;

@@ -204,7 +204,8 @@ tree_settle(Model *model, const Options *options)
 		new_rows += i > tree->nsplits ? cell->rows : 0;
 	}
 	return !has_changed_too_much(tree) && new_rows <= MOST_NEW * (double) tree->trained_rows &&
-		   stored <= storable_rows(tree) && tree_size(tree) <= tree->budget;
+		   (stored <= storable_rows(tree) || tree->encoding->rows < LEAST_CELL_ROWS) &&
+		   tree_size(tree) <= tree->budget;
 }
 
 static void

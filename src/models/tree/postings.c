@@ -137,7 +137,7 @@ fill_postings(Postings *postings, const Index *index, int column, const uint32_t
 }
 
 Postings *
-postings_build(const Index *index, int column)
+postings_build(Index *index, int column)
 {
 	Host *host = index->host;
 	uint32_t nbuckets = index->tree->buckets[column].count;
@@ -159,12 +159,21 @@ postings_build(const Index *index, int column)
 			sizes[at.bucket] += count_at(&at, cell) / UINT16_MAX + 1;
 	}
 	place_marks(postings, nbuckets, sizes);
-	postings->items = HOST_ARRAY(host, Posting, postings->edges[nbuckets].item);
-	postings->marks = host_aligned_array(
-		host, postings->nlanes * postings->nmarks * postings->ndigits, sizeof(uint16_t));
-	fill_postings(postings, index, column, sizes);
+
+	size_t nitems = postings->edges[nbuckets].item;
+	size_t ndigits = postings->nlanes * postings->nmarks * postings->ndigits;
+	size_t bytes = nitems * sizeof(Posting) + ndigits * sizeof(uint16_t);
+	bool fits = bytes <= index->spare_bytes;
+
+	if (fits)
+	{
+		postings->items = HOST_ARRAY(host, Posting, nitems);
+		postings->marks = host_aligned_array(host, ndigits, sizeof(uint16_t));
+		fill_postings(postings, index, column, sizes);
+		index->spare_bytes -= bytes;
+	}
 	host->release(host, sizes);
-	return postings;
+	return fits ? postings : NULL;
 }
 
 /* Adds the postings from one edge up to another, or subtracts them if it lies before. */

@@ -9,7 +9,8 @@
 
 typedef struct Postings Postings;
 
-extern Postings *postings_build(const Index *index, int column);
+/* NULL if the index has no room for them. */
+extern Postings *postings_build(Index *index, int column);
 
 /* Adds each live lane's weighted rows in the range to `counts`. */
 extern void postings_add(const Postings *postings, const BucketRange *range, const Live *live,

@@ -1,0 +1,132 @@
+#include <math.h>
+
+#include "orders.h"
+#include "support.h"
+
+#include "metrics/calibration.h"
+
+static Partial
+truth_of(const Query *query, const Table *table, const Rows *rows)
+{
+	ColumnFilter filters[MOST_QUERY_FILTERS];
+	CodeRange ranges[MOST_QUERY_FILTERS];
+	Box box = query_box(query, filters, ranges);
+
+	return counted(table, rows, &box, query->measure);
+}
+
+static void
+queries_keep_true_answers_and_go_with_their_last_row(void **state)
+{
+	Table *table = orders_create(*state, 9000, 1);
+	Model *model = tree_of(table, 0);
+	Workload trained = saved_and_loaded(model)->calibration->workload;
+	Random random = {1};
+	int gone = 0;
+
+	for (int round = 0; round < 2; round++)
+	{
+		orders_insert(table, 100, true, &random);
+		orders_delete_share(table, 0.1, &random);
+		model = updated_tree(model, table);
+	}
+
+	Rows rows = encoded_rows(model, table);
+
+	assert_int_equal(trained.count, MOST_QUERIES);
+	for (uint32_t i = 0; i < trained.count; i++)
+	{
+		const Query *kept = &model->calibration->workload.queries[i];
+		Partial truth = truth_of(&trained.queries[i], table, &rows);
+
+		assert_true(trained.queries[i].rows > 0);
+		assert_near(kept->rows, truth.rows, 0);
+		assert_near(kept->sum, truth.sum, 1e-6);
+		assert_int_equal(kept->nspans, truth.rows > 0 ? trained.queries[i].nspans : 0);
+		gone += truth.rows == 0;
+	}
+	assert_between(gone, 1, MOST_QUERIES / 4.0);
+}
+
+static bool
+holds(const Model *model, const Partial *group, Statistic statistic, double confidence,
+	  double truth)
+{
+	Bounds bounds = calibration_interval(model, group, statistic, confidence);
+
+	return truth >= bounds.low && truth <= bounds.high;
+}
+
+/* On queries that it was not calibrated with. */
+static void
+check_coverage(const Model *model, const Table *table)
+{
+	Rows rows = encoded_rows(model, table);
+	Workload fresh = workload_generate(model->host, model->encoding, &rows, 600, 99);
+	double held[3] = {0};
+	double large = 0;
+	double loosely_held = 0;
+
+	for (const Query *query = fresh.queries; query < fresh.queries + fresh.count / 2; query++)
+	{
+		ColumnFilter filters[MOST_QUERY_FILTERS];
+		CodeRange ranges[MOST_QUERY_FILTERS];
+		Box box = query_box(query, filters, ranges);
+		Partial group = asked(model, &box, query->measure);
+		Partial truth = truth_of(query, table, &rows);
+
+		held[0] += holds(model, &group, STATISTIC_COUNT, 0.95, truth.rows);
+		held[1] += holds(model, &group, STATISTIC_SUM, 0.95, truth.sum);
+		held[2] += holds(model, &group, STATISTIC_AVG, 0.95, truth.sum / truth.rows);
+		large += group.variance > 20;
+		loosely_held +=
+			group.variance > 20 && holds(model, &group, STATISTIC_COUNT, 0.3, truth.rows);
+	}
+	for (int i = 0; i < 3; i++)
+		assert_between(held[i] / 300, 0.93, 1);
+	assert_between(loosely_held / large, 0.3, 0.8);
+}
+
+static void
+intervals_cover_before_and_after_deletes(void **state)
+{
+	Table *table = orders_create(*state, 20000, 2);
+	Model *model = tree_of(table, 0);
+
+	check_coverage(model, table);
+	orders_delete_share(table, 0.2, &(Random){2});
+	check_coverage(updated_tree(model, table), table);
+}
+
+static void
+intervals_widen_with_confidence_and_vanish_when_exact(void **state)
+{
+	Model *model = tree_of(orders_create(*state, 5000, 3), 0);
+	Partial unsure = {.rows = 900, .variance = 400};
+	Bounds exact = calibration_interval(model, &(Partial){.rows = 900}, STATISTIC_COUNT, 0.99);
+	Bounds last = {900, 900};
+
+	assert_near(exact.low, 900, 0);
+	assert_near(exact.high, 900, 0);
+	for (double risk = 0.5; risk > 1e-6; risk /= 10)
+	{
+		Bounds bounds = calibration_interval(model, &unsure, STATISTIC_COUNT, 1 - risk);
+
+		assert_between(bounds.low, 0, last.low);
+		assert_between(bounds.high, last.high + 1, 1e9);
+		last = bounds;
+	}
+	assert_true(isinf(calibration_interval(model, &(Partial){0}, STATISTIC_AVG, 0.9).high));
+}
+
+int
+main(void)
+{
+	const struct CMUnitTest tests[] = {
+		host_test(queries_keep_true_answers_and_go_with_their_last_row),
+		host_test(intervals_cover_before_and_after_deletes),
+		host_test(intervals_widen_with_confidence_and_vanish_when_exact),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
