@@ -37,11 +37,18 @@ is($node->sql(q{SELECT pending_deletes, approx_count('t') FROM unlearn.models}),
     '1|996', 'the work stays queued, and answers allow for it');
 is($node->sql(q{SELECT unlearn.refresh('t')}), 4, 'refresh needs no slot');
 
+$node->sql(q{SET unlearn.queue_limit = 32;
+    DO $$ BEGIN FOR i IN 101..400 LOOP DELETE FROM t WHERE id = i; COMMIT; END LOOP; END $$});
+cmp_ok($node->sql('SELECT count(*) FROM unlearn.queue'),
+    '<', 100, 'small transactions keep the queue near its limit with no worker');
+like($node->error_of(q{SELECT approx_count('t')}), qr/55000.*queue limit/, 'and answers say so');
+is($node->sql(q{SELECT unlearn.refresh('t')}), 5, 'until the model is rebuilt');
+
 $node->sql('DELETE FROM t WHERE id = 6');
 $node->append_conf('postgresql.conf', 'max_worker_processes = 4');
 $node->restart;
 $node->sql(q{SELECT approx_count('t')});
-ok($node->reaches_version('t', 5), 'after a restart, the first use resumes the work');
+ok($node->reaches_version('t', 6), 'after a restart, the first use resumes the work');
 is($node->sql('SELECT ' . $node->is_exact('t')), 't', 'nothing was lost on the way');
 
 done_testing();

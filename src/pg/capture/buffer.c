@@ -3,8 +3,10 @@
 #include "pg/capture/buffer.h"
 
 #include "access/xact.h"
+#include "common/pg_prng.h"
 #include "utils/memutils.h"
 
+#include "pg/base/locks.h"
 #include "pg/base/settings.h"
 #include "pg/capture/packing.h"
 #include "pg/catalog/catalog.h"
@@ -13,8 +15,12 @@
 /* With one more ordinary row an item still fits a page, and so is not TOASTed. */
 #define ITEM_BYTES 7600
 
-/* A transaction that queues fewer rows than this does not pay for counting the queue. */
+/*
+ * Counting the queue is dear.  A transaction of this many rows does it; smaller ones draw lots, so
+ * that between them they count it some COUNTS_PER_LIMIT times while it fills.
+ */
 #define UNCOUNTED_ROWS 1000
+#define COUNTS_PER_LIMIT 16
 
 /* What the transaction knows of one model's queue. */
 typedef struct Account
@@ -52,8 +58,9 @@ find_account(const Subscriber *subscriber)
 			return lfirst(cell);
 
 	Account *account = palloc(sizeof(Account));
+	int64 lot = (int64) pg_prng_uint64_range(&pg_global_prng_state, 0, limit / COUNTS_PER_LIMIT);
 
-	*account = (Account){subscriber->model, limit, Min(limit, UNCOUNTED_ROWS), 0};
+	*account = (Account){subscriber->model, limit, Min(lot, UNCOUNTED_ROWS), 0};
 	accounts = lappend(accounts, account);
 	return account;
 }
@@ -250,12 +257,30 @@ on_subtransaction(SubXactEvent event, SubTransactionId own, SubTransactionId par
 	}
 }
 
+/* A rebuild needs none of the queued rows, and there may be no worker to remove them. */
+static void
+collapse_full_queues(void)
+{
+	ListCell *cell;
+
+	foreach(cell, accounts)
+	{
+		const Account *account = lfirst(cell);
+
+		if (account->overflow_level != 0 && account->allowance < 0 &&
+			model_try_lock(account->model) && catalog_exists())
+			queue_collapse(account->model);
+	}
+}
+
 static void
 on_transaction(XactEvent event, void *argument)
 {
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
 		write_buffers_from(1);
+		if (event == XACT_EVENT_PRE_COMMIT)
+			collapse_full_queues();
 		launch_before_commit();
 		return;
 	}

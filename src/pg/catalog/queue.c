@@ -205,3 +205,10 @@ queue_remove(int32 model, const Horizon *horizon, const char *kinds)
 	}
 	catalog_end(scan);
 }
+
+void
+queue_collapse(int32 model)
+{
+	queue_remove(model, NULL, ALL_BUT_WAITS);
+	queue_insert_note(model, ITEM_REBUILD, REASON_QUEUE_LIMIT);
+}

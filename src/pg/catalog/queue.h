@@ -94,6 +94,9 @@ extern bool queue_holds(int32 model, const QueueItem *item);
  */
 extern void queue_remove(int32 model, const Horizon *horizon, const char *kinds);
 
+/* Replaces all that is queued with the record that a rebuild is due.  Needs the model's lock. */
+extern void queue_collapse(int32 model);
+
 #define ALL_BUT_WAITS ((const char[]){ITEM_CHANGES, ITEM_REBUILD, ITEM_RETRAIN, 0})
 #define ONLY_WAITS ((const char[]){ITEM_WAIT, 0})
 

@@ -150,10 +150,7 @@ schedule_record_failure(int32 model, const Attempt *attempt, const ErrorData *er
 		queue_remove(model, attempt->horizon, ONLY_WAITS);
 	if (queue_summarize(model, NULL).stored_rows >
 		settings_queue_limit(list_length(definition->columns)))
-	{
-		queue_remove(model, NULL, ALL_BUT_WAITS);
-		queue_insert_note(model, ITEM_REBUILD, REASON_QUEUE_LIMIT);
-	}
+		queue_collapse(model);
 	state.seconds = seconds_since(state.attempted_at);
 	state.error_code = error->sqlerrcode;
 	state.error = error->message;
