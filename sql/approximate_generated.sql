@@ -1,6 +1,7 @@
 -- Generated queries give the same types, groups and NULLs with unlearn.approximate on and off.
 SET client_min_messages = warning;
 SET jit = off;
+SET timezone = 'UTC';
 SELECT setseed(0.75);
 CREATE TYPE tier AS ENUM ('gold', 'bronze', 'silver');
 CREATE DOMAIN quantity AS int CHECK (VALUE >= 0);
@@ -66,6 +67,15 @@ FROM pairs;
 
 SET unlearn.approximate = on;
 SELECT reason, count(*) > 200 AS most FROM generated, unlearn.explain(query) WHERE reason ~ 'approximated' GROUP BY 1 ORDER BY 1;
+
+-- Without intervals a tree takes a short cut, to the same figures.
+SELECT count(*) AS groups, bool_and(abs(n - c.estimate) <= 1 AND abs(mean / a.estimate - 1) < 1e-5) AS same
+FROM pg_temp.groups($$SELECT at::date AS k1, 0 AS k2, count(*) AS n, avg(double) AS v FROM facts
+                      WHERE flag AND at >= '2024-01-10 07:10' AND double < 180 GROUP BY 1$$, true) g (day, n, mean, types)
+JOIN unlearn.estimate('facts', 'count', NULL, $$flag AND at >= '2024-01-10 07:10' AND double < 180$$, group_by => '{at::date}') c
+  ON day = ((c.key ->> 'at::date')::date, 0)::text
+JOIN unlearn.estimate('facts', 'avg', 'double', $$flag AND at >= '2024-01-10 07:10' AND double < 180$$, group_by => '{at::date}') a
+  USING (key);
 
 DROP TABLE facts, generated;
 DROP TYPE tier, quantity;

@@ -8,9 +8,11 @@
 /* Relative error of the arithmetic in certain bounds. */
 #define BOUND_ROUNDING 1e-9
 
-#define FOR_EACH_LEVEL(level, distribution)                                                        \
-	for (const Level *level = (distribution)->levels;                                              \
-		 (level) < (distribution)->levels + (distribution)->count; (level)++)
+static inline const Level *
+end_of(const Distribution *distribution)
+{
+	return distribution->levels + distribution->count;
+}
 
 /* An infinity or NaN decides a sum only if the group probably holds one. */
 static double
@@ -24,7 +26,7 @@ distribution_of(const Model *model, const Level *levels, size_t count)
 {
 	Distribution distribution = {model, count, levels};
 
-	FOR_EACH_LEVEL(level, &distribution)
+	for (const Level *level = levels; level < levels + count; level++)
 	{
 		partial_merge(&distribution.total, level->partial);
 		if (summed_rows(level) > 0)
@@ -54,7 +56,7 @@ distribution_distinct(const Distribution *distribution)
 {
 	double distinct = 0;
 
-	FOR_EACH_LEVEL(level, distribution)
+	for (const Level *level = distribution->levels; level < end_of(distribution); level++)
 	{
 		double rows = level->partial->rows;
 		double share = fmin(rows / level->held, 1);
@@ -78,7 +80,7 @@ level_at(const Distribution *distribution, double rows, double *through)
 	const Level *found = distribution->levels;
 
 	*through = 1;
-	FOR_EACH_LEVEL(level, distribution)
+	for (const Level *level = distribution->levels; level < end_of(distribution); level++)
 	{
 		if (level->partial->rows <= 0)
 			continue;
@@ -110,7 +112,7 @@ find_row(const Distribution *distribution, double row, double *number)
 
 	if (level->held > 1)
 		*number += (2 * through - 1) * reach;
-	if (level + 1 < distribution->levels + distribution->count)
+	if (level + 1 < end_of(distribution))
 		*number = fmin(*number, fmax(level[1].low, level->low));
 	return level;
 }
@@ -155,7 +157,7 @@ distribution_variance(const Distribution *distribution, bool of_sample)
 	double rows = whole_rows(distribution);
 	double squares = 0;
 
-	FOR_EACH_LEVEL(level, distribution)
+	for (const Level *level = distribution->levels; level < end_of(distribution); level++)
 	{
 		if (summed_rows(level) > 0)
 			squares += summed_rows(level) * squared_distance(level, mean);
@@ -219,7 +221,7 @@ certain_variance(const Distribution *distribution, double centre)
 	double most = 0;
 	double least = 0;
 
-	FOR_EACH_LEVEL(level, distribution)
+	for (const Level *level = distribution->levels; level < end_of(distribution); level++)
 	{
 		double reach = fmax(fabs(level->low - centre), fabs(level->high - centre));
 
@@ -242,7 +244,7 @@ likely_variance(const Distribution *distribution, double centre, double confiden
 	double correction = whole_rows(distribution) / fmax(whole_rows(distribution) - 1, 1);
 	Partial squares = {.rows = rows, .sum = rows * variance};
 
-	FOR_EACH_LEVEL(level, distribution)
+	for (const Level *level = distribution->levels; level < end_of(distribution); level++)
 	{
 		double square = squared_distance(level, centre);
 		double width = level->high - level->low;

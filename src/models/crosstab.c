@@ -143,7 +143,7 @@ divide_code(Host *scratch, Side *side, Code code)
 	const Entry *entry = &side->column->entries[code];
 	Class class = {.code = code, .first = side->nportions, .is_cut = side->filter_cuts[code]};
 	Portion *portions = side->portions + class.first;
-	uint32_t at[MAX_KEYS];
+	uint32_t at[MAX_KEYS] = {0};
 	double total = 0;
 
 	for (int i = 0; i < side->nlabellings; i++)
@@ -156,11 +156,13 @@ divide_code(Host *scratch, Side *side, Code code)
 		class.is_cut |= starts[1] - starts[0] > 1;
 	}
 
+	double to = class.is_cut ? entry->bin.low : 0;
 	double end = class.is_cut ? entry->bin.high : 1;
 
-	for (double from = class.is_cut ? entry->bin.low : 0, to; from < end; from = to)
+	while (to < end)
 	{
-		Portion portion = {.stretch.share = 1};
+		Portion portion = {0};
+		double from = to;
 
 		to = end;
 		for (int i = 0; i < side->nlabellings; i++)
