@@ -235,8 +235,10 @@ binning_plan(Column *column, const Tally *tally, double sampled, int ncolumns)
 
 	for (Code i = 0; i < count; i++)
 		seen[i] = (Seen){&tally->values[i + 1], tally->words.counts[i + 1]};
-	
-	int most = column->spec.scale == SCALE_NONE ? DICTIONARY_VALUES : CLAMP(NUMBERS_PER_TABLE / ncolumns, LEAST_NUMBERS, DICTIONARY_VALUES);
+
+	int most = column->spec.scale == SCALE_NONE
+				   ? DICTIONARY_VALUES
+				   : CLAMP(NUMBERS_PER_TABLE / ncolumns, LEAST_NUMBERS, DICTIONARY_VALUES);
 
 	if (!column->spec.exact && !fits_dictionary(seen, count, sampled, most))
 	{

@@ -74,7 +74,8 @@ likelihood_and_belief_agree(void **state)
 		filters[i] = (ColumnFilter){i, 1, &ranges[i]};
 	}
 	model->kind->log_likelihood(host, model, model->encoding, &row, &likelihood);
-	assert_near(log(model->kind->belief(host, model, &(Box){MEMBER_COLUMNS, filters})), likelihood, 1e-3);
+	assert_near(log(model->kind->belief(host, model, &(Box){MEMBER_COLUMNS, filters})), likelihood,
+				1e-3);
 }
 
 /* Labels a column's values by value / width, and drops NULL and the labels past `nlabels`. */
@@ -152,7 +153,8 @@ the_seed_decides_the_model(void **state)
 	Model *model = train_autoregressive(table, options);
 	Writer first = model_save(host, model);
 	Writer again = model_save(host, reload(train_autoregressive(table, options)));
-	Model *other = train_autoregressive(table, options_with(host, options, "seed", 1, &(double){5}));
+	Model *other =
+		train_autoregressive(table, options_with(host, options, "seed", 1, &(double){5}));
 	Where where = {2, {{AGE, 25, 60}, {FEE, 300, 700}}};
 
 	assert_int_equal(first.size, again.size);

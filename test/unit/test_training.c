@@ -32,7 +32,8 @@ pass_towards_mean(Network *network, const void *examples, int count, const Objec
 static Network
 mean_network(Host *host)
 {
-	return (Network){host, HOST_NEW(host, float), 1, .defaults = {300000, 300, 0.1}, .pass = pass_towards_mean};
+	return (Network){host, HOST_NEW(host, float), 1, .defaults = {300000, 300, 0.1},
+					 .pass = pass_towards_mean};
 }
 
 static void

@@ -147,7 +147,7 @@ group_codes(Scorer *scorer, int column)
 	Code most = 0;
 	int shift = 0;
 	uint16_t slots[SLOTS] = {0}; /* rows, and then the group */
-	uint8_t used[SLOTS + 1];
+	uint8_t used[SLOTS + 1] = {0};
 	int nused = 0;
 
 	for (int i = 0; i < nrows; i++)

@@ -186,7 +186,7 @@ index_strengths(Index *index, int link)
 
 	const Tree *tree = index->tree;
 	int8_t *strengths = HOST_ARRAY(index->host, int8_t, index->nlanes);
-	int64_t ntrained = tree->nsplits + 1;
+	int64_t ntrained = GREATER(tree->nsplits, 0) + 1;
 	int64_t sum = 0;
 
 	for (int64_t lane = 0; lane < ntrained; lane++)

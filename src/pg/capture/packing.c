@@ -165,6 +165,7 @@ unpack_datum(Reader *reader, const Input *input, uint8 tag)
 		if (VARATT_IS_1B(&stored))
 			return PointerGetDatum(
 				take(reader, VARATT_IS_1B_E(&stored) ? SIZE_MAX : VARSIZE_1B(&stored)));
+		/* NOLINTNEXTLINE(clang-analyzer-core.*): it takes a partly overwritten Datum for unset */
 		size = Max(VARSIZE_4B(&stored), VARHDRSZ);
 	}
 
