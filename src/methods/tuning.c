@@ -55,6 +55,8 @@ typedef struct Tuning
 	Trainer trainer;
 	Deck older; /* the current rows are these and `newer` */
 	Deck newer;
+	double newer_share;
+	double table_weight; /* what the two would weigh if they held all the table's rows */
 } Tuning;
 
 /* Terms for the older and the newer rows, and room for a method's own. */
@@ -90,7 +92,7 @@ hash_row(const Rows *rows, int64_t row)
 
 /* Sets apart the rows that look like inserted ones.  A few false matches bias nothing. */
 static void
-split_current(Tuning *tuning, Host *scratch)
+split_current(Tuning *tuning, Host *scratch, int64_t table_rows)
 {
 	const Batch *batch = tuning->batch;
 	uint64_t nbits = (uint64_t) batch->current.count * FILTER_BITS_PER_ROW;
@@ -117,6 +119,20 @@ split_current(Tuning *tuning, Host *scratch)
 	}
 	tuning->newer.order += older->count;
 	tuning->newer.count -= older->count;
+
+	double newer = deck_weight(&tuning->newer, tuning->trainer.network);
+	double both = newer + deck_weight(older, tuning->trainer.network);
+
+	tuning->newer_share = newer / both;
+	tuning->table_weight = both * (double) table_rows / (double) batch->current.count;
+}
+
+/* The weight of the rows that a deck samples, where the table's is 1. */
+static double
+weigh_changes(const Tuning *tuning, const Deck *deck, int64_t rows)
+{
+	return deck_weight(deck, tuning->trainer.network) * (double) rows / deck->count /
+		   tuning->table_weight;
 }
 
 /*
@@ -124,20 +140,20 @@ split_current(Tuning *tuning, Host *scratch)
  * ones, so they are drawn more often than their share, and weighted down to it.
  */
 static Terms
-current_terms(Tuning *tuning, Objective older, Objective newer)
+current_terms(Tuning *tuning, Objective objective)
 {
-	double share = tuning->newer.count / ((double) tuning->newer.count + tuning->older.count);
+	double share = tuning->newer_share;
 	double drawn = share > 0 ? GREATER(share, INSERTED_SHARE) : 0;
 
 	return (Terms){2,
-				   {{&tuning->older, older, .weight = 1 - share, .batch_share = 1 - drawn},
-					{&tuning->newer, newer, .weight = share, .batch_share = drawn}}};
+				   {{&tuning->older, objective, .weight = 1 - share, .batch_share = 1 - drawn},
+					{&tuning->newer, objective, .weight = share, .batch_share = drawn}}};
 }
 
 static void
 learn_current(Tuning *tuning, Objective objective, int64_t steps)
 {
-	Terms terms = current_terms(tuning, objective, objective);
+	Terms terms = current_terms(tuning, objective);
 
 	trainer_run(&tuning->trainer, terms.items, terms.count, steps);
 }
@@ -207,13 +223,34 @@ neggrad_plus(Tuning *tuning)
 {
 	Trainer *trainer = &tuning->trainer;
 	Deck deleted = deck_of_rows(trainer->network->host, &tuning->batch->deleted);
-	double share = LESSER((double) deleted.count / (double) tuning->batch->current.count, 1);
+	double share = fmin(weigh_changes(tuning, &deleted, tuning->batch->deleted_rows), 1);
 	double beta = option_number(tuning->options, "beta", 1 / (1 + NEGGRAD_PLUS_PUSH * share));
-	Objective retain = {.loss = (float) beta};
-	Terms terms = current_terms(tuning, retain, retain);
+	Terms terms = current_terms(tuning, (Objective){.loss = (float) beta});
 
 	terms.items[terms.count++] =
 		(Term){&deleted, {.loss = -1}, .weight = 1 - beta, .batch_share = share};
+	prepare(trainer->network);
+	trainer_run(trainer, terms.items, terms.count, trainer->steps);
+}
+
+/*
+ * The old rows teach partly through the old network, and the inserted ones only by themselves.  The
+ * current rows are both, so a last term takes the inserted ones' distance back and makes up their
+ * loss.
+ */
+static void
+distil(Tuning *tuning)
+{
+	Trainer *trainer = &tuning->trainer;
+	const float *teacher = trainer_snapshot(trainer);
+	Deck inserted = deck_of_rows(trainer->network->host, &tuning->batch->inserted);
+	double share = weigh_changes(tuning, &inserted, tuning->batch->inserted_rows);
+	Terms terms = current_terms(tuning, (Objective){1 - TEACHER_SHARE, TEACHER_SHARE, teacher});
+
+	terms.items[terms.count++] = (Term){&inserted,
+										{TEACHER_SHARE, -TEACHER_SHARE, teacher},
+										.weight = share,
+										.batch_share = GREATER(share, INSERTED_SHARE)};
 	prepare(trainer->network);
 	trainer_run(trainer, terms.items, terms.count, trainer->steps);
 }
@@ -227,27 +264,24 @@ learn_inserts(Tuning *tuning)
 {
 	const Batch *batch = tuning->batch;
 	Trainer *trainer = &tuning->trainer;
-	Objective older = {.loss = 1};
 
 	if (batch->inserted_rows == 0)
 		return;
-	if (batch->shifted && trainer->network->has_distance)
-		older = (Objective){1 - TEACHER_SHARE, TEACHER_SHARE, trainer_snapshot(trainer)};
 	if (!batch->shifted &&
 		(double) batch->inserted.count <= MOST_GENTLE_GROWTH * (double) batch->current.count)
 	{
 		trainer->steps = (int64_t) ceil((double) trainer->steps * GENTLE_SHARE);
 		trainer->schedule.learning_rate *= GENTLE_SHARE;
 	}
-
-	Terms terms = current_terms(tuning, older, (Objective){.loss = 1});
-
-	prepare(trainer->network);
-	trainer_run(trainer, terms.items, terms.count, trainer->steps);
+	if (batch->shifted && trainer->network->has_distance)
+		distil(tuning);
+	else
+		finetune(tuning);
 }
 
 static void
-teach(Network *network, const Options *options, const Batch *batch, Lesson lesson)
+teach(Network *network, const Options *options, const Batch *batch, int64_t table_rows,
+	  Lesson lesson)
 {
 	/* Seeding from the parameters too keeps successive updates from repeating one another. */
 	uint64_t version =
@@ -256,7 +290,7 @@ teach(Network *network, const Options *options, const Batch *batch, Lesson lesso
 					 trainer_start(network, tuning_schedule(network, options, batch),
 								   training_random(options, version))};
 
-	split_current(&tuning, network->host);
+	split_current(&tuning, network->host, table_rows);
 	lesson(&tuning);
 	if (network->prune != NULL)
 		network->prune(network);
@@ -277,7 +311,8 @@ tune(Model *model, const Options *options, const Batch *batch, Lesson lesson)
 	bool fits = network != NULL;
 
 	if (fits && lesson != NULL)
-		teach(network, options, batch, batch->deleted_rows > 0 ? lesson : learn_inserts);
+		teach(network, options, batch, model->encoding->rows,
+			  batch->deleted_rows > 0 ? lesson : learn_inserts);
 	scratch->close_arena(scratch);
 	return fits;
 }

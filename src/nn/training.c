@@ -25,6 +25,18 @@ deck_of_rows(Host *host, const Rows *rows)
 	return deck;
 }
 
+double
+deck_weight(const Deck *deck, const Network *network)
+{
+	double weight = 0;
+
+	if (network->emphasis == NULL)
+		return deck->count;
+	for (uint32_t i = 0; i < deck->count; i++)
+		weight += network->emphasis(network, deck->examples + deck->order[i] * deck->example_size);
+	return weight;
+}
+
 /* Fills the hand by the next moves of a Fisher-Yates shuffle. */
 static void
 deal(Deck *deck, const Network *network, int count, Random *random)

@@ -50,6 +50,9 @@ typedef struct Trainer
 
 extern Deck deck_of_rows(Host *host, const Rows *rows);
 
+/* How many of its examples the network is shown in one time round, on average. */
+extern double deck_weight(const Deck *deck, const Network *network);
+
 /* The network's default schedule, as the options change it for that many examples an epoch. */
 extern Schedule training_schedule(const Network *network, const Options *options, int64_t examples);
 
