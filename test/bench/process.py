@@ -27,11 +27,6 @@ def cpu_seconds(pid: int) -> float:
         return 0
 
 
-def precise_cpu_seconds(pid: int) -> float:
-    """Of a process that is idle, to the nanosecond."""
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
-
-
 class PeakMemory:
     """The most that a backend's private memory grows by inside the `with` block."""
 

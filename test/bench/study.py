@@ -10,7 +10,7 @@ import numpy as np
 from .data import Data, Workload, modelled_columns
 from .errors import Errors
 from .frame import Frame
-from .process import precise_cpu_seconds
+from .process import cpu_seconds
 from .server import NO_AUTOMATIC_UPDATES, Floats, Session, literal
 
 QUERIES = 2000
@@ -80,10 +80,10 @@ class Subject:
     def train(self, session: Session) -> float:
         """Returns the CPU seconds."""
         measure = {"measure": self.table.number} if self.kind == "mdn" else {}
-        started = precise_cpu_seconds(session.pid)
+        started = cpu_seconds(session.pid)
         session.create_model(self.source, self.kind, self.columns,
                              **measure, **self.options, **NO_AUTOMATIC_UPDATES)
-        return precise_cpu_seconds(session.pid) - started
+        return cpu_seconds(session.pid) - started
 
     def delete(self, session: Session, condition: str) -> None:
         move(session, self.source, self.gone, condition)
@@ -156,9 +156,9 @@ def update(session: Session, subject: Subject, method: str) -> Update:
     named = method if method in UNCHECKED_METHODS else None
     if named is None:
         session.alter_model(subject.model, method=method)
-    started = precise_cpu_seconds(session.pid)
+    started = cpu_seconds(session.pid)
     session.refresh(subject.model, named)
-    return Update(precise_cpu_seconds(session.pid) - started,
+    return Update(cpu_seconds(session.pid) - started,
                   session.last_method(subject.model) != method)
 
 

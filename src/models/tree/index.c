@@ -186,13 +186,13 @@ index_strengths(Index *index, int link)
 
 	const Tree *tree = index->tree;
 	int8_t *strengths = HOST_ARRAY(index->host, int8_t, index->nlanes);
-	int64_t ntrained = GREATER(tree->nsplits, 0) + 1;
+	int64_t ntrained = tree->nsplits + 1;
 	int64_t sum = 0;
 
 	for (int64_t lane = 0; lane < ntrained; lane++)
 		sum += strengths[lane] =
 			tree->links.items[link].strengths[index->cells[lane] - tree->cells];
-	memset(strengths + ntrained, (int) (sum / ntrained), index->nlanes - ntrained);
+	memset(strengths + ntrained, (int) (sum / GREATER(ntrained, 1)), index->nlanes - ntrained);
 	return index->strengths[link] = strengths;
 }
 
