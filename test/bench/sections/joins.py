@@ -134,6 +134,9 @@ def summarise(timings: list[list[Timing]]) -> Results:
     yield Row(f"Queries that true counts speed up {CLEAR_WIN}×, and so does the hook",
               f"{sum(matched)} of {len(matched)}", "", "≥ 90%",
               sum(matched) >= 0.9 * len(matched) if matched else None)
+    alike = [hook.plan == true.plan for stock, hook, true in timings if wins(true, stock)]
+    yield Row("Of those, with the same plan from the hook as from true counts",
+              f"{sum(alike)} of {len(alike)}", "")
     slowed = sum(hook.seconds >= 2 * stock.seconds > true.seconds for stock, hook, true in timings)
     yield Row("Queries that the hook slows 2× and true counts do not", str(slowed), "", "0",
               slowed == 0)
