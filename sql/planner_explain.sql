@@ -80,6 +80,14 @@ TRUNCATE trips;
 SELECT model, reason FROM pg_temp.why('a = 1 AND extra = 1');
 ROLLBACK;
 
+-- A network serves where there is no tree.
+BEGIN;
+SELECT unlearn.create_model('trips', 'autoregressive', '{a, b}', '{"epochs": 3, "hidden": [32]}', background => false);
+SELECT model FROM pg_temp.why('a = 1 AND b = 1');
+SELECT unlearn.drop_model('trips_tree');
+SELECT model, estimate BETWEEN 1000 AND 2000 AS is_near FROM pg_temp.why('a = 1 AND b = 1');
+ROLLBACK;
+
 -- Queries that are planned inside a parallel one
 CREATE FUNCTION count_inside(n int) RETURNS bigint PARALLEL SAFE STABLE LANGUAGE plpgsql AS $$
 BEGIN RETURN (SELECT count(*) FROM trips WHERE a = n AND 10 / b > 1); END $$;

@@ -4,8 +4,10 @@
 
 #include "fmgr.h"
 
-#if PG_VERSION_NUM < 150000
-#error "unlearn needs PostgreSQL 15 or later"
+/* Earlier minor releases lack all_rows_selectable, the planner's test for showing statistics. */
+#if PG_VERSION_NUM < 150014 || (PG_VERSION_NUM >= 160000 && PG_VERSION_NUM < 160010) ||            \
+	(PG_VERSION_NUM >= 170000 && PG_VERSION_NUM < 170006)
+#error "unlearn needs PostgreSQL 15.14, 16.10, 17.6 or later"
 #elif PG_VERSION_NUM < 160000
 /* The library's symbols are hidden, and before 16 PGDLLEXPORT does not undo that. */
 #undef PGDLLEXPORT
