@@ -2,11 +2,13 @@
 
 #include "core/numeric.h"
 
-typedef struct Total
+typedef double Total __attribute__((vector_size(2 * sizeof(double))));
+
+enum
 {
-	double rows;
-	double sum;
-} Total;
+	TOTAL_ROWS,
+	TOTAL_SUM
+};
 
 struct Margin
 {
@@ -86,17 +88,11 @@ margin_add_cell(Margin *margin, uint32_t lane, double rows)
 	int bits = margin->bucket_bits;
 	uint32_t mask = ~(UINT32_MAX << bits);
 
-	if (lane + 1 < margin->index->nlanes)
-		__builtin_prefetch(margin->index->columns[margin->key->column].unpacked[lane + 1]);
 	if (measure != NULL && measure->slices->likely.rows > 0)
-		each.sum = each.rows * (measure->slices->likely.sum / measure->slices->likely.rows);
+		each[TOTAL_SUM] =
+			each[TOTAL_ROWS] * (measure->slices->likely.sum / measure->slices->likely.rows);
 	for (const uint32_t *word = unpacked(margin, lane); *word != 0; word++)
-	{
-		double count = *word >> bits;
-
-		totals[*word & mask].rows += count * each.rows;
-		totals[*word & mask].sum += count * each.sum;
-	}
+		totals[*word & mask] += (double) (*word >> bits) * each;
 }
 
 void
@@ -109,7 +105,7 @@ margin_finish(const Margin *margin, Partial *groups)
 		{
 			const Slice *piece = &key->pieces[i];
 
-			groups[piece->label].rows += piece->likely.rows * margin->totals[bucket].rows;
-			groups[piece->label].sum += piece->likely.rows * margin->totals[bucket].sum;
+			groups[piece->label].rows += piece->likely.rows * margin->totals[bucket][TOTAL_ROWS];
+			groups[piece->label].sum += piece->likely.rows * margin->totals[bucket][TOTAL_SUM];
 		}
 }
