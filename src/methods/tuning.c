@@ -8,6 +8,9 @@
 /* Of a full training's examples. */
 #define TUNING_SHARE 0.07
 
+/* Rows of a new sort take this many times longer to learn than others take to forget. */
+#define NOVELTY_EFFORT 2
+
 /* Of its learning rate, in a run as long as it. */
 #define TUNING_RATE 0.75
 
@@ -78,7 +81,8 @@ tuning_schedule(const Network *network, const Options *options, const Batch *bat
 	Schedule full = training_schedule(network, options, batch->current.count);
 	int batch_size = LESSER(full.batch_size, PASS_EXAMPLES);
 	double share = network->tuning_share > 0 ? network->tuning_share : TUNING_SHARE;
-	double examples = GREATER(full.examples * share, (double) LEAST_STEPS * batch_size);
+	double effort = batch->shifted && batch->inserted_rows > 0 ? NOVELTY_EFFORT : 1;
+	double examples = GREATER(full.examples * share * effort, (double) LEAST_STEPS * batch_size);
 	double scale = LESSER(examples / full.examples, 1) * batch_size / full.batch_size;
 
 	return (Schedule){examples, batch_size, full.learning_rate * TUNING_RATE * sqrt(scale)};
