@@ -32,7 +32,8 @@
 #define SKEW 0.7
 
 /* Rows added at each end: queries that truly match few rows are the ones most often missed. */
-#define SPARE_ROWS 2
+#define SPARE_ROWS 2.5
+#define FEW_ROWS 100
 
 /* Standard errors by which a band's quantile is raised, since it rests on few queries. */
 #define CAUTION 0.9
@@ -287,9 +288,9 @@ static Bounds
 likely_reach(const Model *model, const Partial *group, Statistic statistic, double confidence)
 {
 	Bounds count = reach_of(&model->calibration->counts, guess_count(model, group), confidence);
+	double spare = count.high > 0 ? SPARE_ROWS / (1 + group->rows / FEW_ROWS) : 0;
 
-	if (count.high > 0)
-		count = (Bounds){count.low + SPARE_ROWS, count.high + SPARE_ROWS};
+	count = (Bounds){count.low + spare, count.high + spare};
 	if (statistic == STATISTIC_COUNT ||
 		(statistic == STATISTIC_SUM && count.high == 0 && group->rows <= 0))
 		return count;

@@ -7,7 +7,7 @@
 #include "models/tree/postings.h"
 
 /* Postings cost a few readings of a column, so a connection that asks once is spared them. */
-#define USES_BEFORE_POSTINGS 2
+#define USES_BEFORE_POSTINGS 5
 
 /* They take at most one part in this many of the host's memory. */
 #define MEMORY_FOR_POSTINGS 4

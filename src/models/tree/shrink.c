@@ -15,7 +15,7 @@
 #define LEAST_COLUMN_BYTES 48
 
 /* Filters pick categories one by one, so theirs may take this many times more. */
-#define CATEGORY_ALLOWANCE 16
+#define CATEGORY_ALLOWANCE 64
 
 /* An exact column is coarsened only if it has a code for every so many bytes of the limit. */
 #define BYTES_PER_EXACT_CODE 8
