@@ -28,6 +28,9 @@
 /* At one variance a broad query leans further, so doubt is a geometric mean with its rows. */
 #define ROWS_IN_DOUBT 0.75
 
+/* A large table has few broad queries, so past the last band errors are taken to go on growing. */
+#define BROAD_POWER 0.15
+
 /* As with a Poisson count, the truth lies further above a small estimate than below it. */
 #define SKEW 0.7
 
@@ -215,8 +218,7 @@ calibration_fit(Model *model)
 
 		Partial answer = ask(scratch, model, query, means);
 
-		/* These find only the row that they were drawn around, and would hide the others' errors.
-		 */
+		/* These find only the row that they were drawn around, and would hide real errors. */
 		if (query->rows == 1 && answer.rows < 2)
 			continue;
 		add_trial(of_counts, guess_count(model, &answer), answer.rows, (double) query->rows);
@@ -269,6 +271,8 @@ errors_allowed(const Bands *bands, double doubt, double confidence)
 	if (band < last && doubt > band->doubt)
 		errors += (band_quantile(band + 1, confidence) - errors) * log(doubt / band->doubt) /
 				  log(band[1].doubt / band->doubt);
+	if (doubt > last->doubt)
+		errors *= pow(doubt / last->doubt, BROAD_POWER);
 	return errors;
 }
 

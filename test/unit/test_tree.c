@@ -42,8 +42,7 @@ check_histograms(const Tree *tree, const Rows *rows, const uint16_t *cells, int 
 	tree->host->release(tree->host, counts);
 }
 
-/* Every sampled row must be a different one of its cell's live rows.  Returns how many there are.
- */
+/* Every sampled row must be a different one of its cell's live rows.  Returns their number. */
 static int64_t
 check_samples(const Tree *tree, const Rows *rows, const uint16_t *cells)
 {

@@ -21,8 +21,7 @@
 
 #define LEAST_CORRECTION 0.02
 
-/* The noise of a sample is known better than the errors of cells, which calibration must stretch.
- */
+/* A sample's noise is known better than the cells' errors, which calibration must stretch. */
 #define SAMPLE_DOUBT 0.45
 
 typedef struct SampleTest
@@ -339,8 +338,7 @@ conclude(Estimate *estimate, const Sums *sums)
 	estimate->variance = variance * estimate->doubt * estimate->scale * estimate->scale;
 }
 
-/* A column takes few bytes when cells are narrow in it, and then its filter rules many cells out.
- */
+/* A column takes few bytes when cells are narrow in it, and then its filter rules many out. */
 static double
 cost_of(const Index *index, const Factor *factor)
 {

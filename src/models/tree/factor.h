@@ -30,8 +30,7 @@ typedef struct Factor
 	double certain;
 	bool is_run; /* no bucket that it skips holds rows */
 
-	/* The highest share that any bucket passes.  Likely counts leave it out, to keep their digits.
-	 */
+	/* The highest share of a bucket that passes.  Likely counts omit it, to keep their digits. */
 	double scale;
 	uint32_t *counts; /* [nlanes] in fixed point */
 } Factor;

@@ -15,8 +15,7 @@
 
 #define MOST_CANDIDATES 32
 
-/* A column's codes in a cell are counted in SLOTS equal spans, then joined into GROUPS quantiles.
- */
+/* A column's codes are counted in SLOTS equal spans, then joined into GROUPS quantiles. */
 #define SLOTS 256
 #define GROUPS 16
 
@@ -35,8 +34,7 @@
 /* When categories differ less than by chance, a split keeps this share of its gain for ranges. */
 #define LEAST_RANGE_GAIN 0.02F
 
-/* Of a split's worth to sums of its column: at most this, and this much shared among the columns.
- */
+/* Of a split's worth to sums of its column: at most the first, or a share of the second. */
 #define SUM_WEIGHT 0.5F
 #define SUM_WEIGHTS 4.0F
 
@@ -115,7 +113,6 @@ scorer_create(Host *scratch, const Encoding *encoding, const Rows *sample)
 		int64_t rows = 0;
 
 		most_codes = GREATER(most_codes, column->ncodes);
-
 		scorer->sizes[i] = relative_sizes(scratch, column, encoding->rows);
 		scorer->below[i] = HOST_ARRAY(scratch, float, column->ncodes + 1);
 		for (Code code = 0; code < column->ncodes; code++)

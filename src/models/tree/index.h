@@ -12,8 +12,7 @@
 
 #define BLOCK_LANES 32
 
-/* Ends a list of blocks.  Over a counted list GCC interleaves the turns, and gives up on vectors.
- */
+/* Ends a list of blocks.  GCC would interleave a counted list's turns, and lose the vectors. */
 #define NO_BLOCK UINT32_MAX
 
 /* The cells that may still hold passing rows. */
@@ -96,8 +95,7 @@ extern void index_drop(Tree *tree);
 /* [count][nlanes] words, which last until the next call. */
 extern uint32_t *index_workspace(Index *index, size_t count);
 
-/* Writes each live lane's weighted rows in the ranges, which ascend.  Others get any count.
- */
+/* Writes each live lane's weighted rows in the ranges, which ascend.  Others get any count. */
 extern void index_count(Index *index, Host *scratch, int column, const BucketRange *ranges,
 						int nranges, const Live *live, uint32_t *counts);
 

@@ -7,7 +7,7 @@
 
 #define ROWS_PER_CELL 14
 #define LEAST_CELL_BYTES_PER_COLUMN 8
-#define TRAINED_PER_NEW_CELL 8
+#define TRAINED_PER_NEW_CELL 4
 #define NEW_CELLS_PER_PART 4
 
 #define GROWTH_ROWS 400000
@@ -106,7 +106,9 @@ add_cells(Tree *tree, uint32_t count)
 static uint32_t
 new_cells_for(uint32_t nsplits)
 {
-	return LESSER(nsplits / TRAINED_PER_NEW_CELL + 1, MOST_NEW_CELLS);
+	uint32_t count = nsplits / TRAINED_PER_NEW_CELL + 1;
+
+	return nsplits < MOST_SAMPLED_CELLS ? LESSER(count, MOST_SAMPLED_NEW_CELLS) : count;
 }
 
 static double

@@ -14,10 +14,10 @@
 #include "models/tree/cell.h"
 #include "models/tree/links.h"
 
-/* An answer's time grows with the cells, and doubles with a sample.  All sample 29,696 rows. */
-#define MOST_TRAINED_CELLS 7936
+/* An answer's time grows with the cells, and doubles with a sample.  That has 29,696 rows. */
+#define MOST_TRAINED_CELLS 7424
 #define MOST_SAMPLED_CELLS 3456
-#define MOST_NEW_CELLS 256
+#define MOST_SAMPLED_NEW_CELLS 256
 
 /* Split i moves the rows of `cell` whose code is at least `threshold` to the new cell i + 1. */
 typedef struct Split
