@@ -5,10 +5,12 @@
 #include "methods/tuning.h"
 #include "models/sisa/sisa.h"
 
+/* A table that is mostly new trains every shard anyway, and is better off with a new encoding. */
 static bool
 tune_sisa(Model *model, const Options *options, const Batch *batch)
 {
-	return model->kind->inner != NULL && sisa_update(model, options, &batch->current);
+	return model->kind->inner != NULL && 2 * batch->inserted_rows <= model->encoding->rows &&
+		   sisa_update(model, options, &batch->current);
 }
 
 const Method methods[] = {

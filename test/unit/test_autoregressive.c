@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "checks.h"
 #include "members.h"
 #include "models/autoregressive/made.h"
 #include "support.h"
@@ -78,62 +79,6 @@ likelihood_and_belief_agree(void **state)
 				1e-3);
 }
 
-/* Labels a column's values by value / width, and drops NULL and the labels past `nlabels`. */
-static Key
-key_of(const Model *model, int index, int64_t width, uint32_t nlabels)
-{
-	const Column *column = &model->encoding->columns[index];
-	uint32_t *labels = HOST_ARRAY(model->host, uint32_t, column->ncodes);
-
-	for (Code code = 0; code < column->ncodes; code++)
-	{
-		int64_t label = code == NULL_CODE ? nlabels : column->entries[code].value.word / width;
-
-		labels[code] = label < nlabels ? (uint32_t) label : NO_LABEL;
-	}
-	return (Key){index, nlabels, labels};
-}
-
-static void
-assert_groups(const Model *model, const Table *table, int measure)
-{
-	Where where = {2, {{PLAN, 1, 2}, {AGE, 0, 64}}};
-	Key keys[] = {key_of(model, FEE, 400, 3), key_of(model, REGION, 1, 5)};
-	const Column *column = &model->encoding->columns[measure];
-	double *means = HOST_ARRAY(model->host, double, column->ncodes);
-	Question question = {where_box(model, &where), 2, keys, measure, means};
-	Partial groups[3 * 5] = {0};
-	Partial truths[3 * 5] = {0};
-
-	for (Code code = 0; code < column->ncodes; code++)
-		means[code] = column_mean(column, code);
-	for (int64_t i = 0; i < table->live.count; i++)
-	{
-		const Value *row = table_row(table, i);
-
-		if (!where_matches(&where, row) || row[FEE].is_null || row[REGION].word == 5)
-			continue;
-
-		Partial *truth = &truths[row[FEE].word / 400 * 5 + row[REGION].word];
-
-		truth->rows++;
-		truth->sum += row[measure].number;
-		truth->sum_squares += pow(row[measure].number, 2);
-	}
-	model->kind->tabulate(model->host, model, &question, groups);
-	for (int i = 0; i < 3 * 5; i++)
-	{
-		const Partial *truth = &truths[i];
-
-		assert_near(groups[i].rows, truth->rows, 0.1 * truth->rows + 25);
-		if (truth->rows < 100)
-			continue;
-		assert_near(groups[i].sum / groups[i].rows / (truth->sum / truth->rows), 1, 0.05);
-		assert_near(groups[i].sum_squares / groups[i].rows / (truth->sum_squares / truth->rows), 1,
-					0.1);
-	}
-}
-
 static void
 keys_and_measures_may_share_columns_with_filters(void **state)
 {
@@ -163,39 +108,18 @@ the_seed_decides_the_model(void **state)
 	assert_true(where_estimate(model, &where) != where_estimate(other, &where));
 }
 
-/* Whatever still loads must answer with a number, within the table's size. */
 static void
 damaged_blobs_are_refused_or_harmless(void **state)
 {
 	Host *host = *state;
 	Options options = options_with(host, quick_options(host), "hidden", 2, (double[]){5, 5});
 	Model *model = train_autoregressive(members_create(host, 30), options);
-	Box *box = where_box(model, &(Where){2, {{AGE, 25, 60}, {FEE, 300, 700}}});
-	Writer writer = writer_start(host);
-	Random random = {1};
-	size_t refused = 0;
 
-	model->kind->save(model, &writer);
-	for (size_t at = 0; at < writer.size; at++)
-	{
-		Model copy = {host->open_arena(host), model->kind, model->encoding};
-		uint8_t *bytes = host_copy(copy.host, writer.bytes, writer.size, writer.size, 1);
-		Partial partial = {0};
-
-		assert_false(copy.kind->load(&copy, &(Reader){bytes, bytes + at}));
-		bytes[at] ^= 1 + random_below(&random, 255);
-		if (copy.kind->load(&copy, &(Reader){bytes, bytes + writer.size}))
-			copy.kind->tabulate(copy.host, &copy, &(Question){box, .measure = NO_MEASURE},
-								&partial);
-		else
-			refused++;
-		assert_between(partial.rows, 0, 31);
-		host->close_arena(copy.host);
-	}
-	assert_true(refused > 50);
-
+	assert_survives_damage(model);
 	((Made *) model->state)->parameters[3] = NAN;
-	writer = model_save(host, model);
+
+	Writer writer = model_save(host, model);
+
 	assert_null(model_load(host, writer.bytes, writer.size));
 }
 

@@ -1,6 +1,7 @@
 /* The layers and the training loop, and the autoregressive network's gradients. */
 #include <math.h>
 
+#include "checks.h"
 #include "core/survey.h"
 #include "members.h"
 #include "models/autoregressive/made.h"
@@ -110,55 +111,16 @@ answers_and_training_compute_the_same_layer(void **state)
 			assert_near(rows[row][INPUTS + i], out[i][row], 1e-5);
 }
 
-/* The objective with one parameter moved.  The same seed hides the same inputs each time. */
-static double
-objective_at(Network *network, const Rows *rows, const Objective *objective, size_t parameter,
-			 float shift, float *gradient)
-{
-	float saved = network->parameters[parameter];
-
-	network->parameters[parameter] += shift;
-
-	double total = network->pass(network, rows->codes, EXAMPLES, objective, &(Random){7}, gradient);
-
-	network->parameters[parameter] = saved;
-	return total;
-}
-
 static void
 check_gradient(Host *host, const double *widths, int nwidths, Objective objective)
 {
-	const float shift = 0.004F;
 	Options options = options_with(host, (Options){0}, "hidden", nwidths, widths);
-	Random random = {3};
 	Rows rows;
 	Encoding *encoding =
 		survey_table(host, &members_create(host, EXAMPLES)->source, EXAMPLES, 1, &rows);
 	Network *network = made_network(host, made_create(host, encoding, &options), encoding);
-	size_t count = network->nparameters;
-	float *teacher = HOST_ARRAY(host, float, count);
-	float *gradient = HOST_ARRAY(host, float, count);
-	float *unused = HOST_ARRAY(host, float, count);
-	size_t checked = 0;
 
-	blas_open(host);
-	randomize(network->parameters, count, widths[0] > 100 ? 0.2 : 0.5, &random);
-	randomize(teacher, count, 0.2, &random);
-	objective.teacher = objective.distance != 0 ? teacher : NULL;
-
-	double here = objective_at(network, &rows, &objective, 0, 0, gradient);
-
-	for (size_t i = 0; i < count; i += 1 + count / 1000)
-	{
-		double above = objective_at(network, &rows, &objective, i, shift, unused);
-		double below = objective_at(network, &rows, &objective, i, -shift, unused);
-		double slope = (above - below) / (2 * shift);
-		double kink = fabs(above - 2 * here + below) / shift; /* large where a ReLU switches */
-
-		assert_near(gradient[i], slope, 0.004 + 0.002 * fabs(slope) + kink);
-		checked += fabs(slope) > 0.04 + 10 * kink;
-	}
-	assert_true(checked > 50);
+	assert_gradient(network, &rows, objective, widths[0] > 100 ? 0.2 : 0.5);
 }
 
 static void

@@ -201,7 +201,7 @@ load(Model *model, Reader *reader)
 		for (int i = 0; i < shard->ncheckpoints; i++)
 			shard->checkpoints[i] = read_bytes(reader, shard->nparameters * sizeof(float));
 	}
-	return rest->rows == 0;
+	return rest->rows == 0 && !reader->damaged;
 }
 
 static void
