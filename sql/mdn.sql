@@ -24,6 +24,7 @@ FROM unnest('{"{}", "{\"measure\": []}", "{\"measure\": [\"price\", \"region\"]}
 -- By default it takes the measure and the categories.
 SET client_min_messages = notice;
 BEGIN;
+SET LOCAL session_preload_libraries = 'unlearn';
 SELECT unlearn.create_model('sales', 'mdn', options => '{"measure": "price"}');
 SELECT columns FROM unlearn.models WHERE name = 'sales_mdn';
 ROLLBACK;

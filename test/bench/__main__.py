@@ -11,7 +11,7 @@ from pathlib import Path
 from . import report
 from .data import Data
 from .report import Section
-from .sections import (capture, changes, groups, intervals, joins, methods, network, planner,
+from .sections import (capture, changes, groups, intervals, joins, mdn, methods, network, planner,
                        scale, sequences, speed, tree, unlearning, variants, worker)
 from .server import Session
 
@@ -26,6 +26,7 @@ SECTIONS = [
     network.CENSUS,
     network.LARGER,
     unlearning.SECTION,
+    mdn.SECTION,
     methods.SECTION,
     sequences.SECTION,
     variants.SISA,

@@ -1,4 +1,4 @@
-"""Naru's ResMADE (Yang et al. 2019) in eager PyTorch, in the shape that Kurmanji et al. train."""
+"""Both networks in eager PyTorch, in the shapes that Kurmanji et al. train."""
 
 import time
 
@@ -9,6 +9,8 @@ from torch.nn import functional
 
 WIDTH = 256
 RESIDUAL_BLOCKS = 4
+MDN_WIDTH = 128
+MDN_COMPONENTS = 30
 BATCH_SIZE = 128
 LEARNING_RATE = 2e-3
 
@@ -23,7 +25,7 @@ class MaskedLinear:
 
 
 class ResMade:
-    """Binary inputs, one-hot outputs, direct connections and wildcard skipping."""
+    """Naru (Yang et al. 2019): binary inputs, one-hot outputs, direct connections, wildcards."""
 
     def __init__(self, domains: list[int]) -> None:
         self.domains = domains
@@ -58,12 +60,34 @@ class ResMade:
                             in enumerate(logits.split(self.domains, dim=1))]).sum()
 
 
-def train(columns: list[NDArray[np.int32]], epochs: int) -> tuple[float, int]:
+class Mdn:
+    """DBEst++ (Ma et al. 2021), without its dropout.  A row is a category and a number's rank."""
+
+    def __init__(self, domains: list[int]) -> None:
+        self.categories, self.numbers = domains
+        self.layers = torch.nn.Sequential(
+            torch.nn.Linear(self.categories, MDN_WIDTH), torch.nn.ReLU(),
+            torch.nn.Linear(MDN_WIDTH, MDN_WIDTH), torch.nn.ReLU(),
+            torch.nn.Linear(MDN_WIDTH, 3 * MDN_COMPONENTS))
+
+    def parameters(self) -> list[torch.Tensor]:
+        return list(self.layers.parameters())
+
+    def loss(self, batch: torch.Tensor) -> torch.Tensor:
+        inputs = functional.one_hot(batch[:, 0], self.categories).float()
+        logits, means, log_deviations = self.layers(inputs).chunk(3, dim=1)
+        scores = (batch[:, 1:] * (2 / self.numbers) - 1 - means) / log_deviations.exp()
+        logs = logits.log_softmax(dim=1) - log_deviations - scores.square() / 2
+        return -logs.logsumexp(dim=1).mean()
+
+
+def train(columns: list[NDArray[np.int32]], epochs: int,
+          kind: type[ResMade] | type[Mdn] = ResMade) -> tuple[float, int]:
     """Returns the seconds of the quickest epoch on one thread, and the number of parameters."""
     torch.set_num_threads(1)
     torch.manual_seed(1)
     rows = torch.tensor(np.stack([codes - codes.min() for codes in columns], axis=1)).long()
-    network = ResMade((rows.max(dim=0).values + 1).tolist())
+    network = kind((rows.max(dim=0).values + 1).tolist())
     optimizer = torch.optim.Adam(network.parameters(), LEARNING_RATE)
     seconds = []
     for _ in range(epochs):
