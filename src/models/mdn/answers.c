@@ -7,7 +7,7 @@
 #include "models/mdn/density.h"
 
 #define RAKING_ROUNDS 6
-#define ROWS_AT_ONCE 96
+#define ROWS_AT_ONCE 1024
 #define SHARES_PER_CHECK (1 << 20)
 
 /* The combinations that pass a box's filters on the categories, and the share of each that does. */
@@ -320,6 +320,7 @@ mdn_log_likelihood(Host *scratch, const Model *model, const Encoding *known, con
 	const Column *column = &model->encoding->columns[density->measure];
 	Slots slots = slots_extend(scratch, &density->slots, &known->columns[density->measure]);
 	float *masses = HOST_ARRAY(scratch, float, LESSER(rows->count, ROWS_AT_ONCE) * slots.count);
+	Frequencies distinct = frequencies_start(scratch, rows->ncolumns, density->measure);
 	double unseen = UNSEEN_ROWS / ((double) model->encoding->rows + 1);
 	double null = fmax((double) column->counts[NULL_CODE] / UNSEEN_ROWS, 1) * unseen;
 	double ncodes[MAX_SLOTS] = {0};
@@ -330,13 +331,16 @@ mdn_log_likelihood(Host *scratch, const Model *model, const Encoding *known, con
 		has_erased[slots.of_code[code]] |= column->entries[code].kind == ENTRY_ERASED;
 	for (int64_t first = 0; first < rows->count; first += ROWS_AT_ONCE)
 	{
-		Rows some = {rows_at(rows, first), LESSER(rows->count - first, ROWS_AT_ONCE),
-					 rows->ncolumns};
+		int64_t count = LESSER(rows->count - first, ROWS_AT_ONCE);
+		uint32_t combinations[ROWS_AT_ONCE];
 
-		density_predict(scratch, density, &some, masses);
-		for (int64_t i = 0; i < some.count; i++)
+		frequencies_clear(&distinct);
+		for (int64_t i = 0; i < count; i++)
+			combinations[i] = frequencies_add(&distinct, rows_at(rows, first + i), 1);
+		density_predict(scratch, density, &distinct.combinations, masses);
+		for (int64_t i = 0; i < count; i++)
 		{
-			Code code = rows_at(&some, i)[density->measure];
+			Code code = rows_at(rows, first + i)[density->measure];
 			int slot = slots.of_code[code];
 
 			if (code == NULL_CODE)
@@ -344,7 +348,7 @@ mdn_log_likelihood(Host *scratch, const Model *model, const Encoding *known, con
 			else if (code >= column->ncodes && !has_erased[slot])
 				logs[first + i] = log(unseen);
 			else
-				logs[first + i] = log(masses[i * slots.count + slot] / ncodes[slot]);
+				logs[first + i] = log(masses[combinations[i] * slots.count + slot] / ncodes[slot]);
 		}
 	}
 }

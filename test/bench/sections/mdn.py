@@ -1,11 +1,10 @@
 """The mixture density network on Census, beside the paper's figures and PyTorch."""
 
 import importlib.util
-from dataclasses import replace
 
 from ..data import Data
 from ..frame import Frame
-from ..models import answer_seconds
+from ..models import answer_seconds, train
 from ..report import Results, Row, Section, faster, number, percent, times
 from ..server import Session
 from ..study import CENSUS, Subject, range_queries, trial
@@ -22,15 +21,15 @@ def measure_against_torch(session: Session) -> Results:
         return
     from .. import torch_baseline as baseline
 
-    frame = Frame(session, f"SELECT {', '.join(SUBJECT.columns)} FROM {CENSUS.name}")
+    session.copy_table("dbest_shaped", f"SELECT {', '.join(SUBJECT.columns)} FROM {CENSUS.name}")
+    frame = Frame(session, "TABLE dbest_shaped")
     epoch, _ = baseline.train([column.codes for column in frame.columns.values()], TIMED_EPOCHS,
                               baseline.Mdn)
-    shaped = replace(SUBJECT, variant="shaped", options={
-        "hidden": [baseline.MDN_WIDTH] * 2, "components": baseline.MDN_COMPONENTS,
-        "batch_size": baseline.BATCH_SIZE, "epochs": TIMED_EPOCHS})
-    shaped.copy(session)
-    ratio = epoch / (shaped.train(session) / TIMED_EPOCHS)
-    session.execute(f"DROP TABLE {shaped.source}, {shaped.gone}")
+    shaped = train("dbest_shaped", "mdn", None, measure=CENSUS.number, epochs=TIMED_EPOCHS,
+                   hidden=[baseline.MDN_WIDTH] * 2, components=baseline.MDN_COMPONENTS,
+                   batch_size=baseline.BATCH_SIZE)
+    session.execute("DROP TABLE dbest_shaped")
+    ratio = epoch / (shaped.seconds / TIMED_EPOCHS)
     yield Row("Rows a second in DBEst++'s shape",
               f"{number(ratio * frame.rows / epoch)}, {times(ratio)}",
               f"PyTorch {number(frame.rows / epoch)}", "≥ 4×", ratio >= 4)
@@ -42,7 +41,8 @@ def run(session: Session, data: Data) -> Results:
     stood = not tuned.update.fell_back
     for (name, published), error in zip(PUBLISHED_ERRORS.items(), tuned.errors):
         yield Row(f"Mean {name} error after fine-tuning", percent(error),
-                  f"published {published:.1%}", f"≤ {MOST_ERROR:.0%}", stood and error <= MOST_ERROR)
+                  f"published {published:.1%}", f"≤ {MOST_ERROR:.0%}",
+                  stood and error <= MOST_ERROR)
     yield faster("Fine-tuning", tuned.update.seconds, "retraining",
                  outcomes["retrain"].update.seconds, 20)
 
@@ -53,7 +53,7 @@ def run(session: Session, data: Data) -> Results:
     yield faster("One `approx_count`", answer_seconds(session, SUBJECT.source, filters),
                  "exact count", exact, 100)
     yield from measure_against_torch(session)
-    yield "Ages 30 to 35 are deleted. The section `methods` has the other methods and JS divergence."
+    yield "Ages 30 to 35 are deleted. Section `methods` has the other methods and JS divergence."
 
 
 SECTION = Section("mdn", "The mixture density network on Census", ("census",), run)
