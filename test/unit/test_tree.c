@@ -250,7 +250,7 @@ takes_tables_with_nothing_to_learn(void **state)
 			Partial all = asked(model, &(Box){0}, NO_MEASURE);
 
 			check_against_recount(model, table);
-			assert_near(all.rows, sizes[i / 2], 0);
+			assert_near(all.rows, table->live.count, 0);
 			assert_near(all.rows_low, all.rows_high, 0);
 			updated_tree(model, table);
 		}
