@@ -89,6 +89,15 @@ FROM unnest(ARRAY['floor(price / 25) * 25', 'extract(dow FROM sold_at)', $$date_
      beside('count', NULL, 'true', ARRAY[key])
 GROUP BY key ORDER BY key COLLATE "C";
 
+-- A sum whose count rounds to no rows is NULL, yet keeps an interval while there may be some.
+CREATE TABLE sparse AS SELECT hashint4(i) & 63 AS a, hashint4(-i) & 63 AS b, i % 5 AS x FROM generate_series(1, 1000) i;
+SELECT unlearn.create_model('sparse', background => false);
+SELECT count(*) > 0 AS some, bool_and((s.high IS NOT NULL) = (c.high > 0)) AS bounded
+FROM generate_series(0, 63) i, format('a = %s AND b = 7', i) filter,
+     unlearn.estimate('sparse', 'count', NULL, filter) c, unlearn.estimate('sparse', 'sum', 'x', filter) s
+WHERE s.estimate IS NULL AND c.high > 0;
+DROP TABLE sparse;
+
 -- No rows, and NULL arguments
 SELECT a, key, estimate, low, high
 FROM unnest('{count, sum, avg, stddev, median}'::text[]) a, unlearn.estimate('orders', a, 'price', 'product < 0');

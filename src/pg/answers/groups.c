@@ -173,11 +173,15 @@ set_bounds(Figure *figure, Bounds bounds)
 		figure->bounds.high = figure->number;
 }
 
+/* An estimate of no rows is NULL, but has an interval as long as there may be some. */
 static bool
 wants_bounds(const Groups *groups, const Figure *figure, const Partial *partial)
 {
-	return groups->confidence > 0 &&
-		   (!figure->is_null || (groups->confidence == 1 && partial->rows_high > 0));
+	if (groups->confidence == 0 || !figure->is_null)
+		return groups->confidence > 0;
+	return calibration_interval(groups->view->pending->model, partial, STATISTIC_COUNT,
+								groups->confidence)
+			   .high > 0;
 }
 
 static Figure

@@ -47,7 +47,7 @@ settings_define(void)
 							"Larger tables are sampled or streamed.", &setting_training_memory,
 							setting_training_memory, 16 * 1024, MAX_KILOBYTES, PGC_SUSET,
 							GUC_UNIT_KB, NULL, NULL, NULL);
-	DefineCustomIntVariable("unlearn.training_threads", "Sets the threads of one training run.",
+	DefineCustomIntVariable("unlearn.training_threads", "Caps the threads of one training run.",
 							NULL, &setting_training_threads, setting_training_threads, 1, 64,
 							PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("unlearn.history_retention",
