@@ -87,7 +87,7 @@ covers(const TableModel *model, const Parsed *parsed, Asked *asked, Refusal *ref
 	return false;
 }
 
-static void report_no_model(const Ask *ask) pg_attribute_noreturn();
+static void report_no_model(const Ask *ask) __attribute__((noreturn));
 
 static void
 report_no_model(const Ask *ask)

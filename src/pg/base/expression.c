@@ -34,7 +34,7 @@ typedef struct Parsing
 	const char *text; /* trimmed */
 } Parsing;
 
-static void refuse(const Parsing *parsing, const char *what) pg_attribute_noreturn();
+static void refuse(const Parsing *parsing, const char *what) __attribute__((noreturn));
 
 static void
 refuse(const Parsing *parsing, const char *what)

@@ -19,7 +19,7 @@ extern const char *members_objection(const List *members);
 extern const char *triggers_gap(const List *members);
 
 /* The error for a gap. */
-extern void triggers_report_gap(Oid table, const char *gap) pg_attribute_noreturn();
+extern void triggers_report_gap(Oid table, const char *gap) __attribute__((noreturn));
 
 /* The one trigger that captures, should the table have several; or InvalidOid. */
 extern Oid triggers_acting(Oid table, bool for_rows);

@@ -66,7 +66,7 @@ find_spec(const ModelKind *kind, const char *name)
 			errhint("The options are: %s.", text_list_join(names)));
 }
 
-static void reject(const OptionSpec *spec) pg_attribute_noreturn();
+static void reject(const OptionSpec *spec) __attribute__((noreturn));
 
 static void
 reject(const OptionSpec *spec)

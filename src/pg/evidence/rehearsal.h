@@ -21,7 +21,7 @@ extern Rehearsal *rehearsal_start(const char *name);
 extern Model *rehearsal_model(const Rehearsal *rehearsal, Host *host);
 
 /* For when the queue does not lead from the model to the table. */
-extern void rehearsal_report_inconsistent(const Rehearsal *rehearsal) pg_attribute_noreturn();
+extern void rehearsal_report_inconsistent(const Rehearsal *rehearsal) __attribute__((noreturn));
 
 extern void rehearsal_end(Rehearsal *rehearsal);
 

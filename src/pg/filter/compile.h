@@ -35,6 +35,6 @@ extern Compiled filter_compile(Host *scratch, const ModelView *view, const List 
 extern int filter_sole_column(const Definition *definition, const Shape *shape, Node *expression,
 							  int varno, Refusal *refusal);
 
-extern void refusal_raise(const Refusal *refusal) pg_attribute_noreturn();
+extern void refusal_raise(const Refusal *refusal) __attribute__((noreturn));
 
 #endif
