@@ -54,7 +54,7 @@ SELECT filter, approx_count('many', filter), pg_temp.exact('many', filter) FROM 
     $$date_trunc('month', tstz) = '2020-02-01'$$, $$date_trunc('hour', ts) IN ('2020-01-05 03:00', '2020-01-09 17:00')$$,
     $$date_trunc('week', day) <= '2000-01-01'$$, $$day > timestamp '2000-01-01 12:00'$$, $$extract(year FROM day) = 2001$$,
     $$(tstz AT TIME ZONE 'UTC')::date <> '2020-02-03'$$, $$date_trunc('hour', tod) = '3 hours'$$,
-    $$date_trunc('day', span) = '3 days'$$, $$ts::date > '2300-01-01'$$, $$ts < '1999-01-01'$$,
+    $$date_trunc('hour', span) = '3 days 2 hours'$$, $$ts::date > '2300-01-01'$$, $$ts < '1999-01-01'$$,
     $$ch = 'c77  '$$, $$txt IN ('é', md5('5'), md5('6'))$$, 'txt IS NULL', 'cost IS DISTINCT FROM 1']) filter
 WHERE abs(approx_count('many', filter) - pg_temp.exact('many', filter)) > 10;
 

@@ -14,7 +14,9 @@
 double
 axis_position(double number)
 {
-	return isnan(number) ? INFINITY : CLAMP(number, -DBL_MAX, DBL_MAX);
+	double limit = isinf(number) ? DBL_MAX : DBL_MAX * (1 - DBL_EPSILON);
+
+	return isnan(number) ? INFINITY : CLAMP(number, -limit, limit);
 }
 
 static int

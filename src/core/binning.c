@@ -12,6 +12,9 @@
 #define OUTLIER_WIDTH 0.125
 #define MOST_DAILY_BINS 4000
 
+/* As a share of the widest bin or, near zero, of the values: p-values span hundreds of decades. */
+#define FINEST_WIDTH 1e-12
+
 /* A wide table bins its numbers sooner: its planning sample is small, and misses many of them. */
 #define NUMBERS_PER_TABLE 200000
 #define LEAST_NUMBERS 1000
@@ -174,13 +177,13 @@ plan_bins(Column *column, const Seen *seen, Code count, double rows)
 		widest = LESSER(widest, GRID_DAY);
 	column->step = common_step(scale, seen, count, grid_level(scale, widest));
 
-	int finest = grid_level(scale, GREATER(column->step, widest * 1e-12));
-
 	for (Code first = 0, end; first < count; first = end)
 	{
 		double x = seen[first].value->number;
 		double outside = GREATER(bulk_low - x, x - bulk_high);
 		int level = grid_level(scale, GREATER(widest, outside * OUTLIER_WIDTH));
+		int finest =
+			grid_level(scale, GREATER(column->step, LESSER(widest, fabs(x)) * FINEST_WIDTH));
 		GridCell cell;
 
 		for (;; level--)

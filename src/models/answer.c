@@ -211,9 +211,9 @@ tabulate_model(Host *scratch, const Model *model, const Question *question, Part
 	}
 }
 
-/* Masks the draft, and adds its rows from the model and from the pending changes. */
+/* Masks the draft, and adds the model's rows to `groups` and the pending ones to `changes`. */
 static void
-tabulate_draft(Draft *draft, Pending *pending, Question question, Partial *groups)
+tabulate_draft(Draft *draft, Pending *pending, Question question, Partial *groups, Partial *changes)
 {
 	for (int i = 0; i < draft->nfilters; i++)
 	{
@@ -234,7 +234,7 @@ tabulate_draft(Draft *draft, Pending *pending, Question question, Partial *group
 	Box box = {draft->nfilters, draft->filters};
 
 	question.box = &box;
-	pending_tabulate(pending, &question, groups);
+	pending_tabulate(pending, &question, changes);
 	if (!fit_to_model(draft, pending->model->encoding))
 		return;
 	box.nfilters = draft->nfilters;
@@ -258,6 +258,21 @@ clamp_group(Partial *group, const ColumnFacts *measure, bool has_bounds)
 	group->sum_squares = GREATER(group->sum_squares, mean * group->sum);
 }
 
+/* The model's error on deleted rows stays in the answer, so their distance from its mean must too.
+ */
+static void
+keep_deviation(Partial *group, const Partial *modelled)
+{
+	if (group->rows <= 0 || modelled->rows <= 0)
+		return;
+
+	double mean = group->sum / group->rows;
+	double deviation =
+		(modelled->sum_squares - 2 * mean * modelled->sum) / modelled->rows + mean * mean;
+
+	group->sum_squares = fmax(group->sum_squares, group->rows * (mean * mean + deviation));
+}
+
 /* An infinity or NaN decides the sum of any group that probably holds one. */
 static void
 add_infinite(Host *scratch, Pending *pending, const Request *request, Code code, size_t ngroups,
@@ -275,7 +290,7 @@ add_infinite(Host *scratch, Pending *pending, const Request *request, Code code,
 		Draft draft = draft_start(scratch, pending->encoding, &request->filter.boxes[i]);
 
 		clip_filter(scratch, draft_filter(&draft, request->measure), code, code + 1);
-		tabulate_draft(&draft, pending, question, holding);
+		tabulate_draft(&draft, pending, question, holding, holding);
 	}
 	for (size_t i = 0; i < ngroups; i++)
 	{
@@ -311,6 +326,8 @@ answer_tabulate(Host *scratch, Pending *pending, const Request *request)
 		ngroups *= request->keys[i].nlabels;
 
 	Partial *groups = HOST_ARRAY(scratch, Partial, ngroups);
+	Partial *changes =
+		measure != NULL && pending->count > 0 ? HOST_ARRAY(scratch, Partial, ngroups) : groups;
 
 	for (int i = 0; i < request->filter.nboxes && ngroups > 0; i++)
 	{
@@ -319,13 +336,23 @@ answer_tabulate(Host *scratch, Pending *pending, const Request *request)
 
 		if (measure != NULL)
 			draft_exclude(&draft, request->measure, &measure->unmeasured);
-		tabulate_draft(&draft, pending, question, groups);
+		tabulate_draft(&draft, pending, question, groups, changes);
 		if (arena != scratch)
 			arena->close_arena(arena);
 		host_check(scratch);
 	}
 	for (size_t i = 0; i < ngroups; i++)
+	{
+		Partial modelled = groups[i];
+
+		if (changes != groups)
+			partial_merge(&groups[i], &changes[i]);
 		clamp_group(&groups[i], measure, request->wants_bounds);
+		if (changes != groups && request->wants_variance)
+			keep_deviation(&groups[i], &modelled);
+	}
+	if (changes != groups)
+		scratch->release(scratch, changes);
 	for (Code i = 0; measure != NULL && i < measure->infinite.count && ngroups > 0; i++)
 		add_infinite(scratch, pending, request, measure->infinite.codes[i], ngroups, groups);
 	return groups;

@@ -114,6 +114,11 @@ can_continue(const Backlog *backlog, const Horizon *horizon)
 	if (backlog->queued.stored_rows != backlog->stored_rows &&
 		reason_to_rebuild(backlog, &backlog->queued) == NULL)
 		return false;
+
+	/* Rolled-back rows leave their codes behind, and may have turned a dictionary into bins. */
+	if (backlog->rollbacks != buffer_rollbacks &&
+		backlog->view.pending->count > backlog->stored_rows)
+		return false;
 	return backlog->own_sequence == 0 || (backlog->own_transaction == own_transaction() &&
 										  backlog->rollbacks == buffer_rollbacks);
 }

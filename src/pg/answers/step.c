@@ -5,7 +5,6 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 
 #include "pg/filter/probe.h"
@@ -22,22 +21,8 @@ static const FieldFunction field_functions[] = {{F_EXTRACT_TEXT_TIMESTAMP, F_DAT
 												{F_DATE_PART_TEXT_TIMESTAMPTZ, F_DATE_TIMESTAMPTZ}};
 
 /* Not the hour: bins of a day would spread it evenly, and add that error up over all the days. */
-static const char *const date_fields[] = {"day",  "dow",   "isodow",  "doy",
-										  "week", "month", "quarter", "isoyear"};
-
-static bool
-names_date_field(const Node *argument)
-{
-	if (!IsA(argument, Const) || ((const Const *) argument)->constisnull)
-		return false;
-
-	const char *field = TextDatumGetCString(((const Const *) argument)->constvalue);
-
-	for (size_t i = 0; i < lengthof(date_fields); i++)
-		if (pg_strcasecmp(field, date_fields[i]) == 0)
-			return true;
-	return false;
-}
+static const char *const date_fields[] = {"day",   "dow",     "isodow",  "doy", "week",
+										  "month", "quarter", "isoyear", NULL};
 
 /* For a field of a timestamp's date, that date; otherwise NULL. */
 static Node *
@@ -46,7 +31,8 @@ date_under(const Node *expression)
 	const FuncExpr *call = (const FuncExpr *) expression;
 
 	for (size_t i = 0; IsA(expression, FuncExpr) && i < lengthof(field_functions); i++)
-		if (call->funcid == field_functions[i].function && names_date_field(linitial(call->args)))
+		if (call->funcid == field_functions[i].function &&
+			names_one_of(linitial(call->args), date_fields))
 			return (Node *) makeFuncExpr(field_functions[i].to_date, DATEOID,
 										 list_make1(lsecond(call->args)), InvalidOid, InvalidOid,
 										 COERCE_EXPLICIT_CAST);

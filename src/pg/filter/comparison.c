@@ -62,7 +62,10 @@ comparison_prepare(Comparison *comparison, const Subject *subject, Oid operator,
 	if (plain && collation != type->collation &&
 		!(strategy == BTEqualStrategyNumber && compares_bytes(collation) &&
 		  compares_bytes(type->collation)))
+	{
+		*subject->limit = "cannot compare it under another collation";
 		return false;
+	}
 	op_input_types(operator, & types[!column_on_left], &types[column_on_left]);
 
 	Oid order = get_opfamily_proc(family, types[0], types[1], BTORDER_PROC);
@@ -73,10 +76,15 @@ comparison_prepare(Comparison *comparison, const Subject *subject, Oid operator,
 					 .negated = negated,
 					 .collation = type->collation,
 					 .constant_type = types[1]};
-	if (!OidIsValid(order) ||
-		(column->binned && type->scale == SCALE_NONE && strategy == BTEqualStrategyNumber &&
-		 !can_hash_constants(comparison)))
+	if (!OidIsValid(order))
 		return false;
+	if (column->binned && type->scale == SCALE_NONE && strategy == BTEqualStrategyNumber &&
+		!can_hash_constants(comparison))
+	{
+		*subject->limit =
+			"cannot find equal values whose bytes may differ, as this type or collation allows";
+		return false;
+	}
 	fmgr_info(order, &comparison->order);
 	comparison->ranking = view_ranking(subject->view, subject->column);
 	comparison->probe = plain ? NULL : probe_create(shape, column_side, subject->varno);
@@ -206,6 +214,37 @@ shares_axis(const Comparison *comparison)
 	return comparison->probe == NULL && (type->oid == comparison->constant_type || type->is_number);
 }
 
+/*
+ * A position is a double, which long numbers can share with a constant that they do not equal.
+ * Moves the cuts to the proper side of the dictionary's values there, if they all lie on one.
+ */
+static void
+settle_ties(Comparison *comparison, Datum constant, Cut *before, Cut *after)
+{
+	const Axis *axis = &comparison->ranking->axis;
+	uint32 end = axis_slots_before(axis, *after);
+	bool first = true;
+
+	for (uint32 slot = axis_slots_before(axis, *before); slot < end; slot++)
+	{
+		Code code = axis->slots[slot].code;
+
+		if (axis->column->entries[code].kind != ENTRY_VALUE || axis->column->counts[code] <= 0)
+			continue;
+
+		Datum value = type_from_value(type_of(comparison), &axis->column->entries[code].value);
+		bool is_less = !reaches(comparison, value, constant, false);
+		bool is_at_most = !reaches(comparison, value, constant, true);
+
+		if (!first && (before->after != is_less || after->after != is_at_most))
+			*comparison->subject->limit =
+				"cannot tell apart values that share their first 15 digits";
+		before->after = is_less;
+		after->after = is_at_most;
+		first = false;
+	}
+}
+
 Truth
 comparison_truth(Comparison *comparison, Datum constant, bool is_null)
 {
@@ -223,6 +262,7 @@ comparison_truth(Comparison *comparison, Datum constant, bool is_null)
 	{
 		before = (Cut){position_of(comparison, constant), false};
 		after = (Cut){before.at, true};
+		settle_ties(comparison, constant, &before, &after);
 	}
 	else if (axis->by_number)
 	{

@@ -20,6 +20,7 @@ typedef struct Subject
 	const ModelView *view;
 	int varno;
 	int column;
+	const char **limit; /* set to what the column's bins cannot do, if a comparison needs it */
 } Subject;
 
 typedef struct Comparison

@@ -3,6 +3,7 @@
 #include "pg/filter/compile.h"
 
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 
 #include "pg/base/text_list.h"
@@ -10,6 +11,9 @@
 
 #define MAX_BOXES 2000
 #define MAX_PLANNED_BOXES 64
+
+/* A test that tells false from NULL reads its argument twice, so nesting doubles the work. */
+#define MAX_NESTED_TESTS 6
 
 /* Planning runs an expression on no larger dictionary. */
 #define MAX_PLANNED_EVALUATIONS 1000
@@ -45,6 +49,7 @@ typedef struct Compiler
 	Host *scratch;
 	const ModelView *view;
 	int varno;
+	int nested_tests;
 	Refusal refusal; /* its message is NULL while all is well */
 } Compiler;
 
@@ -196,19 +201,20 @@ static Halves
 split_by_column(Compiler *compiler, Node *condition, int column, bool value, List *region,
 				int wanted)
 {
-	Subject subject = {compiler->scratch, compiler->view, compiler->varno, column};
+	const char *limit = NULL;
+	Subject subject = {compiler->scratch, compiler->view, compiler->varno, column, &limit};
 	Truth truth;
 
-	if (!condition_by_search(&subject, condition, &truth))
+	if (!condition_by_search(&subject, condition, &truth) || limit != NULL)
 	{
 		if (compiler->view->pending->encoding->columns[column].binned)
 		{
 			compiler->refusal = (Refusal){
 				ERRCODE_FEATURE_NOT_SUPPORTED,
-				psprintf("model \"%s\" keeps column \"%s\" in bins, so it can only compare it with "
-						 "values",
+				psprintf("model \"%s\" keeps column \"%s\" in bins, so it %s",
 						 compiler->view->definition->name,
-						 compiler->view->shape->columns[column].name),
+						 compiler->view->shape->columns[column].name,
+						 limit != NULL ? limit : "can only compare it with values"),
 				"List the column in the option exact_columns, or add the expression as a column."};
 			return (Halves){NIL, NIL};
 		}
@@ -236,16 +242,62 @@ static Halves
 split_by_test(Compiler *compiler, const BooleanTest *test, bool value, List *region)
 {
 	TestedValues passing = boolean_test_values(test);
+	bool twice = passing.if_false != passing.if_null;
+
+	if (compiler->nested_tests + twice > MAX_NESTED_TESTS)
+	{
+		compiler->refusal =
+			(Refusal){ERRCODE_STATEMENT_TOO_COMPLEX,
+					  psprintf("the filter nests IS FALSE or IS UNKNOWN more than %d deep",
+							   MAX_NESTED_TESTS)};
+		return (Halves){NIL, NIL};
+	}
+	compiler->nested_tests += twice;
+
 	Halves trues = split(compiler, (Node *) test->arg, true, region, WANT_MATCH | WANT_REST);
 	Halves falses = {NIL, trues.rest};
 	List *halves[2] = {NIL, NIL};
 
-	if (passing.if_false != passing.if_null)
+	if (twice)
 		falses = split(compiler, (Node *) test->arg, false, trues.rest, WANT_MATCH | WANT_REST);
+	compiler->nested_tests -= twice;
 	halves[passing.if_true] = list_concat(halves[passing.if_true], trues.match);
 	halves[passing.if_false] = list_concat(halves[passing.if_false], falses.match);
 	halves[passing.if_null] = list_concat(halves[passing.if_null], falses.rest);
 	return (Halves){halves[value], halves[!value]};
+}
+
+/* Joins each column's terms into one, in their order: together they split a region only once. */
+static List *
+gather_terms(Compiler *compiler, const BoolExpr *expression)
+{
+	const ModelView *view = compiler->view;
+	BoolExpr **gathered = palloc0(view->shape->ncolumns * sizeof(BoolExpr *));
+	List *terms = NIL;
+	ListCell *cell;
+
+	foreach(cell, expression->args)
+	{
+		int column = filter_sole_column(view->definition, view->shape, lfirst(cell),
+										compiler->varno, &compiler->refusal);
+
+		if (column < 0)
+			terms = lappend(terms, lfirst(cell));
+		else if (gathered[column] != NULL)
+			gathered[column]->args = lappend(gathered[column]->args, lfirst(cell));
+		else
+		{
+			gathered[column] =
+				(BoolExpr *) makeBoolExpr(expression->boolop, list_make1(lfirst(cell)), -1);
+			terms = lappend(terms, gathered[column]);
+		}
+	}
+	foreach(cell, terms)
+		if (IsA(lfirst(cell), BoolExpr) && !is_notclause(lfirst(cell)) &&
+			list_length(((BoolExpr *) lfirst(cell))->args) == 1)
+			lfirst(cell) = linitial(((BoolExpr *) lfirst(cell))->args);
+	pfree(gathered);
+	return terms;
 }
 
 /* Each term decides some rows and leaves the others to the next, so the cells stay disjoint. */
@@ -293,7 +345,7 @@ split(Compiler *compiler, Node *condition, bool value, List *region, int wanted)
 	if (is_notclause(condition))
 		return split(compiler, (Node *) get_notclausearg(condition), !value, region, wanted);
 	if (IsA(condition, BoolExpr))
-		return split_by_terms(compiler, ((BoolExpr *) condition)->args,
+		return split_by_terms(compiler, gather_terms(compiler, (BoolExpr *) condition),
 							  is_andclause(condition) == value, value, region, wanted);
 	if (IsA(condition, BooleanTest))
 		return split_by_test(compiler, (BooleanTest *) condition, value, region);

@@ -155,6 +155,28 @@ search_array(const Subject *subject, const ScalarArrayOpExpr *expression, Truth 
 	return true;
 }
 
+static bool
+search_null_test(const Subject *subject, const NullTest *test, Truth *truth)
+{
+	const Shape *shape = subject->view->shape;
+	bool always_null = false;
+
+	if (plain_column(shape, (Node *) test->arg, subject->varno) < 0)
+	{
+		if (!axis_is_by_number(&subject->view->pending->encoding->columns[subject->column]) ||
+			!expression_is_monotone(shape, (Node *) test->arg, subject->varno))
+			return false;
+
+		/* A monotone function is NULL only where an argument is. */
+		probe_at(probe_create(shape, (Node *) test->arg, subject->varno),
+				 type_at_position(&shape->columns[subject->column].type, 0), false, &always_null);
+	}
+	*truth = exactly(subject, always_null ? value_set_everything : value_set_null);
+	if (test->nulltesttype == IS_NOT_NULL)
+		*truth = negate(*truth);
+	return true;
+}
+
 bool
 condition_by_search(const Subject *subject, Node *condition, Truth *truth)
 {
@@ -185,11 +207,7 @@ condition_by_search(const Subject *subject, Node *condition, Truth *truth)
 		case T_ScalarArrayOpExpr:
 			return search_array(subject, (ScalarArrayOpExpr *) condition, truth);
 		case T_NullTest:
-			*truth = exactly(subject, ((NullTest *) condition)->nulltesttype == IS_NULL
-										  ? value_set_null
-										  : value_set_not_null);
-			return plain_column(subject->view->shape, (Node *) ((NullTest *) condition)->arg,
-								subject->varno) >= 0;
+			return search_null_test(subject, (NullTest *) condition, truth);
 		default:
 			return false;
 	}

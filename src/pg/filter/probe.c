@@ -9,11 +9,13 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
 struct Probe
 {
 	const Shape *shape;
 	int varno;
+	int column;
 	ExprState *state;
 	ExprContext *context;
 	ParamExecData value; /* stands in for the column */
@@ -59,10 +61,6 @@ static const Monotone monotone_functions[] = {
 	{F_TIMESTAMP_TIMESTAMPTZ, 0},
 	{F_TIMESTAMPTZ_TIMESTAMP, 0},
 	{F_INTERVAL_TIME, 0},
-	{F_TIMESTAMP_PL_INTERVAL, 0},
-	{F_TIMESTAMP_MI_INTERVAL, 0},
-	{F_TIMESTAMPTZ_PL_INTERVAL, 0},
-	{F_TIMESTAMPTZ_MI_INTERVAL, 0},
 	{F_TIMEZONE_TEXT_TIMESTAMP, 1},
 	{F_TIMEZONE_TEXT_TIMESTAMPTZ, 1},
 	{F_TIMEZONE_INTERVAL_TIMESTAMP, 1},
@@ -70,7 +68,6 @@ static const Monotone monotone_functions[] = {
 	{F_DATE_TRUNC_TEXT_TIMESTAMP, 1},
 	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ, 1},
 	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, 1},
-	{F_DATE_TRUNC_TEXT_INTERVAL, 1},
 	{F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP, 1},
 	{F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ, 1},
 };
@@ -80,6 +77,10 @@ static const Oid field_functions[] = {F_EXTRACT_TEXT_DATE,        F_EXTRACT_TEXT
 									  F_EXTRACT_TEXT_TIMESTAMPTZ, F_DATE_PART_TEXT_DATE,
 									  F_DATE_PART_TEXT_TIMESTAMP, F_DATE_PART_TEXT_TIMESTAMPTZ};
 
+/* These are monotone without months: a month on, the last days of January all fall on one. */
+static const Oid shifts[] = {F_TIMESTAMP_PL_INTERVAL, F_TIMESTAMP_MI_INTERVAL,
+							 F_TIMESTAMPTZ_PL_INTERVAL, F_TIMESTAMPTZ_MI_INTERVAL};
+
 /* These are monotone for a positive divisor. */
 static const Oid divisions[] = {F_INT4DIV,   F_INT8DIV,    F_INT84DIV,   F_INT48DIV,
 								F_FLOAT8DIV, F_FLOAT48DIV, F_NUMERIC_DIV};
@@ -87,13 +88,15 @@ static const Oid divisions[] = {F_INT4DIV,   F_INT8DIV,    F_INT84DIV,   F_INT48
 static Node *
 replace_column(Node *node, void *context)
 {
-	const Probe *probe = context;
+	Probe *probe = context;
+	int column = node != NULL ? shape_match(probe->shape, node, probe->varno) : -1;
 
-	if (node == NULL || shape_match(probe->shape, node, probe->varno) < 0)
+	if (column < 0)
 		return expression_tree_mutator(node, replace_column, context);
 
 	Param *value = makeNode(Param);
 
+	probe->column = column;
 	value->paramkind = PARAM_EXEC;
 	value->paramtype = exprType(node);
 	value->paramtypmod = exprTypmod(node);
@@ -114,13 +117,53 @@ probe_create(const Shape *shape, Node *expression, int varno)
 	return probe;
 }
 
+/* Whether an error's text is fixed, or can only repeat the expression's own constants. */
+static bool
+holds_no_value(const ErrorData *error, const ColumnType *type)
+{
+	int code = error->sqlerrcode;
+
+	if (code == ERRCODE_INVALID_REGULAR_EXPRESSION || code == ERRCODE_OUT_OF_MEMORY)
+		return true;
+
+	/* A mistyped unit or time zone */
+	if (code == ERRCODE_INVALID_PARAMETER_VALUE || code == ERRCODE_FEATURE_NOT_SUPPORTED)
+		if (type->scale != SCALE_NONE)
+			return true;
+	return error->detail == NULL && error->message_id != NULL &&
+		   strchr(error->message_id, '%') == NULL;
+}
+
 Datum
 probe_at(Probe *probe, Datum value, bool value_is_null, bool *is_null)
 {
+	MemoryContext caller = CurrentMemoryContext;
+	volatile Datum result = 0;
+
 	ResetExprContext(probe->context);
 	probe->value.value = value;
 	probe->value.isnull = value_is_null;
-	return ExecEvalExprSwitchContext(probe->state, probe->context, is_null);
+	PG_TRY();
+	{
+		result = ExecEvalExprSwitchContext(probe->state, probe->context, is_null);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+
+		const ErrorData *error = CopyErrorData();
+
+		if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION ||
+			holds_no_value(error, &probe->shape->columns[probe->column].type))
+			PG_RE_THROW();
+		FlushErrorState();
+		ereport(ERROR, errcode(error->sqlerrcode),
+				errmsg("the expression cannot be computed for some value of column \"%s\"",
+					   probe->shape->columns[probe->column].name),
+				errhint("Select the expression from the table to find the row."));
+	}
+	PG_END_TRY();
+	return result;
 }
 
 Datum
@@ -149,15 +192,36 @@ plain_column(const Shape *shape, Node *expression, int varno)
 	return column;
 }
 
-static bool
-names_growing_field(const Node *argument)
+static const char *const growing_fields[] = {"year", "epoch", NULL};
+
+/* An interval of 36 hours has no days, and its bin does not say which kind it holds. */
+static const char *const interval_units[] = {"hour",   "hours",   "minute",       "minutes",
+											 "second", "seconds", "milliseconds", NULL};
+
+bool
+names_one_of(const Node *argument, const char *const *names)
 {
 	if (!IsA(argument, Const) || ((const Const *) argument)->constisnull)
 		return false;
 
 	const char *field = TextDatumGetCString(((const Const *) argument)->constvalue);
 
-	return pg_strcasecmp(field, "year") == 0 || pg_strcasecmp(field, "epoch") == 0;
+	while (*names != NULL && pg_strcasecmp(field, *names) != 0)
+		names++;
+	return *names != NULL;
+}
+
+static bool
+is_constant_without_months(Node *argument)
+{
+	bool is_null;
+
+	if (contain_var_clause(argument))
+		return false;
+
+	Datum span = evaluate_constant(argument, &is_null);
+
+	return is_null || DatumGetIntervalP(span)->month == 0;
 }
 
 static bool
@@ -184,8 +248,13 @@ growing_argument(Oid function, const List *arguments)
 		if (monotone_functions[i].function == function)
 			return monotone_functions[i].argument;
 	for (size_t i = 0; i < lengthof(field_functions); i++)
-		if (field_functions[i] == function && names_growing_field(linitial(arguments)))
+		if (field_functions[i] == function && names_one_of(linitial(arguments), growing_fields))
 			return 1;
+	if (function == F_DATE_TRUNC_TEXT_INTERVAL && names_one_of(linitial(arguments), interval_units))
+		return 1;
+	for (size_t i = 0; i < lengthof(shifts); i++)
+		if (shifts[i] == function && is_constant_without_months(lsecond(arguments)))
+			return 0;
 	for (size_t i = 0; i < lengthof(divisions); i++)
 		if (divisions[i] == function && is_positive_constant(lsecond(arguments)))
 			return 0;

@@ -21,4 +21,7 @@ extern int plain_column(const Shape *shape, Node *expression, int varno);
 /* Whether the expression is a column, or never decreases as the one column that it reads grows. */
 extern bool expression_is_monotone(const Shape *shape, Node *expression, int varno);
 
+/* Whether a text argument is a constant in the list, which ends with NULL.  Ignores case. */
+extern bool names_one_of(const Node *argument, const char *const *names);
+
 #endif
