@@ -21,6 +21,7 @@ step begin { BEGIN; }
 step create { SELECT unlearn.create_model('t', name => 'new', background => false); }
 step drop { SELECT unlearn.drop_model('t'); }
 step drop_table { DROP TABLE t CASCADE; }
+step drop_extension { DROP EXTENSION unlearn CASCADE; }
 step truncate { TRUNCATE t; }
 step end { COMMIT; }
 step undo { ROLLBACK; }
@@ -43,6 +44,7 @@ permutation begin create insert end ask_new
 
 permutation write drop commit orphans
 permutation write drop_table commit orphans
+permutation write begin drop_extension commit undo ask
 permutation begin drop insert end orphans
 permutation begin drop insert undo ask
 permutation begin drop refresh end

@@ -11,6 +11,7 @@
 #include "catalog/pg_inherits.h"
 #include "commands/event_trigger.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -19,6 +20,7 @@
 #include "pg/base/text_list.h"
 #include "pg/capture/buffer.h"
 #include "pg/capture/triggers.h"
+#include "pg/catalog/catalog.h"
 #include "pg/catalog/queue.h"
 #include "pg/manage/columns.h"
 #include "pg/manage/lifecycle.h"
@@ -209,6 +211,25 @@ follow_losses(Definition *definition, const Node *statement)
 	}
 }
 
+static void
+prepare_to_drop_extensions(const DropStmt *statement)
+{
+	bool drops_triggers = statement->behavior == DROP_CASCADE && superuser() &&
+						  list_member(statement->objects, makeString(EXTENSION_NAME));
+	List *definitions = drops_triggers ? definition_list() : NIL;
+	ListCell *cell;
+
+	/* Buffered rows must go with the extension: installed again, it reuses its models' numbers. */
+	buffer_flush();
+
+	/* Writers lock their table and then the queue, so the other order would deadlock with them. */
+	foreach(cell, definitions)
+	{
+		LockRelationOid(((Definition *) lfirst(cell))->source, AccessExclusiveLock);
+		table_members(((Definition *) lfirst(cell))->source, AccessExclusiveLock);
+	}
+}
+
 /* Being called at a command's start also loads the library, for its hook. */
 SQL_FUNCTION(unlearn_follow_ddl)
 {
@@ -219,10 +240,9 @@ SQL_FUNCTION(unlearn_follow_ddl)
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("unlearn.follow_ddl is only for the extension's event triggers"));
 
-	/* Buffered rows must go with the extension: installed again, it reuses its models' numbers. */
 	if (IsA(data->parsetree, DropStmt) &&
 		((DropStmt *) data->parsetree)->removeType == OBJECT_EXTENSION)
-		buffer_flush();
+		prepare_to_drop_extensions((DropStmt *) data->parsetree);
 
 	List *definitions = strcmp(data->event, "ddl_command_end") == 0 ? definition_list() : NIL;
 
