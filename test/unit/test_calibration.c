@@ -78,13 +78,14 @@ check_coverage(const Model *model, const Table *table)
 		held[0] += holds(model, &group, STATISTIC_COUNT, 0.95, truth.rows);
 		held[1] += holds(model, &group, STATISTIC_SUM, 0.95, truth.sum);
 		held[2] += holds(model, &group, STATISTIC_AVG, 0.95, truth.sum / truth.rows);
-		large += group.variance > 20;
+		large += group.variance > 2;
 		loosely_held +=
-			group.variance > 20 && holds(model, &group, STATISTIC_COUNT, 0.3, truth.rows);
+			group.variance > 2 && holds(model, &group, STATISTIC_COUNT, 0.5, truth.rows);
 	}
 	for (int i = 0; i < 3; i++)
 		assert_between(held[i] / 300, 0.93, 1);
-	assert_between(loosely_held / large, 0.3, 0.8);
+	assert_between(large, 50, 300);
+	assert_between(loosely_held / large, 0.45, 0.93);
 }
 
 static void
