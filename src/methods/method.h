@@ -12,7 +12,7 @@ typedef struct Batch
 	Rows inserted;
 	int64_t deleted_rows;
 	int64_t inserted_rows;
-	bool shifted; /* the changes are unlike the table: see metrics/drift.h */
+	bool shifted; /* it has inserts, and shifts the distribution: see metrics/drift.h */
 } Batch;
 
 typedef enum MethodStyle

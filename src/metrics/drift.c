@@ -72,25 +72,25 @@ loss_deviations(Likelihood table, Likelihood changed, double allowance)
 Drift
 drift_measure(const Model *before, const Encoding *now, const Batch *batch)
 {
-	Drift drift = {.current = likelihood_measure(before, now, &batch->current, TESTED_ROWS)};
+	Drift drift = {0};
 
 	if (batch->deleted_rows + batch->inserted_rows == 0)
 		return drift;
 	if (before->encoding->rows == 0 || now->rows == 0)
-		return (Drift){INFINITY, true, drift.current};
+		return (Drift){INFINITY, true};
 	for (int i = 0; i < now->ncolumns; i++)
 		drift.statistic = fmax(drift.statistic, drift_of_column(before->encoding, now, batch, i));
 
 	/* A kind that counts rows exactly finds all others unlikely, whatever their distribution. */
 	if (before->kind->apply == NULL)
 	{
+		Likelihood current = likelihood_measure(before, now, &batch->current, TESTED_ROWS);
 		Likelihood deleted = likelihood_measure(before, now, &batch->deleted, TESTED_ROWS);
 		Likelihood inserted = likelihood_measure(before, now, &batch->inserted, TESTED_ROWS);
 		double allowance = batch->inserted_rows > 0 ? UNSEEN_ALLOWANCE : 0;
 
-		drift.statistic = fmax(drift.statistic, loss_deviations(drift.current, deleted, allowance));
-		drift.statistic =
-			fmax(drift.statistic, loss_deviations(drift.current, inserted, allowance));
+		drift.statistic = fmax(drift.statistic, loss_deviations(current, deleted, allowance));
+		drift.statistic = fmax(drift.statistic, loss_deviations(current, inserted, allowance));
 	}
 	drift.shifted = drift.statistic > SHIFT_DEVIATIONS;
 	return drift;

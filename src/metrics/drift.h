@@ -15,7 +15,6 @@ typedef struct Drift
 {
 	double statistic; /* the strongest test's, in standard deviations */
 	bool shifted;
-	Likelihood current; /* of the table's rows, under the model from before the batch */
 } Drift;
 
 /* How far one column's counts have moved, in standard deviations. */

@@ -98,28 +98,27 @@ tune_and_check(const Model *before, Model *model, const Method *method, const Op
 			   Batch *batch)
 {
 	const Encoding *now = model->encoding;
-	Drift drift = drift_measure(before, now, batch);
+	Likelihood old = likelihood_measure(before, now, &batch->current, TESTED_ROWS);
 	Thinning thinned = find_most_thinned(before->encoding, now, batch);
 	double excess = fmax(thinned.lost, belief_in(before, &thinned) - thinned.share);
 
-	/* Only now: what netting leaves of random changes does not look random. */
+	/* In this order, since what netting leaves of random changes does not look random. */
+	batch->shifted = batch->inserted_rows > 0 && drift_measure(before, now, batch).shifted;
 	batch_net_out(model->host, batch);
-	batch->shifted = drift.shifted;
 	if (!method->tune(model, options, batch) ||
 		(model->kind->settle != NULL && !model->kind->settle(model, options)))
 		return OUTCOME_OUTGROWN;
 
-	double fall =
-		drift.current.mean - likelihood_measure(model, now, &batch->current, TESTED_ROWS).mean;
+	double fall = old.mean - likelihood_measure(model, now, &batch->current, TESTED_ROWS).mean;
 
 	/* Adam's steps are bounded, so a run that has gone astray usually keeps finite numbers. */
-	if (drift.current.count > 0 && !(fall <= blind_loss(now) + WORSE_NATS))
+	if (old.count > 0 && !(fall <= blind_loss(now) + WORSE_NATS))
 		host_fail(model->host, FAILURE_DIVERGED,
 				  "Lower the option \"learning_rate\", or use another method.",
 				  "training diverged: the network no longer describes the remaining rows");
 	if (!method->standing)
 		return OUTCOME_UPDATED;
-	if (fall > WORSE_NATS + WORSE_SHARE * fabs(drift.current.mean))
+	if (fall > WORSE_NATS + WORSE_SHARE * fabs(old.mean))
 		return OUTCOME_WORSE;
 	if (belief_in(model, &thinned) - thinned.share > REMEMBERED_SHARE * excess)
 		return OUTCOME_REMEMBERS;
