@@ -21,7 +21,7 @@ typedef struct Trial
 	Host *scratch;
 	const Model *model;
 	Pending *pending; /* with no rows */
-	Encoding *known;  /* gains codes for the deleted values that a retrained model lacks */
+	Encoding *known;  /* the model's, and then with the deleted rows counted again */
 	Code *codes;      /* of the row being read */
 	Rows *sample;
 	Matcher *matchers[2]; /* the second may be NULL */
@@ -52,6 +52,33 @@ draw_sample(Trial *trial, RowSource *source, Rows *sample)
 	*sample = rows_allocate(trial->scratch, capacity, source->ncolumns);
 	trial->sample = sample;
 	return source->sample(source, capacity, SEED, sample_row, trial);
+}
+
+static void
+count_row(void *context, const Value *row)
+{
+	Trial *trial = context;
+
+	encoding_count_row(trial->known, row, 1, trial->codes);
+}
+
+/* A bin's probability is shared among its values, or models with other bins would not compare. */
+static double
+value_log_likelihood(const Trial *trial, const Rows *rows)
+{
+	double mean = likelihood_measure(trial->model, trial->known, rows, rows->count).mean;
+
+	for (int i = 0; i < rows->ncolumns; i++)
+	{
+		const Column *column = &trial->known->columns[i];
+
+		if (!column->binned)
+			continue;
+		for (int64_t row = 0; row < rows->count; row++)
+			mean -=
+				log(fmax(column_distinct(column, rows_at(rows, row)[i]), 1)) / (double) rows->count;
+	}
+	return mean;
 }
 
 static void
@@ -205,10 +232,9 @@ comparison_score(const Model *model, RowSource *kept, RowSource *deleted)
 	Workload retained = workload_generate(scratch, trial.known, &kept_sample, MOST_QUERIES, SEED);
 	int64_t deleted_rows = draw_sample(&trial, deleted, &deleted_sample);
 
-	scores.retain_log_likelihood =
-		likelihood_measure(model, trial.known, &kept_sample, MOST_SAMPLED_ROWS).mean;
-	scores.delete_log_likelihood =
-		likelihood_measure(model, trial.known, &deleted_sample, MOST_SAMPLED_ROWS).mean;
+	deleted->scan(deleted, count_row, &trial);
+	scores.retain_log_likelihood = value_log_likelihood(&trial, &kept_sample);
+	scores.delete_log_likelihood = value_log_likelihood(&trial, &deleted_sample);
 	if (model->kind->tabulate != NULL && kept_rows > 0)
 	{
 		Workload lost =
