@@ -63,4 +63,19 @@ FROM (SELECT a, sum(amount), avg(amount) FROM payments GROUP BY a) truth,
      LATERAL (VALUES ('sum', sum), ('avg', avg)) AS asked (aggregate, exact),
      unlearn.estimate('payments', aggregate, 'amount', 'a = ' || a)
 GROUP BY 1 ORDER BY 1;
+
+-- Rare values that vanish with the same rows from several columns are taken out once.
+CREATE TABLE visits AS
+SELECT i % 10 AS a, (random() * 9000)::int AS b, (random() * 9000)::int AS c FROM generate_series(1, 9000) i;
+SELECT model('visits');
+DELETE FROM visits WHERE a < 4;
+SELECT abs(approx_count('visits', 'b <> 5 AND c <> 5') - count(*)) < 10 AS close FROM visits WHERE b <> 5 AND c <> 5;
+
+-- A range of hashed text errs as the sample of its values does.
+CREATE TABLE names AS
+SELECT CASE WHEN i % 3 = 0 THEN 'a' || i % 200 ELSE 'n' || md5(i::text) END AS name FROM generate_series(1, 30000) i;
+SELECT model('names');
+SELECT count(*) FILTER (WHERE (SELECT count(*) FROM names WHERE name < edge) BETWEEN low AND high) >= 14 AS covered
+FROM generate_series(0, 15) digit, concat('n', to_hex(digit)) edge,
+     unlearn.estimate('names', filter => 'name < $1', params => ARRAY[edge]);
 \i sql/end.psql

@@ -223,15 +223,42 @@ add_interval(RangeList *list, Cut from, Cut to, bool follows_hole)
 	add_slots(list, first, end);
 }
 
-/* Every hash bin gets the share of the dictionary that is in the set. */
+/* The dictionary as a sample of the hashed values, which are most like its rarest. */
+typedef struct Witnesses
+{
+	double rows;
+	double weight;
+	double squares; /* of the weights */
+} Witnesses;
+
 static void
-add_blurred(RangeList *list, ValueSet set)
+add_witnesses(Witnesses *witnesses, const RangeList *list, uint32_t first, uint32_t end)
+{
+	for (uint32_t slot = first; slot < end; slot++)
+	{
+		Code code = list->axis->slots[slot].code;
+		const Column *column = code < list->trained->ncodes ? list->trained : list->axis->column;
+		double rows = (double) column->counts[code];
+		double weight = rows > 0 && column->entries[code].kind == ENTRY_VALUE ? 1 / rows : 0;
+
+		witnesses->rows += rows;
+		witnesses->weight += weight;
+		witnesses->squares += weight * weight;
+	}
+}
+
+/* Every hash bin gets the share of the witnesses that is in the set. */
+static void
+add_blurred(RangeList *list, ValueSet set, ColumnFilter *filter)
 {
 	const Axis *axis = list->axis;
 	ValueSet hashes = value_set_between(list->host, CUT_AFTER_NULL, (Cut){1, false});
 	ValueSet ranks = value_set_combine(list->host, set, SET_DIFFERENCE, hashes);
 	uint32_t bins_end = axis_slots_before(axis, (Cut){1, false});
-	double inside = 0;
+	Witnesses hashed = {0};
+	Witnesses all = {0};
+	Witnesses inside = {0};
+	bool holds_values = false;
 	double named = 0;
 
 	for (int i = 0; i < ranks.ncuts; i += 2)
@@ -242,13 +269,22 @@ add_blurred(RangeList *list, ValueSet set)
 		add_slots(list, first, end);
 		if (ranks.cuts[i + 1].at == NULL_POSITION)
 			continue;
-		inside += end - first;
+		add_witnesses(&inside, list, first, end);
+		holds_values = true;
 		named += first == end;
 	}
+	if (!holds_values)
+		return;
+	add_witnesses(&hashed, list, 1, bins_end);
+	add_witnesses(&all, list, bins_end, axis->nslots);
 
-	double share = axis->nslots > bins_end ? inside / (axis->nslots - bins_end) : 0.5;
+	double share = all.weight > 0 ? LESSER(inside.weight / all.weight, 1) : 0.5;
+	double one_in = all.weight > 0 ? all.squares / (all.weight * all.weight) : 1;
 
-	for (uint32_t slot = 1; slot < bins_end && inside + named > 0; slot++)
+	filter->sampling_error = hashed.rows * sqrt(one_in * (share * (1 - share) + one_in));
+	filter->relative_sampling_error =
+		filter->sampling_error / GREATER(inside.rows + share * hashed.rows, 1);
+	for (uint32_t slot = 1; slot < bins_end; slot++)
 	{
 		Code code = axis->slots[slot].code;
 		double one_value = 1 / (HASH_BINS * GREATER(column_distinct(axis->column, code), 1));
@@ -292,16 +328,18 @@ ColumnFilter
 axis_filter(Host *host, const Axis *axis, const Column *trained, ValueSet set)
 {
 	RangeList list = {.host = host, .axis = axis, .trained = trained};
-	const ValueSet *positions = NULL;
+	ColumnFilter filter = {0};
 
 	if (set.blurred)
-		add_blurred(&list, set);
+		add_blurred(&list, set, &filter);
 	else
 		for (int i = 0; i < set.ncuts; i += 2)
 			add_interval(&list, set.cuts[i], set.cuts[i + 1],
 						 i > 0 && set.cuts[i - 1].at == set.cuts[i].at);
 	tidy_ranges(&list);
 	if (axis->column->binned && !set.blurred)
-		positions = host_copy(host, &set, 1, 1, sizeof(ValueSet));
-	return (ColumnFilter){.nranges = list.count, .ranges = list.ranges, .positions = positions};
+		filter.positions = host_copy(host, &set, 1, 1, sizeof(ValueSet));
+	filter.nranges = list.count;
+	filter.ranges = list.ranges;
+	return filter;
 }

@@ -20,6 +20,11 @@ typedef struct ColumnFilter
 
 	/* The positions that pass, for rows whose values are still known; NULL if there are no bins */
 	const struct ValueSet *positions;
+
+	/* For a range of hashed values: the standard error in rows, and as a share of those that pass
+	 */
+	double sampling_error;
+	double relative_sampling_error;
 } ColumnFilter;
 
 /* Rows that pass every filter.  Filters are in column order, and a column has at most one. */

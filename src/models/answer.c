@@ -217,9 +217,16 @@ tabulate_draft(Draft *draft, Pending *pending, Question question, Partial *group
 {
 	for (int i = 0; i < draft->nfilters; i++)
 	{
-		int column = draft->filters[i].column;
+		ColumnFilter whole = draft->filters[i];
+		const ColumnFacts *facts = pending_facts(pending, whole.column);
 
-		draft_exclude(draft, column, &pending_facts(pending, column)->vanished);
+		draft_exclude(draft, whole.column, &facts->vanished);
+		if (draft->nfilters > 1 && draft->filters[i].nranges > 0 &&
+			facts->masked.count < facts->vanished.count)
+		{
+			draft->filters[i] = whole;
+			draft_exclude(draft, whole.column, &facts->masked);
+		}
 	}
 	for (int i = 0; i < question.nkeys; i++)
 	{
@@ -271,6 +278,28 @@ keep_deviation(Partial *group, const Partial *modelled)
 		(modelled->sum_squares - 2 * mean * modelled->sum) / modelled->rows + mean * mean;
 
 	group->sum_squares = fmax(group->sum_squares, group->rows * (mean * mean + deviation));
+}
+
+/* All hash bins take one sampled share, so their errors add up instead of cancelling. */
+static void
+add_sampling_error(Filter filter, size_t ngroups, Partial *groups)
+{
+	double rows = 0;
+	double share = 0;
+
+	for (const Box *box = filter.boxes; box < filter.boxes + filter.nboxes; box++)
+		for (int i = 0; i < box->nfilters; i++)
+		{
+			rows = GREATER(rows, box->filters[i].sampling_error);
+			share = GREATER(share, box->filters[i].relative_sampling_error);
+		}
+	for (size_t i = 0; i < ngroups && rows > 0; i++)
+	{
+		double variance = pow(LESSER(rows, share * groups[i].rows), 2);
+
+		groups[i].variance += variance;
+		groups[i].blur += variance;
+	}
 }
 
 /* An infinity or NaN decides the sum of any group that probably holds one. */
@@ -353,6 +382,8 @@ answer_tabulate(Host *scratch, Pending *pending, const Request *request)
 	}
 	if (changes != groups)
 		scratch->release(scratch, changes);
+	if (request->wants_variance)
+		add_sampling_error(request->filter, ngroups, groups);
 	for (Code i = 0; measure != NULL && i < measure->infinite.count && ngroups > 0; i++)
 		add_infinite(scratch, pending, request, measure->infinite.codes[i], ngroups, groups);
 	return groups;

@@ -11,6 +11,12 @@
 /* With more ranges than this, searching them for each row beats comparing all rows with each. */
 #define FEW_RANGES 24
 
+/*
+ * Scattered rare values vanish together with those of other columns, which a model cannot know: it
+ * would take their rows out twice.  Runs of codes with fewer rows than this are only subtracted.
+ */
+#define LEAST_MASKED_ROWS 100
+
 /* A row's marks after some filters: 0 if it fails one, or these bits. */
 #define MAY_PASS 1
 #define PASSES 3
@@ -119,6 +125,25 @@ finite_means(Host *host, const Column *column)
 	return means;
 }
 
+static void
+choose_masked(Host *host, ColumnFacts *facts, const Column *trained)
+{
+	const Code *codes = facts->vanished.codes;
+
+	facts->masked.count = 0;
+	for (Code first = 0, end; first < facts->vanished.count; first = end)
+	{
+		int64_t rows = trained->counts[codes[first]];
+
+		for (end = first + 1; end < facts->vanished.count && codes[end] == codes[end - 1] + 1;
+			 end++)
+			rows += trained->counts[codes[end]];
+		for (Code i = first; i < end; i++)
+			if (rows >= LEAST_MASKED_ROWS || trained->counts[codes[i]] == 0)
+				list_add(host, &facts->masked, codes[i]);
+	}
+}
+
 const ColumnFacts *
 pending_facts(Pending *pending, int index)
 {
@@ -155,6 +180,7 @@ pending_facts(Pending *pending, int index)
 			facts->greatest = GREATER(facts->greatest, high);
 		}
 	}
+	choose_masked(pending->host, facts, trained);
 	facts->current = true;
 	return facts;
 }

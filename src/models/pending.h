@@ -15,7 +15,8 @@ typedef struct ColumnFacts
 {
 	bool current;
 	CodeList vanished;   /* no row holds them now, yet the model may give them some */
-	CodeList unmeasured; /* those, and the codes of rows without a finite number */
+	CodeList masked;     /* those of them that are worth hiding from an estimate */
+	CodeList unmeasured; /* the vanished, and the codes of rows without a finite number */
 	CodeList infinite;   /* of rows that hold an infinity or NaN */
 	double least;        /* of the finite numbers */
 	double greatest;
