@@ -27,6 +27,13 @@ extern Partial *answer_tabulate(Host *scratch, Pending *pending, const Request *
 /* A guess at the squared error of taking a share of a bin's rows. */
 extern double answer_cut_variance(double rows, double share);
 
+/* The sum over the whole number of rows that is reported for a group: rows come in no fractions. */
+static inline double
+partial_whole_sum(const Partial *group, double rows)
+{
+	return group->sum * (rows / group->rows);
+}
+
 /* The share of rows that a network itself gives a filter, with no mask and no correction. */
 extern double answer_belief(Host *scratch, const Model *model, Filter filter);
 

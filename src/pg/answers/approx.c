@@ -47,7 +47,7 @@ SQL_FUNCTION(approx_sum)
 
 	if (!tabulate_call(fcinfo, true, &answer))
 		PG_RETURN_NULL();
-	PG_RETURN_FLOAT8(answer.sum);
+	PG_RETURN_FLOAT8(partial_whole_sum(&answer, round(answer.rows)));
 }
 
 SQL_FUNCTION(approx_avg)

@@ -193,7 +193,8 @@ figure_of_sums(const Groups *groups, Summary summary, const Partial *partial, do
 	Figure figure = {.is_null = summary != SUMMARY_COUNT && rows == 0, .number = rows};
 
 	if (!figure.is_null && summary != SUMMARY_COUNT)
-		figure.number = summary == SUMMARY_SUM ? partial->sum : partial->sum / partial->rows;
+		figure.number = summary == SUMMARY_SUM ? partial_whole_sum(partial, rows)
+											   : partial->sum / partial->rows;
 	if (wants_bounds(groups, &figure, partial))
 		set_bounds(&figure, calibration_interval(groups->view->pending->model, partial, statistic,
 												 groups->confidence));
