@@ -70,6 +70,7 @@ SELECT i % 10 AS a, (random() * 9000)::int AS b, (random() * 9000)::int AS c FRO
 SELECT model('visits');
 DELETE FROM visits WHERE a < 4;
 SELECT abs(approx_count('visits', 'b <> 5 AND c <> 5') - count(*)) < 10 AS close FROM visits WHERE b <> 5 AND c <> 5;
+SELECT abs(sum(estimate) - 5400) < 10 AS close FROM unlearn.estimate('visits', filter => 'c <> 5', group_by => '{b / 1000}');
 
 -- A range of hashed text errs as the sample of its values does.
 CREATE TABLE names AS

@@ -215,13 +215,19 @@ tabulate_model(Host *scratch, const Model *model, const Question *question, Part
 static void
 tabulate_draft(Draft *draft, Pending *pending, Question question, Partial *groups, Partial *changes)
 {
+	Box box = {draft->nfilters, draft->filters};
+
+	question.box = &box;
+
+	bool is_estimated = sole_column(&question) == MANY_COLUMNS;
+
 	for (int i = 0; i < draft->nfilters; i++)
 	{
 		ColumnFilter whole = draft->filters[i];
 		const ColumnFacts *facts = pending_facts(pending, whole.column);
 
 		draft_exclude(draft, whole.column, &facts->vanished);
-		if (draft->nfilters > 1 && draft->filters[i].nranges > 0 &&
+		if (is_estimated && draft->filters[i].nranges > 0 &&
 			facts->masked.count < facts->vanished.count)
 		{
 			draft->filters[i] = whole;
@@ -237,10 +243,7 @@ tabulate_draft(Draft *draft, Pending *pending, Question question, Partial *group
 	for (int i = 0; i < draft->nfilters; i++)
 		if (draft->filters[i].nranges == 0)
 			return;
-
-	Box box = {draft->nfilters, draft->filters};
-
-	question.box = &box;
+	box.nfilters = draft->nfilters;
 	pending_tabulate(pending, &question, changes);
 	if (!fit_to_model(draft, pending->model->encoding))
 		return;
