@@ -82,7 +82,8 @@ DELETE FROM t WHERE id % 3 = 0;
 SELECT unlearn.alter_model('net', '{"method": "neggrad_plus", "beta": 0}');
 SELECT method, count(value) FROM unlearn.compare_methods('net', 'age = 20', '{neggrad_plus}') GROUP BY 1;
 SELECT * FROM failure($$SELECT unlearn.refresh('net')$$);
-SELECT version, pending(name) FROM unlearn.models WHERE name = 'net';
+CALL unlearn.wait('net');
+SELECT state, version, pending(name), last_error FROM unlearn.models WHERE name = 'net';
 CALL unlearn.wait('net');
 SELECT last_receipt('net');
 

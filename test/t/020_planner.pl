@@ -53,7 +53,10 @@ for my $libraries (join(',', 'unlearn', @others), join ',', @others, 'unlearn') 
         '1|1|1000', 'pg_stat_statements counts planning and running');
   SKIP: {
         skip 'hypopg is not installed', 1 if !$has_hypopg;
+
+        # With or without this extension, auto_explain cannot name a hypothetical index.
         like($node->sql(<<"SQL"), qr/Bitmap Index Scan on .*btree_t_a_b.* rows=1000 /, 'a hypothetical index is costed from the model');
+SET auto_explain.log_min_duration = -1;
 CREATE EXTENSION IF NOT EXISTS hypopg;
 SELECT hypopg_create_index('CREATE INDEX ON t (a, b)');
 EXPLAIN $QUERY;

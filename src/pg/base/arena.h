@@ -4,6 +4,8 @@
 
 #include "core/host.h"
 
+#define ERRCODE_DIVERGED ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE
+
 /* Told the finished share of a job, or a negative number.  It may throw. */
 typedef void (*ProgressHook)(double done);
 

@@ -9,6 +9,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "pg/base/arena.h"
 #include "pg/base/locks.h"
 #include "pg/base/settings.h"
 #include "pg/capture/triggers.h"
@@ -145,8 +146,12 @@ schedule_record_failure(int32 model, const Attempt *attempt, const ErrorData *er
 	ereport(LOG, errcode(error->sqlerrcode),
 			errmsg("model \"%s\" failed: %s", definition->name, error->message));
 
-	/* An update can fail on a row that has since gone, so waiters first get a retraining. */
-	if (state.error != NULL || state.content != CONTENT_STORED)
+	/*
+	 * An update can fail on a row that has since gone, so waiters first get a retraining.  But a
+	 * method that diverges is the owner's to mend, so they hear of that at once.
+	 */
+	if (state.error != NULL || state.content != CONTENT_STORED ||
+		error->sqlerrcode == ERRCODE_DIVERGED)
 		queue_remove(model, attempt->horizon, ONLY_WAITS);
 	if (queue_summarize(model, NULL).stored_rows >
 		settings_queue_limit(list_length(definition->columns)))
