@@ -18,28 +18,35 @@
 #define NETWORK_ERROR 0.05
 
 /* Rows are whole: a count that is uncertain at all may well be off by one. */
-#define LEAST_VARIANCE 0.3
+#define LEAST_VARIANCE 0.1
+#define LEAST_ROWS 0.3
 #define NO_VARIANCE 1e-9
 #define NO_DEVIATION 1e-15
 
-/* Many small errors lean the same way.  Past this variance, that outweighs chance. */
-#define LEANING_VARIANCE 50
+/* A mean moves even when the count is right, if one row stands in for another. */
+#define SWAP_VARIANCE 0.9
 
-/* At one variance a broad query leans further, so doubt is a geometric mean with its rows. */
-#define ROWS_IN_DOUBT 0.75
+/* Many small errors lean the same way.  Past this many rows, that outweighs chance. */
+#define LEANING_ROWS 200
 
 /* A large table has few broad queries, so past the last band errors are taken to go on growing. */
-#define BROAD_POWER 0.15
+#define BROAD_POWER 0.08
 
 /* As with a Poisson count, the truth lies further above a small estimate than below it. */
 #define SKEW 0.7
 
+/* More so in a cut bin, whose rows come in clumps: a rare value's, say, all in one week. */
+#define BLUR_SKEW 3
+
 /* Rows added at each end: queries that truly match few rows are the ones most often missed. */
-#define SPARE_ROWS 2.5
-#define FEW_ROWS 100
+#define SPARE_ROWS 2
+#define FEW_ROWS 25
 
 /* Standard errors by which a band's quantile is raised, since it rests on few queries. */
-#define CAUTION 0.9
+#define CAUTION 1.1
+
+/* For the same reason, each neighbouring band has this share in it. */
+#define NEIGHBOUR_SHARE 0.25
 
 /* Relative error of arithmetic: in estimates, which use floats, and in certain sums. */
 #define ESTIMATE_ROUNDING 2e-7
@@ -51,13 +58,14 @@ typedef struct Guess
 	double unit;
 	double variance;
 	double blur;
-	double skew;  /* what the variance would gain for each row that the estimate falls short */
-	double doubt; /* sorts guesses into bands */
+	double skew; /* what the variance would gain for each row that the estimate falls short */
+	double blur_skew;
+	double size; /* estimated rows and one more, which sort guesses into bands */
 } Guess;
 
 typedef struct Trial
 {
-	double doubt;
+	double size;
 	double error; /* in units of the guessed one */
 } Trial;
 
@@ -84,19 +92,24 @@ with_whole_rows(double variance)
 	return variance > NO_VARIANCE ? variance + LEAST_VARIANCE : 0;
 }
 
+static double
+unblurred_variance(const Partial *group)
+{
+	return group->variance * (1 - NO_VARIANCE) - group->blur;
+}
+
 static Guess
 guess_at(const Model *model, const Partial *group, double unit, double extra)
 {
-	double variance = group->variance * (1 - NO_VARIANCE) - group->blur + extra;
+	double variance = unblurred_variance(group) + extra;
+	double size = group->rows + 1;
 
 	if (!model->kind->has_bounds)
 		variance += 1 + group->rows + pow(NETWORK_ERROR * group->rows, 2);
-	variance = with_whole_rows(variance);
-
-	double doubt = pow(variance, 1 - ROWS_IN_DOUBT) * pow(group->rows + 1, ROWS_IN_DOUBT);
-
-	return (Guess){unit, variance * (1 + sqrt(doubt / LEANING_VARIANCE)),
-				   with_whole_rows(group->blur), 0, doubt};
+	return (Guess){.unit = unit,
+				   .variance = with_whole_rows(variance) * (1 + sqrt(size / LEANING_ROWS)),
+				   .blur = with_whole_rows(group->blur),
+				   .size = size};
 }
 
 static Guess
@@ -104,7 +117,8 @@ guess_count(const Model *model, const Partial *group)
 {
 	Guess guess = guess_at(model, group, 1, 0);
 
-	guess.skew = SKEW * fmin(guess.variance / (group->rows + LEAST_VARIANCE), 1);
+	guess.skew = SKEW * fmin(guess.variance / (group->rows + LEAST_ROWS), 1);
+	guess.blur_skew = BLUR_SKEW * fmin(group->blur / (group->rows + LEAST_ROWS), 1);
 	return guess;
 }
 
@@ -117,8 +131,12 @@ guess_mean(const Model *model, const Partial *group)
 	/* Below this the subtraction has left only rounding. */
 	if (deviation <= mean * mean * NO_DEVIATION)
 		return (Guess){0};
-	return guess_at(model, group, sqrt(deviation) / GREATER(group->rows, 1),
-					group->spread / deviation);
+
+	double extra = group->spread / deviation;
+
+	if (unblurred_variance(group) + extra > NO_VARIANCE)
+		extra += SWAP_VARIANCE;
+	return guess_at(model, group, sqrt(deviation) / GREATER(group->rows, 1), extra);
 }
 
 static Partial
@@ -160,8 +178,8 @@ add_trial(Trials *trials, Guess guess, double estimate, double truth)
 	double unexplained = fmax(short_by * short_by - guess.blur, 0);
 	double error = sqrt(unexplained / (guess.variance + guess.skew * fmax(short_by, 0)));
 
-	if (guess.variance > 0 && isfinite(guess.doubt) && isfinite(short_by))
-		trials->items[trials->count++] = (Trial){guess.doubt, fmin(error, FLT_MAX)};
+	if (guess.variance > 0 && isfinite(guess.size) && isfinite(short_by))
+		trials->items[trials->count++] = (Trial){guess.size, fmin(error, FLT_MAX)};
 }
 
 static int
@@ -171,9 +189,9 @@ compare_errors(const void *a, const void *b)
 }
 
 static int
-compare_doubts(const void *a, const void *b)
+compare_sizes(const void *a, const void *b)
 {
-	int order = COMPARE(((const Trial *) a)->doubt, ((const Trial *) b)->doubt);
+	int order = COMPARE(((const Trial *) a)->size, ((const Trial *) b)->size);
 
 	return order != 0 ? order : compare_errors(a, b);
 }
@@ -184,7 +202,7 @@ fill_bands(Host *host, Bands *bands, Trials *trials)
 	uint32_t count = trials->count;
 	uint32_t nbands = count == 0 ? 0 : CLAMP(count / LEAST_BAND_QUERIES, 1, MOST_BANDS);
 
-	qsort(trials->items, count, sizeof(Trial), compare_doubts);
+	qsort(trials->items, count, sizeof(Trial), compare_sizes);
 	bands->count = (int) nbands;
 	for (uint32_t i = 0; i < nbands; i++)
 	{
@@ -192,7 +210,7 @@ fill_bands(Host *host, Bands *bands, Trials *trials)
 		Trial *first = trials->items + i * count / nbands;
 
 		band->count = (i + 1) * count / nbands - i * count / nbands;
-		band->doubt = first[band->count / 2].doubt;
+		band->size = first[band->count / 2].size;
 		band->errors = HOST_ARRAY(host, float, band->count);
 		qsort(first, band->count, sizeof(Trial), compare_errors);
 		for (uint32_t j = 0; j < band->count; j++)
@@ -255,7 +273,17 @@ band_quantile(const Band *band, double confidence)
 }
 
 static double
-errors_allowed(const Bands *bands, double doubt, double confidence)
+smoothed_quantile(const Bands *bands, const Band *band, double confidence)
+{
+	const Band *before = band > bands->items ? band - 1 : band;
+	const Band *after = band + 1 < bands->items + bands->count ? band + 1 : band;
+
+	return (1 - 2 * NEIGHBOUR_SHARE) * band_quantile(band, confidence) +
+		   NEIGHBOUR_SHARE * (band_quantile(before, confidence) + band_quantile(after, confidence));
+}
+
+static double
+errors_allowed(const Bands *bands, double size, double confidence)
 {
 	if (bands->count == 0)
 		return 1 / sqrt(1 - confidence);
@@ -263,16 +291,16 @@ errors_allowed(const Bands *bands, double doubt, double confidence)
 	const Band *band = bands->items;
 	const Band *last = band + bands->count - 1;
 
-	while (band < last && doubt >= band[1].doubt)
+	while (band < last && size >= band[1].size)
 		band++;
 
-	double errors = band_quantile(band, confidence);
+	double errors = smoothed_quantile(bands, band, confidence);
 
-	if (band < last && doubt > band->doubt)
-		errors += (band_quantile(band + 1, confidence) - errors) * log(doubt / band->doubt) /
-				  log(band[1].doubt / band->doubt);
-	if (doubt > last->doubt)
-		errors *= pow(doubt / last->doubt, BROAD_POWER);
+	if (band < last && size > band->size)
+		errors += (smoothed_quantile(bands, band + 1, confidence) - errors) *
+				  log(size / band->size) / log(band[1].size / band->size);
+	if (size > last->size)
+		errors *= pow(size / last->size, BROAD_POWER);
 	return errors;
 }
 
@@ -280,10 +308,11 @@ errors_allowed(const Bands *bands, double doubt, double confidence)
 static Bounds
 reach_of(const Bands *bands, Guess guess, double confidence)
 {
-	double allowed = pow(errors_allowed(bands, guess.doubt, confidence), 2);
+	double allowed = pow(errors_allowed(bands, guess.size, confidence), 2);
 	double laplace = -log(1 - confidence); /* cut bins' errors have tails like this law's */
-	double square = allowed * guess.variance + laplace * laplace / 2 * guess.blur;
-	double lean = allowed * guess.skew / 2;
+	double blur_allowed = laplace * laplace / 2;
+	double square = allowed * guess.variance + blur_allowed * guess.blur;
+	double lean = (allowed * guess.skew + blur_allowed * guess.blur_skew) / 2;
 
 	return (Bounds){guess.unit * sqrt(square), guess.unit * (lean + sqrt(lean * lean + square))};
 }
@@ -292,7 +321,8 @@ static Bounds
 likely_reach(const Model *model, const Partial *group, Statistic statistic, double confidence)
 {
 	Bounds count = reach_of(&model->calibration->counts, guess_count(model, group), confidence);
-	double spare = count.high > 0 ? SPARE_ROWS / (1 + group->rows / FEW_ROWS) : 0;
+	double unsure = model->kind->has_bounds ? fmin(group->variance / LEAST_VARIANCE, 1) : 1;
+	double spare = count.high > 0 ? unsure * SPARE_ROWS / (1 + group->rows / FEW_ROWS) : 0;
 
 	count = (Bounds){count.low + spare, count.high + spare};
 	if (statistic == STATISTIC_COUNT ||
@@ -359,7 +389,7 @@ save_bands(const Bands *bands, Writer *writer)
 	write_varint(writer, (uint64_t) bands->count);
 	for (const Band *band = bands->items; band < bands->items + bands->count; band++)
 	{
-		write_double(writer, band->doubt);
+		write_double(writer, band->size);
 		write_varint(writer, band->count - 1);
 		write_array(writer, band->errors, band->count, sizeof(float));
 	}
@@ -380,7 +410,7 @@ load_bands(Host *host, Bands *bands, Reader *reader)
 	bands->count = (int) read_varint(reader, MOST_BANDS);
 	for (Band *band = bands->items; band < bands->items + bands->count; band++)
 	{
-		band->doubt = read_double(reader);
+		band->size = read_double(reader);
 		band->count = (uint32_t) read_varint(reader, MOST_QUERIES) + 1;
 		band->errors = HOST_ARRAY(host, float, band->count);
 		read_array(reader, band->errors, band->count, sizeof(float));

@@ -12,10 +12,10 @@
 
 #define MOST_BANDS 6
 
-/* The errors of queries that the model is about equally unsure of. */
+/* The errors of queries that the model gives about equally many rows. */
 typedef struct Band
 {
-	double doubt; /* the median of their guessed errors, in rows */
+	double size; /* the median of their estimated rows, plus one */
 	uint32_t count;
 	float *errors; /* ascending, each divided by the guess at it */
 } Band;
@@ -23,7 +23,7 @@ typedef struct Band
 typedef struct Bands
 {
 	int count;
-	Band items[MOST_BANDS]; /* by ascending doubt */
+	Band items[MOST_BANDS]; /* by ascending size */
 } Bands;
 
 /* A sum is a count times a mean, and takes its interval from theirs. */

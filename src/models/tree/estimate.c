@@ -21,8 +21,14 @@
 
 #define LEAST_CORRECTION 0.02
 
-/* A sample's noise is known better than the cells' errors, which calibration must stretch. */
-#define SAMPLE_DOUBT 0.45
+/* Believed or not, a sample that disagrees is a sign of error: so much for each variance. */
+#define SAMPLE_DOUBT 0.1
+
+/*
+ * Calibration's queries are older than the values that came after training, whose cells are coarse.
+ * A filter that passes only such values multiplies the variance by this much more.
+ */
+#define NEW_VALUE_DOUBT 8
 
 typedef struct SampleTest
 {
@@ -312,6 +318,21 @@ total(const float *sums)
 	return sum;
 }
 
+static double
+doubt_of_new_values(const Estimate *estimate)
+{
+	double share = 0;
+
+	for (int i = 0; i < estimate->nfactors; i++)
+	{
+		const Factor *factor = &estimate->factors[i];
+
+		if (factor->passing_new > 0)
+			share = fmax(share, factor->passing_new / factor->passing);
+	}
+	return 1 + NEW_VALUE_DOUBT * sqrt(share);
+}
+
 static void
 conclude(Estimate *estimate, const Sums *sums)
 {
@@ -319,6 +340,7 @@ conclude(Estimate *estimate, const Sums *sums)
 	double variance = total(sums->variance);
 	double excess = total(sums->excess);
 	double noise = fmax(total(sums->expected_noise), total(sums->seen_noise));
+	double novelty = doubt_of_new_values(estimate);
 	double rows = 0;
 
 	for (int i = 0; i < BLOCK_LANES; i++)
@@ -330,11 +352,12 @@ conclude(Estimate *estimate, const Sums *sums)
 
 		estimate->correction =
 			fmax(1 + (total(sums->seen) + belief * excess) / uncertain, LEAST_CORRECTION);
-		estimate->doubt += SAMPLE_DOUBT * belief * noise / variance;
+		estimate->doubt += SAMPLE_DOUBT * fmin(excess * excess / noise, HIGHEST_HURDLE);
 	}
 	estimate->rows = estimate->scale * (rows + (estimate->correction - 1) * uncertain);
 	for (int i = 0; i < estimate->nfactors; i++)
-		estimate->blur += factor_blur(&estimate->factors[i], estimate->rows);
+		estimate->blur += novelty * factor_blur(&estimate->factors[i], estimate->rows);
+	estimate->doubt *= novelty;
 	estimate->variance = variance * estimate->doubt * estimate->scale * estimate->scale;
 }
 

@@ -5,7 +5,7 @@
 #include "core/numeric.h"
 
 /* How far off the smaller side of a cut bucket may be.  A sliver is off by a larger share. */
-#define LEAN 0.15
+#define LEAN 0.21
 
 /* Adds codes that lie in one bucket, or that fill several. */
 static void
@@ -32,6 +32,7 @@ factor_describe(Host *scratch, Index *index, const ColumnFilter *filter)
 {
 	const Buckets *buckets = &index->tree->buckets[filter->column];
 	const int64_t *below = index_rows_below(index, filter->column);
+	Code first_new = index->tree->encoding->columns[filter->column].ordered;
 	Factor factor = {.filter = filter,
 					 .passages = HOST_ARRAY(scratch, Passage, (size_t) 3 * filter->nranges)};
 
@@ -49,6 +50,10 @@ factor_describe(Host *scratch, Index *index, const ColumnFilter *filter)
 			else
 				codes.end = end == buckets->ncodes ? end : buckets->edges[buckets->of[end]];
 			add_passage(&factor, buckets, below, codes);
+			if (codes.end > first_new)
+				factor.passing_new +=
+					codes.weight *
+					(double) (below[codes.end] - below[GREATER(codes.first, first_new)]);
 		}
 	}
 	for (int i = 0; i < factor.npassages; i++)

@@ -26,7 +26,8 @@ typedef struct Factor
 	const ColumnFilter *filter;
 	int npassages;
 	Passage *passages;
-	double passing; /* rows of the table */
+	double passing;     /* rows of the table */
+	double passing_new; /* those with a value that training did not see */
 	double certain;
 	bool is_run; /* no bucket that it skips holds rows */
 
