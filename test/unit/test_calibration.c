@@ -57,12 +57,17 @@ holds(const Model *model, const Partial *group, Statistic statistic, double conf
 	return truth >= bounds.low && truth <= bounds.high;
 }
 
-/* On queries that it was not calibrated with. */
+/* On queries that it was not calibrated with, around the rows from `first` on. */
 static void
-check_coverage(const Model *model, const Table *table)
+check_coverage(const Model *model, const Table *table, int64_t first)
 {
 	Rows rows = encoded_rows(model, table);
-	Workload fresh = workload_generate(model->host, model->encoding, &rows, 600, 99);
+	Rows around = rows;
+
+	around.codes = rows_at(&rows, first);
+	around.count -= first;
+
+	Workload fresh = workload_generate(model->host, model->encoding, &around, 600, 99);
 	double held[3] = {0};
 	double large = 0;
 	double loosely_held = 0;
@@ -85,7 +90,9 @@ check_coverage(const Model *model, const Table *table)
 	for (int i = 0; i < 3; i++)
 		assert_between(held[i] / 300, 0.93, 1);
 	assert_between(large, 50, 300);
-	assert_between(loosely_held / large, 0.45, 0.93);
+
+	/* Errors on new values are not measured, so those intervals are wide on purpose. */
+	assert_between(loosely_held / large, 0.45, first > 0 ? 1 : 0.93);
 }
 
 static void
@@ -94,9 +101,19 @@ intervals_cover_before_and_after_deletes(void **state)
 	Table *table = orders_create(*state, 20000, 2);
 	Model *model = tree_of(table, 0);
 
-	check_coverage(model, table);
+	check_coverage(model, table, 0);
 	orders_delete_share(table, 0.2, &(Random){2});
-	check_coverage(updated_tree(model, table), table);
+	check_coverage(updated_tree(model, table), table, 0);
+}
+
+static void
+intervals_cover_values_that_came_after_training(void **state)
+{
+	Table *table = orders_create(*state, 20000, 4);
+	Model *model = tree_of(table, 0);
+
+	orders_insert(table, 2000, true, &(Random){4});
+	check_coverage(updated_tree(model, table), table, 20000);
 }
 
 static void
@@ -126,6 +143,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		host_test(queries_keep_true_answers_and_go_with_their_last_row),
 		host_test(intervals_cover_before_and_after_deletes),
+		host_test(intervals_cover_values_that_came_after_training),
 		host_test(intervals_widen_with_confidence_and_vanish_when_exact),
 	};
 
