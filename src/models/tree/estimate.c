@@ -24,6 +24,9 @@
 /* Believed or not, a sample that disagrees is a sign of error: so much for each variance. */
 #define SAMPLE_DOUBT 0.1
 
+/* A believed sample adds its noise: this share, as calibration will stretch it with the rest. */
+#define NOISE_DOUBT 0.025
+
 /*
  * Calibration's queries are older than the values that came after training, whose cells are coarse.
  * A filter that passes only such values multiplies the variance by this much more.
@@ -352,7 +355,8 @@ conclude(Estimate *estimate, const Sums *sums)
 
 		estimate->correction =
 			fmax(1 + (total(sums->seen) + belief * excess) / uncertain, LEAST_CORRECTION);
-		estimate->doubt += SAMPLE_DOUBT * fmin(excess * excess / noise, HIGHEST_HURDLE);
+		estimate->doubt = (1 + SAMPLE_DOUBT * fmin(excess * excess / noise, HIGHEST_HURDLE)) *
+						  (1 + NOISE_DOUBT * belief * noise / variance);
 	}
 	estimate->rows = estimate->scale * (rows + (estimate->correction - 1) * uncertain);
 	for (int i = 0; i < estimate->nfactors; i++)
