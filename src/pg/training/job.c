@@ -126,7 +126,7 @@ start_reading(Job *job)
 	table_close(table, NoLock);
 	return table_source_create(&(SourceRequest){job->host, job->definition, job->shape,
 												&job->options, members, job->snapshot, end_reading,
-												job});
+												job, .may_skim = true});
 }
 
 /* Why the model must be trained anew whatever the method, or NULL. */

@@ -5,12 +5,16 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "commands/trigger.h"
+#include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "core/numeric.h"
 #include "core/random.h"
 #include "pg/capture/decoder.h"
+
+/* Rows of one page tend to be alike, so a sample takes about this many from each. */
+#define ROWS_PER_SKIMMED_PAGE 3
 
 #define ROWS_PER_CHECK 256
 
@@ -77,6 +81,15 @@ count_read(TableSource *source)
 
 typedef void (*SlotVisitor)(TableSource *source, int member, const Leaf *leaf, void *context);
 
+static pg_attribute_always_inline void
+offer_slot(TableSource *source, int member, const Leaf *leaf, SlotVisitor visit, void *context)
+{
+	if (source->request.includes == NULL ||
+		source->request.includes(source->request.context, leaf->table, leaf->slot))
+		visit(source, member, leaf, context);
+	count_read(source);
+}
+
 /* Synchronized scans start anywhere, and the same rows must give the same model. */
 static pg_attribute_always_inline void
 scan_leaves(TableSource *source, SlotVisitor visit, void *context)
@@ -92,12 +105,7 @@ scan_leaves(TableSource *source, SlotVisitor visit, void *context)
 			table_beginscan_strat(leaf.table, source->request.snapshot, 0, NULL, true, false);
 
 		while (table_scan_getnextslot(scan, ForwardScanDirection, leaf.slot))
-		{
-			if (source->request.includes == NULL ||
-				source->request.includes(source->request.context, leaf.table, leaf.slot))
-				visit(source, member, &leaf, context);
-			count_read(source);
-		}
+			offer_slot(source, member, &leaf, visit, context);
 		table_endscan(scan);
 		leaf_close(&leaf);
 	}
@@ -143,6 +151,67 @@ draw_slot(TableSource *source, int member, const Leaf *leaf, void *context)
 		drawing->places[at] = (Place){member, leaf->slot->tts_tid};
 }
 
+/* One page in how many is enough for a sample; 1 if the table must be scanned. */
+static int64
+skimming_stride(const TableSource *source, int64 rows)
+{
+	int64 pages = 0;
+
+	for (int member = 0; source->request.may_skim && member < list_length(source->request.members);
+		 member++)
+	{
+		Leaf leaf;
+
+		if (!leaf_open(source, member, &leaf))
+			continue;
+
+		bool is_heap = leaf.table->rd_tableam == GetHeapamTableAmRoutine();
+
+		pages += is_heap ? RelationGetNumberOfBlocks(leaf.table) : 0;
+		leaf_close(&leaf);
+		if (!is_heap)
+			return 1;
+	}
+	return Max(pages * ROWS_PER_SKIMMED_PAGE / Max(rows, 1), 1);
+}
+
+/* Draws from one random page of every `stride`. */
+static void
+skim_leaves(TableSource *source, int64 stride, Drawing *drawing)
+{
+	for (int member = 0; member < list_length(source->request.members); member++)
+	{
+		ItemPointerData first;
+		ItemPointerData last;
+		Leaf leaf;
+
+		if (!leaf_open(source, member, &leaf))
+			continue;
+		ItemPointerSet(&first, 0, FirstOffsetNumber);
+		last = first;
+
+		TableScanDesc scan =
+			table_beginscan_tidrange(leaf.table, source->request.snapshot, &first, &last);
+		int64 pages = RelationGetNumberOfBlocks(leaf.table);
+
+		for (int64 start = 0; start < pages; start += stride)
+		{
+			int64 page = start + random_below(&drawing->random, stride);
+
+			if (page >= pages)
+				break;
+			ItemPointerSet(&first, (BlockNumber) page, FirstOffsetNumber);
+			ItemPointerSet(&last, (BlockNumber) page, MaxOffsetNumber);
+			table_rescan_tidrange(scan, &first, &last);
+			while (table_scan_getnextslot_tidrange(scan, ForwardScanDirection, leaf.slot))
+				offer_slot(source, member, &leaf, draw_slot, drawing);
+			host_check(source->request.host);
+		}
+		table_endscan(scan);
+		leaf_close(&leaf);
+	}
+}
+
 static inline int
 compare_places(const Place *a, const Place *b)
 {
@@ -166,8 +235,18 @@ source_sample(RowSource *base, int64_t rows, uint64_t seed, RowVisitor visit, vo
 	TableSource *source = (TableSource *) base;
 	Drawing drawing = {palloc_extended(rows * sizeof(Place), MCXT_ALLOC_HUGE), rows, 0, {seed}};
 	Visit visiting = {.visit = visit, .context = context};
+	int64 stride = skimming_stride(source, rows);
 
-	scan_leaves(source, draw_slot, &drawing);
+	if (stride > 1)
+		skim_leaves(source, stride, &drawing);
+
+	/* Wide rows and bloat can leave the skimmed pages with too few. */
+	if (stride == 1 || drawing.seen < rows)
+	{
+		stride = 1;
+		drawing.seen = 0;
+		scan_leaves(source, draw_slot, &drawing);
+	}
 	rows = Min(rows, drawing.seen);
 	sort_places(drawing.places, rows);
 	for (int64 i = 0; i < rows;)
@@ -187,7 +266,7 @@ source_sample(RowSource *base, int64_t rows, uint64_t seed, RowVisitor visit, vo
 		leaf_close(&leaf);
 	}
 	pfree(drawing.places);
-	return drawing.seen;
+	return drawing.seen * stride;
 }
 
 static void

@@ -21,6 +21,10 @@ typedef struct SourceRequest
 
 	/* If not NULL, the table is read as if it had only the rows that this passes. */
 	bool (*includes)(void *context, Relation leaf, TupleTableSlot *slot);
+
+	/* A sample may come from some of a large table's pages, and its count of rows be an estimate.
+	 */
+	bool may_skim;
 } SourceRequest;
 
 extern RowSource *table_source_create(const SourceRequest *request);
