@@ -94,7 +94,7 @@ write_array(Writer *writer, const void *items, size_t count, size_t item_size)
 }
 
 uint64_t
-read_varint(Reader *reader, uint64_t limit)
+read_long_varint(Reader *reader, uint64_t limit)
 {
 	uint64_t value = 0;
 

@@ -71,7 +71,16 @@ reader_left(const Reader *reader)
 	return (size_t) (reader->end - reader->at);
 }
 
-extern uint64_t read_varint(Reader *reader, uint64_t limit);
+extern uint64_t read_long_varint(Reader *reader, uint64_t limit);
+
+static inline uint64_t
+read_varint(Reader *reader, uint64_t limit)
+{
+	if (reader->at < reader->end && *reader->at < 0x80 && *reader->at <= limit)
+		return *reader->at++;
+	return read_long_varint(reader, limit);
+}
+
 extern int64_t read_signed(Reader *reader);
 extern double read_double(Reader *reader);
 

@@ -2,10 +2,15 @@
 
 #include "pg/base/arena.h"
 
+#include <sys/mman.h>
+
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "pg/base/settings.h"
+
+#define PREFAULT_BYTES ((size_t) 256 * 1024)
+#define PREFAULT_ALIGNMENT ((size_t) 4096)
 
 typedef struct Arena
 {
@@ -28,10 +33,26 @@ arena_context(const Host *host)
 	return ((const Arena *) host)->context;
 }
 
+void
+arena_prefault(void *memory, size_t size)
+{
+#ifdef MADV_POPULATE_WRITE
+	char *first = (char *) TYPEALIGN(PREFAULT_ALIGNMENT, memory);
+
+	/* Only advice: where the kernel lacks it, pages come one at a time as usual. */
+	if (size >= PREFAULT_BYTES)
+		(void) madvise(first, TYPEALIGN_DOWN(PREFAULT_ALIGNMENT, (char *) memory + size - first),
+					   MADV_POPULATE_WRITE);
+#endif
+}
+
 static void *
 arena_alloc(Host *host, size_t size)
 {
-	return MemoryContextAllocExtended(arena_context(host), size, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	void *memory = MemoryContextAllocHuge(arena_context(host), size);
+
+	arena_prefault(memory, size);
+	return memset(memory, 0, size);
 }
 
 static void

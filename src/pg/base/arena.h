@@ -14,4 +14,7 @@ extern Host *arena_in(MemoryContext context, ProgressHook hook);
 
 extern MemoryContext arena_context(const Host *host);
 
+/* Maps a large new allocation in one system call, which beats a fault for each page. */
+extern void arena_prefault(void *memory, size_t size);
+
 #endif

@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "pg/base/arena.h"
 #include "pg/base/compat.h"
 #include "pg/base/locks.h"
 #include "pg/catalog/catalog.h"
@@ -153,6 +154,7 @@ state_read_bytes(const State *state, Snapshot snapshot)
 
 	if (bytes == NULL)
 		return NULL;
+	arena_prefault(bytes, size);
 
 	CatalogScan *scan = catalog_scan_model(TABLE_PART, snapshot, state->model);
 
