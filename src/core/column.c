@@ -16,6 +16,7 @@
 #define OUTLIER_WIDTH 0.125
 
 #define BINS_AFTER_OVERFLOW 1024
+#define HINTS 4096
 
 void
 column_init(Column *column, Host *host, ColumnSpec spec)
@@ -33,6 +34,7 @@ drop_lookups(Column *column)
 	{
 		column->host->release(column->host, column->bin_lows);
 		column->host->release(column->host, column->bin_codes);
+		column->host->release(column->host, column->hints);
 	}
 	column->slots = NULL;
 	column->bin_lows = NULL;
@@ -120,6 +122,8 @@ index_bins(Column *column)
 		lows[i] = placed[i].low;
 		codes[i] = placed[i].code;
 	}
+	column->hints = HOST_ARRAY(host, Code, HINTS);
+	column->hints_per_unit = column->spec.scale == SCALE_NONE ? HASH_BINS : 1 / column->bin_width;
 	column->bin_codes = codes;
 	column->bin_lows = lows;
 	host->release(host, placed);
@@ -226,21 +230,35 @@ fill_gap(const Column *column, double position, const Bin *left, const Bin *righ
 	return (GridCell){GREATER(cell.low, gap.low), LESSER(cell.high, gap.high)};
 }
 
+/* Where the bin last found near a position is noted.  Adding 1.5 * 2^52 rounds into the low bits.
+ */
+static inline Code *
+find_hint(const Column *column, double position)
+{
+	double cell = position * column->hints_per_unit - 0.5 + 0x1.8p52;
+	uint64_t bits;
+
+	memcpy(&bits, &cell, sizeof(bits));
+	return &column->hints[bits % HINTS];
+}
+
 static Code
 encode_in_bin(Column *column, double position)
 {
-	const Entry *last = &column->entries[column->last_bin];
-
-	if (last->kind == ENTRY_BIN && (position >= last->bin.low) & (position < last->bin.high))
-		return column->last_bin;
 	if (column->bin_lows == NULL)
 		index_bins(column);
+
+	Code *hint = find_hint(column, position);
+	const Entry *near = &column->entries[*hint];
+
+	if (near->kind == ENTRY_BIN && (position >= near->bin.low) & (position < near->bin.high))
+		return *hint;
 
 	Code at = bins_up_to(column, position);
 	const Bin *left = at > 0 ? &column->entries[column->bin_codes[at - 1]].bin : NULL;
 
 	if (left != NULL && position < left->high)
-		return column->last_bin = column->bin_codes[at - 1];
+		return *hint = column->bin_codes[at - 1];
 
 	const Bin *right = at < column->nbins ? &column->entries[column->bin_codes[at]].bin : NULL;
 	const Bin *neighbour = left != NULL ? left : right;
@@ -391,7 +409,6 @@ column_renumber(Column *column, const Code *order, Code ncodes)
 	column->counts = NULL;
 	column->ncodes = column->capacity = column->nvalues = column->nbins = 0;
 	column->value_bytes = 0;
-	column->last_bin = NULL_CODE;
 	column_reserve(column, ncodes);
 	for (Code code = 0; code < ncodes; code++)
 		column->counts[column_append(column, &entries[order[code]])] = counts[order[code]];

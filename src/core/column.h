@@ -92,7 +92,8 @@ typedef struct Column
 	Code nbins;
 	double *bin_lows; /* [nbins] ascending; built on first use */
 	Code *bin_codes;
-	Code last_bin; /* tried first, since rows often come in time order */
+	Code *hints; /* built with those; they spare most searches */
+	double hints_per_unit;
 } Column;
 
 extern void column_init(Column *column, Host *host, ColumnSpec spec);
