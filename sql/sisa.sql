@@ -50,4 +50,12 @@ SELECT approx_count('t', 'a < 6 AND b > 2');
 INSERT INTO t TABLE digits;
 SELECT refreshed();
 SELECT is_exact('t'), is_near('a < 6 AND b > 2');
+
+-- A first slice may have fewer rows than the network has values to a token.
+CREATE TABLE wide AS SELECT i AS a, i % 3 AS b FROM generate_series(1, 3000) i;
+SELECT unlearn.create_model('wide', 'autoregressive', '{a,b}',
+    '{"method": "sisa", "hidden": 8, "epochs": 1, "max_delay": "1 day"}', 'w', background => false);
+DELETE FROM wide WHERE a > 30;
+SELECT unlearn.refresh('w', 'sisa');
+SELECT approx_count('wide', 'b = 1');
 \i sql/end.psql

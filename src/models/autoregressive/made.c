@@ -117,7 +117,7 @@ choose_widths(Made *made, Host *host, const Options *options)
 												 MOST_DEFAULT_WIDTH);
 }
 
-/* A link's entropy, in nats. */
+/* A link's entropy, in nats.  Padded counts, as a shard's are, can take the sum below zero. */
 static double
 entropy(const Link *link, const Encoding *encoding)
 {
@@ -130,7 +130,7 @@ entropy(const Link *link, const Encoding *encoding)
 		if (rows > 0)
 			sum += rows / (double) encoding->rows * log((double) encoding->rows / rows);
 	}
-	return sum;
+	return GREATER(sum, 0);
 }
 
 /* Columns with few values come first: an answer then follows few paths for most of the chain. */
