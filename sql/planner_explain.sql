@@ -112,6 +112,27 @@ SELECT relation, model, estimate, reason FROM unlearn.explain('SELECT a FROM tri
 SELECT relation, model, estimate, reason FROM unlearn.explain('SELECT a FROM trips_view WHERE a = 1 AND b = 1');
 SELECT relation, model, estimate, reason FROM unlearn.explain('SELECT a FROM unmodelled WHERE a = secret()');
 RESET ROLE;
+
+-- An estimate must not tell of the rows that a security barrier hides, not even in a cached plan.
+CREATE VIEW barred WITH (security_barrier) AS SELECT a, b FROM trips WHERE extra = 0;
+GRANT SELECT ON barred TO regress_planner;
+PREPARE hidden AS SELECT * FROM barred WHERE a = 1 AND b = 1;
+SELECT pg_temp.planned('EXECUTE hidden');
+SET ROLE regress_planner;
+SELECT pg_temp.planned('EXECUTE hidden');
+SELECT model, reason FROM unlearn.explain('SELECT * FROM barred WHERE b = 1');
+RESET ROLE;
+DROP VIEW barred;
+
+-- Nor may a notice quote a value that the query never meets.
+SET client_min_messages = notice;
+SELECT pg_temp.planned($$SELECT * FROM trips WHERE numnode(plainto_tsquery('simple', substr(city, 5, 1))) = 0$$);
+SET unlearn.approximate = on;
+SELECT count(*) FROM trips WHERE numnode(plainto_tsquery('simple', substr(city, 5, 1))) = 0;
+RESET unlearn.approximate;
+SHOW client_min_messages;
+SET client_min_messages = warning;
+
 GRANT SELECT ON trips TO regress_planner;
 ALTER TABLE trips ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own ON trips USING (extra = 1);

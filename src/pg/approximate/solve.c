@@ -247,7 +247,7 @@ run(Solver solver)
 
 	solver.results = MemoryContextSwitchTo(scratch);
 
-	const ErrorData *error = attempt(work, &solver);
+	const ErrorData *error = attempt_quietly(work, &solver);
 	const char *why_not = error != NULL ? error->message : solver.solution.why_not;
 
 	MemoryContextSwitchTo(solver.results);

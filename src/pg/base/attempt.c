@@ -3,6 +3,7 @@
 #include "pg/base/attempt.h"
 
 #include "access/xact.h"
+#include "utils/guc.h"
 #include "utils/resowner.h"
 
 ErrorData *
@@ -36,5 +37,24 @@ attempt(void (*call)(void *argument), void *argument)
 	CurrentResourceOwner = owner;
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
 		ReThrowError(error);
+	return error;
+}
+
+ErrorData *
+attempt_quietly(void (*call)(void *argument), void *argument)
+{
+	int level = client_min_messages;
+	ErrorData *volatile error = NULL;
+
+	client_min_messages = Max(level, WARNING);
+	PG_TRY();
+	{
+		error = attempt(call, argument);
+	}
+	PG_FINALLY();
+	{
+		client_min_messages = level;
+	}
+	PG_END_TRY();
 	return error;
 }

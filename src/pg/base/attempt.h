@@ -8,4 +8,7 @@
  */
 extern ErrorData *attempt(void (*call)(void *argument), void *argument);
 
+/* The same without notices, which can quote a value of the model that the query never meets. */
+extern ErrorData *attempt_quietly(void (*call)(void *argument), void *argument);
+
 #endif

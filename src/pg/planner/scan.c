@@ -6,6 +6,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
@@ -22,6 +23,7 @@
 #include "pg/base/expression.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
+#include "pg/catalog/privileges.h"
 
 /* Clauses of a scan, sorted by whether any model might take them. */
 typedef struct Clauses
@@ -136,6 +138,29 @@ bare_clause(Node *clause)
 	return IsA(clause, RestrictInfo) ? (Node *) ((RestrictInfo *) clause)->clause : clause;
 }
 
+static bool
+may_be_behind_barrier(const PlannerInfo *root)
+{
+	ListCell *cell;
+
+	while ((root = root->parent_root) != NULL)
+		foreach(cell, root->parse->rtable)
+			if (lfirst_node(RangeTblEntry, cell)->security_barrier)
+				return true;
+	return false;
+}
+
+/* Estimates draw on the rows that a security barrier hides, so its owner's right is not enough. */
+static bool
+would_cross_barrier(const ScanEstimate *scan, Node *raised)
+{
+	if (!may_be_behind_barrier(scan->root))
+		return false;
+	scan->root->glob->dependsOnRole = true;
+	return !may_read_columns(scan->root->simple_rte_array[scan->source]->relid,
+							 shape_attnums(raised), GetUserId());
+}
+
 static const char *
 object_to_condition(const ScanEstimate *scan, Node *condition)
 {
@@ -171,14 +196,16 @@ sort_clauses(ScanEstimate *scan, const List *clauses)
 		Node *condition = estimate_expression_value(scan->root, bare_clause(lfirst(cell)));
 		const char *objection = object_to_condition(scan, condition);
 
+		if (objection == NULL && scan->source != scan->rel->relid)
+			raise_vars(condition = copyObject(condition), scan);
+		if (objection == NULL && would_cross_barrier(scan, condition))
+			objection = "the role may read the table only through a security barrier";
 		if (objection != NULL)
 		{
 			sorted.left = lappend(sorted.left, lfirst(cell));
 			sorted.reason = objection;
 			continue;
 		}
-		if (scan->source != scan->rel->relid)
-			raise_vars(condition = copyObject(condition), scan);
 		sorted.offered = lappend(sorted.offered, lfirst(cell));
 		sorted.conditions = lappend(sorted.conditions, condition);
 	}
@@ -417,7 +444,7 @@ guarded(void (*call)(void *argument), void *argument)
 	catalog_is_impatient = true;
 	PG_TRY();
 	{
-		error = attempt(call, argument);
+		error = attempt_quietly(call, argument);
 	}
 	PG_FINALLY();
 	{
