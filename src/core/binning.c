@@ -9,7 +9,6 @@
 #define BIN_SHARE (1.0 / 700)
 #define LEAST_BIN_ROWS 8
 #define LEAST_BINS_ACROSS 128
-#define OUTLIER_WIDTH 0.125
 #define MOST_DAILY_BINS 4000
 
 /* As a share of the widest bin or, near zero, of the values: p-values span hundreds of decades. */

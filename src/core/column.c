@@ -12,9 +12,6 @@
 /* Past this many bins, a new one takes the whole gap that it lies in. */
 #define MAX_FINE_BINS 16384
 
-/* A bin that lies far from the others is at least this share of the distance wide. */
-#define OUTLIER_WIDTH 0.125
-
 #define BINS_AFTER_OVERFLOW 1024
 #define HINTS 4096
 

@@ -27,6 +27,9 @@ typedef uint32_t Code;
 /* Longer values are binned, except in an exact column. */
 #define DICTIONARY_VALUE_BYTES 2000
 
+/* A bin that lies far from the others is at least this share of the distance wide. */
+#define OUTLIER_WIDTH 0.125
+
 #define HASH_BINS 512
 
 /* Two values are the same when their bytes are, or their words if they have no bytes. */

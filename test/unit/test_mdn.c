@@ -311,7 +311,7 @@ too_many_combinations_are_refused(void **state)
 	Host *host = *state;
 	Table *table = members_create(host, 0);
 
-	for (int i = 0; i <= MAX_COMBINATIONS; i++)
+	for (int i = 0; i <= MAX_CATEGORY_COMBINATIONS; i++)
 		table_insert(table, (Value[]){integer_value(i % 300), integer_value(i / 300),
 									  integer_value(1), integer_value(1)});
 	assert_fails(host, FAILURE_LIMIT, train(table, measuring(host, &fee)));

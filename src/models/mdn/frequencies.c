@@ -7,7 +7,7 @@
 #define LEAST_CAPACITY 128
 
 /* An update counts its inserts before its deletes, and may replace every combination. */
-#define MOST_UNSETTLED (2 * MAX_COMBINATIONS)
+#define MOST_UNSETTLED (2 * MAX_CATEGORY_COMBINATIONS)
 
 Frequencies
 frequencies_start(Host *host, int ncolumns, int measure)
@@ -20,7 +20,7 @@ refuse_more(Host *host)
 {
 	host_fail(host, FAILURE_LIMIT, "List fewer columns, or use a model of kind tree.",
 			  "the columns besides the measure have more than %d combinations of values",
-			  MAX_COMBINATIONS);
+			  MAX_CATEGORY_COMBINATIONS);
 }
 
 /* The place that holds the combination's number, or the free one where it would go. */
@@ -108,7 +108,7 @@ frequencies_settle(Frequencies *frequencies)
 				   held.ncolumns * sizeof(Code));
 		}
 	host->release(host, order);
-	if (held.count > MAX_COMBINATIONS)
+	if (held.count > MAX_CATEGORY_COMBINATIONS)
 		refuse_more(host);
 	frequencies->combinations = held;
 	frequencies->counts = counts;
@@ -134,7 +134,7 @@ frequencies_load(Frequencies *frequencies, const Encoding *encoding, Reader *rea
 {
 	Rows *known = &frequencies->combinations;
 	size_t fitting = reader_left(reader) / (known->ncolumns + 1);
-	int64_t count = (int64_t) read_varint(reader, LESSER(fitting, MAX_COMBINATIONS));
+	int64_t count = (int64_t) read_varint(reader, LESSER(fitting, MAX_CATEGORY_COMBINATIONS));
 	int64_t uncounted = encoding->rows;
 
 	*known = rows_allocate(frequencies->host, count, known->ncolumns);

@@ -8,7 +8,7 @@
 
 #include "core/encoding.h"
 
-#define MAX_COMBINATIONS 50000
+#define MAX_CATEGORY_COMBINATIONS 50000
 
 typedef struct Frequencies
 {

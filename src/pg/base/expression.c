@@ -144,6 +144,20 @@ vet_raw(Node *node, void *parsing)
 	return raw_expression_tree_walker(node, vet_raw, parsing);
 }
 
+Expr *
+expression_of_column(Relation table, const char *name)
+{
+	int attnum = attnameAttNum(table, name, false);
+
+	if (attnum == InvalidAttrNumber)
+		return NULL;
+
+	Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), attnum - 1);
+
+	return (Expr *) makeVar(1, column->attnum, column->atttypid, column->atttypmod,
+							column->attcollation, 0);
+}
+
 static Node *
 resolve_column(ParseState *state, ColumnRef *reference)
 {
@@ -166,19 +180,15 @@ resolve_column(ParseState *state, ColumnRef *reference)
 	if (source->old_name != NULL && strcmp(name, source->old_name) == 0)
 		name = source->new_name;
 
-	int attnum = attnameAttNum(parsing->table, name, false);
+	Expr *column = expression_of_column(parsing->table, name);
 
-	if (attnum == InvalidAttrNumber)
+	if (column == NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 			errmsg("column \"%s\" of table \"%s\" does not exist", name, table),
 			errhint("Put text values in single quotes, and names with capitals in double quotes."),
 			parser_errposition(state, reference->location));
-
-	Form_pg_attribute column = TupleDescAttr(RelationGetDescr(parsing->table), attnum - 1);
-
-	return (Node *) makeVar(1, (AttrNumber) attnum, column->atttypid, column->atttypmod,
-							column->attcollation, 0);
+	return (Node *) column;
 }
 
 /* A parameter is a quoted literal that never went through the lexer: its context types it. */

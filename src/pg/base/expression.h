@@ -22,6 +22,9 @@ typedef struct ExpressionText
 	const char *new_name;
 } ExpressionText;
 
+/* The Var, with varno 1, of the column of exactly that name; or NULL. */
+extern Expr *expression_of_column(Relation table, const char *name);
+
 /* Columns become Vars with varno 1. */
 extern Expr *expression_parse(Relation table, const ExpressionText *source);
 

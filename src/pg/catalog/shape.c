@@ -3,7 +3,6 @@
 #include "pg/catalog/shape.h"
 
 #include "access/table.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
@@ -56,24 +55,10 @@ shape_attnums(Node *expression)
 	return attnums;
 }
 
-static Expr *
-named_column(Relation table, const char *name)
-{
-	int attnum = attnameAttNum(table, name, false);
-
-	if (attnum == InvalidAttrNumber)
-		return NULL;
-
-	Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), attnum - 1);
-
-	return (Expr *) makeVar(1, column->attnum, column->atttypid, column->atttypmod,
-							column->attcollation, 0);
-}
-
 Expr *
 shape_parse_column(Relation table, const char *text)
 {
-	Expr *column = named_column(table, text);
+	Expr *column = expression_of_column(table, text);
 
 	return column != NULL
 			   ? column
@@ -153,8 +138,8 @@ static void
 resolve_column(Relation table, const Definition *definition, const char *name, ModelColumn *column)
 {
 	int input = text_list_find(definition->inputs, name);
-	Expr *expression =
-		input >= 0 ? named_column(table, name) : shape_parse_stored(table, name, NULL, NULL);
+	Expr *expression = input >= 0 ? expression_of_column(table, name)
+								  : shape_parse_stored(table, name, NULL, NULL);
 	Node *node = (Node *) expression;
 
 	*column = (ModelColumn){.name = name,

@@ -7,6 +7,7 @@
 #include "portability/instr_time.h"
 #include "utils/builtins.h"
 
+#include "pg/base/arena.h"
 #include "pg/base/attempt.h"
 #include "pg/base/compat.h"
 #include "pg/base/text_list.h"
@@ -136,7 +137,7 @@ run_method(const Rehearsal *rehearsal, SupposedDelete rows, const Method *method
 	Run run = {rehearsal, rows, method, is_reported, host, NAN, {NAN, NAN, NAN, NAN, NAN}};
 	ErrorData *error = attempt(time_and_score, &run);
 
-	if (error != NULL && error->sqlerrcode != ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE)
+	if (error != NULL && error->sqlerrcode != ERRCODE_DIVERGED)
 		ReThrowError(error);
 	if (error != NULL)
 		ereport(WARNING, errmsg("method \"%s\" has no figures: %s", method->name, error->message));

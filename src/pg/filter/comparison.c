@@ -156,7 +156,11 @@ first_slot(Comparison *comparison, Datum constant, bool beyond)
 	return found;
 }
 
-Cut
+/*
+ * On a column binned by size: the first place from which the compared expression is at least the
+ * constant or, with `beyond`, more than it.
+ */
+static Cut
 comparison_search(Comparison *comparison, Datum constant, bool beyond)
 {
 	const Axis *axis = &comparison->ranking->axis;

@@ -41,10 +41,4 @@ extern bool comparison_prepare(Comparison *comparison, const Subject *subject, O
 
 extern Truth comparison_truth(Comparison *comparison, Datum constant, bool is_null);
 
-/*
- * On a column binned by size: the first place from which the compared expression is at least the
- * constant or, with `beyond`, more than it.
- */
-extern Cut comparison_search(Comparison *comparison, Datum constant, bool beyond);
-
 #endif

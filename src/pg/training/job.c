@@ -94,28 +94,28 @@ start_reading(Job *job)
 	const Definition *unlocked = definition_by_id(job->model);
 	Relation table = unlocked != NULL ? try_table_open(unlocked->source, AccessShareLock) : NULL;
 
-	job->definition = table != NULL ? definition_by_id(job->model) : NULL;
-	if (job->definition == NULL)
+	if (table == NULL)
 	{
-		if (table != NULL)
-			table_close(table, NoLock);
 		commit_transaction(job);
 		return NULL;
 	}
 	job->snapshot = catalog_latest_snapshot();
 	PushActiveSnapshot(job->snapshot);
 	GetUserIdAndSecContext(&job->caller, &job->caller_security);
-	SetUserIdAndSecContext(table_owner(job->definition->source),
+	SetUserIdAndSecContext(table_owner(unlocked->source),
 						   job->caller_security | SECURITY_RESTRICTED_OPERATION);
 
-	/* These are read after the snapshot: a change in between leaves an item that it does not see.
-	 */
-	Definition *latest = definition_by_id(job->model);
+	/* All is read after the snapshot: a change in between leaves an item that it does not see. */
+	if ((job->definition = definition_by_id(job->model)) == NULL)
+	{
+		table_close(table, NoLock);
+		end_reading(job);
+		return NULL;
+	}
+
 	List *members = table_members(job->definition->source, AccessShareLock);
 	const char *gap = triggers_gap(members);
 
-	if (latest != NULL)
-		job->definition = latest;
 	if (gap != NULL)
 		triggers_report_gap(job->definition->source, gap);
 	job->horizon = horizon_of(job->snapshot);
@@ -221,9 +221,9 @@ try_job(Job *job)
 	if (source == NULL)
 		return true;
 
-	const Method *method = options_method(job->definition, &job->options,
-										  job->in_worker ? job->queued.method : job->method, false);
-	bool asked = (job->in_worker ? job->queued.method : job->method) != NULL;
+	const char *named = job->in_worker ? job->queued.method : job->method;
+	const Method *method = options_method(job->definition, &job->options, named, false);
+	bool asked = named != NULL;
 	const char *reason = reason_to_retrain(job);
 	Model *model;
 
