@@ -13,6 +13,7 @@
 #define NO_MEASURE (-1)
 #define MAX_KEYS 4
 #define NO_LABEL UINT32_MAX
+#define MOST_DRAWS 256
 
 /* A value that a model has never seen is taken to be as likely as one that so many rows hold. */
 #define UNSEEN_ROWS 0.01
@@ -55,6 +56,28 @@ typedef struct Partial
 	double sum_low;
 	double sum_high;
 } Partial;
+
+/* Synthetic rows as a kind draws them.  The caller makes room, and says how many in rows.count. */
+typedef struct Draws
+{
+	Rows rows;
+	double *weights; /* [count]; a row of weight 0 is dropped unread */
+	double *numbers; /* [count][ncolumns], preset to NaN; a kind may say where in a bin one lies */
+} Draws;
+
+/*
+ * Draws rows inside one box by importance sampling.  A row's weight is the share of the model's
+ * rows that the box would hold if all were like this one: the product of the probabilities that
+ * the filters let through as it was drawn.  So weights are from 0 to 1, and their mean is the
+ * box's share.  A kind that cannot steer a column multiplies in the weight of the code it drew.
+ */
+typedef struct Sampler Sampler;
+
+struct Sampler
+{
+	/* At most MOST_DRAWS rows.  It allocates nothing, and all its chance comes from `random`. */
+	void (*draw)(Sampler *sampler, Random *random, Draws *draws);
+};
 
 typedef struct ModelKind ModelKind;
 
@@ -135,6 +158,13 @@ struct ModelKind
 	 */
 	void (*log_likelihood)(Host *scratch, const Model *model, const Encoding *known,
 						   const Rows *rows, double *logs);
+
+	/*
+	 * Optional: prepares to draw synthetic rows from a model that has rows.  The box is as in a
+	 * Question, and lasts as long as `scratch`.  Any of the encoding's codes may be drawn: hiding
+	 * rare and deleted values, and making values for bins, is the caller's job.
+	 */
+	Sampler *(*sample)(Host *scratch, const Model *model, const Box *box);
 };
 
 /* Best at answering first; ends with NULL. */
