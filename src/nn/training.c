@@ -10,19 +10,22 @@
 #define WARM_UP_SHARE 0.05
 
 Deck
-deck_of_rows(Host *host, const Rows *rows)
+deck_of_examples(Host *host, const void *examples, size_t example_size, uint32_t count)
 {
-	Deck deck = {
-		.examples = (const char *) rows->codes,
-		.example_size = rows->ncolumns * sizeof(Code),
-		.count = (uint32_t) LESSER(rows->count, UINT32_MAX),
-	};
+	Deck deck = {.examples = examples, .example_size = example_size, .count = count};
 
 	deck.order = HOST_ARRAY(host, uint32_t, deck.count);
 	deck.hand = host_array(host, PASS_EXAMPLES, deck.example_size);
 	for (uint32_t i = 0; i < deck.count; i++)
 		deck.order[i] = i;
 	return deck;
+}
+
+Deck
+deck_of_rows(Host *host, const Rows *rows)
+{
+	return deck_of_examples(host, rows->codes, rows->ncolumns * sizeof(Code),
+							(uint32_t) LESSER(rows->count, UINT32_MAX));
 }
 
 double

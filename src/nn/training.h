@@ -48,6 +48,7 @@ typedef struct Trainer
 	Random random;
 } Trainer;
 
+extern Deck deck_of_examples(Host *host, const void *examples, size_t example_size, uint32_t count);
 extern Deck deck_of_rows(Host *host, const Rows *rows);
 
 /* How many of its examples the network is shown in one time round, on average. */

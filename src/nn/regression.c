@@ -1,0 +1,199 @@
+#include "nn/regression.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/numeric.h"
+
+/* A prediction works out this many units of a layer at a time, and may read that far past it. */
+#define SPAN (2 * TILE_LANES)
+
+typedef struct Learner
+{
+	Network network;
+	const Regressor *regressor;
+	float *units[REGRESSOR_MAX_HIDDEN + 2]; /* each layer's inputs, and then the output */
+	float *deltas[2];
+} Learner;
+
+static Regressor
+lay_out(int inputs, const int *hidden, int nhidden)
+{
+	Regressor regressor = {.nlayers = nhidden + 1};
+
+	for (int i = 0; i <= nhidden; i++)
+		regressor.layers[i] = dense_place(i == 0 ? inputs : hidden[i - 1],
+										  i < nhidden ? hidden[i] : 1, &regressor.nparameters);
+	return regressor;
+}
+
+static void
+allocate(Regressor *regressor, Host *host)
+{
+	regressor->parameters = host_aligned_array(host, regressor->nparameters + SPAN, sizeof(float));
+}
+
+Regressor
+regressor_create(Host *host, int inputs, const int *hidden, int nhidden, Random *random)
+{
+	int widest = inputs;
+
+	for (int i = 0; i < nhidden; i++)
+		widest = GREATER(widest, hidden[i]);
+	if (nhidden > REGRESSOR_MAX_HIDDEN || widest > REGRESSOR_MAX_WIDTH)
+		host_fail(host, FAILURE_LIMIT, "Use fewer columns, or change the option \"hidden\".",
+				  "a network may have at most %d hidden layers, and %d inputs or units in each",
+				  REGRESSOR_MAX_HIDDEN, REGRESSOR_MAX_WIDTH);
+
+	Regressor regressor = lay_out(inputs, hidden, nhidden);
+
+	if (regressor.nparameters > host->memory / (TRAINING_COPIES * sizeof(float)))
+		host_fail(host, FAILURE_LIMIT,
+				  "Lower the option \"hidden\", or raise unlearn.training_memory.",
+				  "the network is too large for the training memory");
+	allocate(&regressor, host);
+	for (int i = 0; i <= nhidden; i++)
+		dense_randomize(&regressor.layers[i], regressor.parameters, i < nhidden ? M_SQRT2 : 0.1,
+						random);
+	return regressor;
+}
+
+static double
+pass(Network *network, const void *examples, int count, const Objective *objective, Random *random,
+	 float *gradient)
+{
+	Learner *learner = (Learner *) network;
+	const Dense *layers = learner->regressor->layers;
+	int last = learner->regressor->nlayers - 1;
+	int inputs = layers[0].inputs;
+	const float *example = examples;
+	float *delta = learner->deltas[last % 2];
+	double total = 0;
+
+	for (int i = 0; i < count; i++)
+		for (int input = 0; input < inputs; input++)
+			learner->units[0][(size_t) input * count + i] =
+				example[i * EXAMPLE_FLOATS(inputs) + input];
+	for (int i = 0; i <= last; i++)
+	{
+		dense_forward(&layers[i], network->parameters, learner->units[i], learner->units[i + 1],
+					  count);
+		if (i < last)
+			relu_forward(learner->units[i + 1], (size_t) layers[i].outputs * count);
+	}
+	for (int i = 0; i < count; i++, example += EXAMPLE_FLOATS(inputs))
+	{
+		float error = learner->units[last + 1][i] - example[inputs];
+		float weighted = objective->loss * example[inputs + 1] * error;
+
+		total += weighted * error;
+		delta[i] = 2 * weighted;
+	}
+	for (int i = last; i >= 0; i--)
+	{
+		float *below = learner->deltas[(i + 1) % 2];
+		size_t size = (size_t) layers[i].inputs * count;
+
+		memset(below, 0, size * sizeof(float));
+		dense_backward(&layers[i], network->parameters, gradient, learner->units[i], below, delta,
+					   count);
+		if (i > 0)
+			relu_backward(learner->units[i], below, size);
+		delta = below;
+	}
+	return total;
+}
+
+Network *
+regressor_network(Host *scratch, const Regressor *regressor, Schedule defaults)
+{
+	Learner *learner = HOST_NEW(scratch, Learner);
+	size_t widest = 1;
+
+	learner->regressor = regressor;
+	learner->network = (Network){.host = scratch,
+								 .parameters = regressor->parameters,
+								 .nparameters = regressor->nparameters,
+								 .defaults = defaults,
+								 .pass = pass};
+	for (int i = 0; i <= regressor->nlayers; i++)
+	{
+		size_t width = i < regressor->nlayers ? regressor->layers[i].inputs : 1;
+
+		learner->units[i] = host_aligned_array(scratch, width * PASS_EXAMPLES, sizeof(float));
+		widest = GREATER(widest, width);
+	}
+	for (size_t i = 0; i < COUNT_OF(learner->deltas); i++)
+		learner->deltas[i] = host_aligned_array(scratch, widest * PASS_EXAMPLES, sizeof(float));
+	return &learner->network;
+}
+
+Deck
+regressor_deck(Host *host, const Regressor *regressor, const float *examples, uint32_t count)
+{
+	return deck_of_examples(host, examples,
+							EXAMPLE_FLOATS(regressor_inputs(regressor)) * sizeof(float), count);
+}
+
+VECTORIZED float
+regressor_predict(const Regressor *regressor, const float *inputs)
+{
+	float units[2][REGRESSOR_MAX_WIDTH + SPAN];
+	const Dense *layer = regressor->layers;
+	const float *in = inputs;
+
+	for (int i = 0; i < regressor->nlayers - 1; i++, layer++)
+	{
+		float *out = units[i % 2];
+
+		for (int first = 0; first < layer->outputs; first += SPAN)
+		{
+			const float *weights = regressor->parameters + layer->offset + first;
+			float sums[SPAN] = {0};
+
+			for (int input = 0; input < layer->inputs; input++, weights += layer->outputs)
+#pragma omp simd
+				for (int lane = 0; lane < SPAN; lane++)
+					sums[lane] += in[input] * weights[lane];
+#pragma omp simd
+			for (int lane = 0; lane < SPAN; lane++)
+				out[first + lane] = GREATER(sums[lane] + weights[lane], 0);
+		}
+		in = out;
+	}
+
+	const float *weights = regressor->parameters + layer->offset;
+	float sum = weights[layer->inputs];
+
+#pragma omp simd reduction(+ : sum)
+	for (int input = 0; input < layer->inputs; input++)
+		sum += in[input] * weights[input];
+	return sum;
+}
+
+void
+regressor_save(const Regressor *regressor, Writer *writer)
+{
+	write_varint(writer, regressor->nlayers - 1);
+	write_varint(writer, regressor_inputs(regressor));
+	for (int i = 1; i < regressor->nlayers; i++)
+		write_varint(writer, regressor->layers[i].inputs - 1);
+	write_array(writer, regressor->parameters, regressor->nparameters, sizeof(float));
+}
+
+bool
+regressor_load(Regressor *regressor, Host *host, Reader *reader)
+{
+	int nhidden = (int) read_varint(reader, REGRESSOR_MAX_HIDDEN);
+	int inputs = (int) read_varint(reader, REGRESSOR_MAX_WIDTH);
+	int hidden[REGRESSOR_MAX_HIDDEN];
+
+	for (int i = 0; i < nhidden; i++)
+		hidden[i] = 1 + (int) read_varint(reader, REGRESSOR_MAX_WIDTH - 1);
+	*regressor = lay_out(inputs, hidden, nhidden);
+	if (reader->damaged || regressor->nparameters > reader_left(reader) / sizeof(float))
+		return false;
+	allocate(regressor, host);
+	read_array(reader, regressor->parameters, regressor->nparameters, sizeof(float));
+	return parameters_are_finite(regressor->parameters, regressor->nparameters);
+}
