@@ -9,6 +9,7 @@
 #include "core/box.h"
 #include "core/encoding.h"
 #include "core/options.h"
+#include "models/direct.h"
 
 #define NO_MEASURE (-1)
 #define MAX_KEYS 4
@@ -80,6 +81,7 @@ struct Sampler
 };
 
 typedef struct ModelKind ModelKind;
+struct Pending;
 
 typedef struct Model
 {
@@ -88,6 +90,7 @@ typedef struct Model
 	Encoding *encoding;
 	void *state;                     /* the kind's own */
 	struct Calibration *calibration; /* see metrics/calibration.h; NULL if there is none */
+	Specialty specialty;             /* set in `train` and `load` by a kind with `answer` */
 } Model;
 
 struct ModelKind
@@ -98,6 +101,8 @@ struct ModelKind
 	const char *default_method;
 	double default_max_delay; /* seconds */
 	bool has_bounds;
+	bool only_when_named;     /* never chosen for a call that names no model */
+	Aggregate last_aggregate; /* with `answer`: it can learn those up to this one */
 	bool has_measure; /* its option "measure" must name one number; the rest are categories */
 
 	/* Rows that it would like to learn from.  It gets fewer if they would take half the memory. */
@@ -144,6 +149,15 @@ struct ModelKind
 	 * key varies fastest.  The same question always gets the same answer.
 	 */
 	void (*tabulate)(Host *scratch, const Model *model, const Question *question, Partial *groups);
+
+	/*
+	 * Optional, in place of `tabulate`: answers the model's specialty for the table as `pending`
+	 * has it, with bounds if it can and `confidence` is in (0, 1).  Returns NULL, or for a filter
+	 * that it was not trained for a phrase that follows the model's name: "was not trained for
+	 * ...".
+	 */
+	const char *(*answer)(Host *scratch, struct Pending *pending, Filter filter, double confidence,
+						  DirectAnswer *answer);
 
 	/*
 	 * Optional: the share of rows, from 0 to 1, that the network alone gives a box.  It ignores the

@@ -12,8 +12,9 @@
 
 /* False if the answer is NULL.  Like an aggregate, a measure gives NULL where the count is 0. */
 static bool
-tabulate_call(FunctionCallInfo fcinfo, bool has_measure, Partial *answer)
+answer_call(FunctionCallInfo fcinfo, Aggregate aggregate, double *number)
 {
+	bool has_measure = aggregate != AGGREGATE_COUNT;
 	int filter = has_measure ? 2 : 1;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(filter))
@@ -21,42 +22,54 @@ tabulate_call(FunctionCallInfo fcinfo, bool has_measure, Partial *answer)
 
 	Ask ask = ask_from_arguments(fcinfo, filter);
 
+	ask.aggregate = aggregate;
 	ask.measure = has_measure ? TEXT_ARGUMENT(1) : NULL;
 
 	Asked asked = ask_prepare(&ask);
 
+	if (asked.direct != NULL)
+	{
+		*number = asked.direct->number;
+		return !asked.direct->is_null;
+	}
 	if (has_measure)
 		asked_require_number(&asked);
-	*answer = *answer_tabulate(asked.scratch, asked.view->pending,
-							   &(Request){.filter = asked.filter, .measure = asked.measure});
+
+	const Partial *answer =
+		answer_tabulate(asked.scratch, asked.view->pending,
+						&(Request){.filter = asked.filter, .measure = asked.measure});
+
+	*number = aggregate == AGGREGATE_COUNT ? answer->rows
+			  : aggregate == AGGREGATE_SUM ? partial_whole_sum(answer, round(answer->rows))
+										   : answer->sum / answer->rows;
 	return !has_measure || llround(answer->rows) > 0;
 }
 
 SQL_FUNCTION(approx_count)
 {
-	Partial answer;
+	double number;
 
-	if (!tabulate_call(fcinfo, false, &answer))
+	if (!answer_call(fcinfo, AGGREGATE_COUNT, &number))
 		PG_RETURN_NULL();
-	PG_RETURN_INT64(llround(answer.rows));
+	PG_RETURN_INT64(llround(number));
 }
 
 SQL_FUNCTION(approx_sum)
 {
-	Partial answer;
+	double number;
 
-	if (!tabulate_call(fcinfo, true, &answer))
+	if (!answer_call(fcinfo, AGGREGATE_SUM, &number))
 		PG_RETURN_NULL();
-	PG_RETURN_FLOAT8(partial_whole_sum(&answer, round(answer.rows)));
+	PG_RETURN_FLOAT8(number);
 }
 
 SQL_FUNCTION(approx_avg)
 {
-	Partial answer;
+	double number;
 
-	if (!tabulate_call(fcinfo, true, &answer))
+	if (!answer_call(fcinfo, AGGREGATE_AVG, &number))
 		PG_RETURN_NULL();
-	PG_RETURN_FLOAT8(answer.sum / answer.rows);
+	PG_RETURN_FLOAT8(number);
 }
 
 /* No mask and no pending rows stand between this and the network. */

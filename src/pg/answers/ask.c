@@ -54,7 +54,7 @@ covers(const TableModel *model, const Parsed *parsed, Asked *asked, Refusal *ref
 	const Definition *definition = model->definition;
 	ListCell *cell;
 
-	if (definition->kind->tabulate == NULL)
+	if (definition->kind->tabulate == NULL && definition->kind->answer == NULL)
 	{
 		*refusal = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
 							 psprintf("model \"%s\" of kind %s does not answer aggregates",
@@ -85,6 +85,36 @@ covers(const TableModel *model, const Parsed *parsed, Asked *asked, Refusal *ref
 						 psprintf("the measure is not a column of model \"%s\"", definition->name),
 						 psprintf("Its columns are: %s.", text_list_join(definition->columns))};
 	return false;
+}
+
+/* Has a kind that learns one aggregate answer, if that is the question and it knows the filter. */
+static bool
+answers_directly(const Ask *ask, Asked *asked, Refusal *refusal)
+{
+	const ModelView *view = asked->view;
+	const Model *model = view->pending->model;
+	Specialty specialty = model->specialty;
+	DirectAnswer *answer = palloc0(sizeof(DirectAnswer));
+	const char *objection;
+
+	if (ask->aggregate != specialty.aggregate || asked->measure != specialty.measure)
+		objection = psprintf(
+			"answers only %s(%s)", aggregate_name(specialty.aggregate),
+			specialty.measure != NO_MEASURE ? view->shape->columns[specialty.measure].name : "*");
+	else if (ask->keys != NIL)
+		objection = "cannot group";
+	else if (ask->confidence == 1)
+		objection = "has no certain bounds";
+	else
+		objection = model->kind->answer(asked->scratch, view->pending, asked->filter,
+										ask->confidence, answer);
+	if (objection == NULL)
+		asked->direct = answer;
+	else
+		*refusal = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
+							 psprintf("model \"%s\" %s", view->definition->name, objection),
+							 "A model of kind tree answers any aggregate under any filter."};
+	return objection == NULL;
 }
 
 static void report_no_model(const Ask *ask) __attribute__((noreturn));
@@ -157,18 +187,29 @@ ask_prepare(const Ask *ask)
 	foreach(cell, models->models)
 	{
 		const TableModel *model = lfirst(cell);
+		const ModelKind *kind = model->definition->kind;
 		Refusal refusal;
 
 		if ((ask->model != NULL && strcmp(ask->model, model->definition->name) != 0) ||
 			!covers(model, &parsed, &asked, &uncovered))
 			continue;
+		if (ask->model == NULL && kind->only_when_named)
+		{
+			uncovered = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
+								  psprintf("model \"%s\" of kind %s answers only when it is named",
+										   model->definition->name, kind->name),
+								  "Pass its name in the argument model."};
+			continue;
+		}
 		if ((asked.view = cache_view(model, &refusal)) != NULL)
 		{
 			Compiled compiled = filter_compile(asked.scratch, asked.view, parsed.clauses, 1);
 
 			asked.filter = compiled.filter;
 			refusal = compiled.refusal;
-			if (compiled.untaken == NIL && labels_can_group(asked.view, parsed.keys, &refusal))
+			if (compiled.untaken == NIL &&
+				(kind->answer != NULL ? answers_directly(ask, &asked, &refusal)
+									  : labels_can_group(asked.view, parsed.keys, &refusal)))
 				return asked;
 		}
 		if (nearest.message == NULL)

@@ -14,6 +14,8 @@ typedef struct Ask
 	List *params;
 	const char *measure; /* a column of the model, or NULL */
 	List *keys;          /* texts of expressions that each read one column of the model */
+	Aggregate aggregate; /* these two matter only to kinds that answer directly */
+	double confidence;
 } Ask;
 
 typedef struct Asked
@@ -21,8 +23,9 @@ typedef struct Asked
 	Host *scratch; /* the current context */
 	const ModelView *view;
 	Filter filter;
-	int measure;           /* or NO_MEASURE */
-	List *key_expressions; /* with varno 1 */
+	int measure;                /* or NO_MEASURE */
+	List *key_expressions;      /* with varno 1 */
+	const DirectAnswer *direct; /* if not NULL, the model has answered already */
 } Asked;
 
 /* From the arguments `source` at 0, and `filter`, `model` and `params` from `first` on. */

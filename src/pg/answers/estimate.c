@@ -20,13 +20,54 @@ static const NamedSummary named_summaries[] = {{"count", SUMMARY_COUNT},
 											   {"stddev", SUMMARY_STDDEV_SAMP},
 											   {"median", SUMMARY_PERCENTILE_CONT}};
 
+static Aggregate
+learnable_as(const Aggregation *aggregation)
+{
+	switch (aggregation->summary)
+	{
+		case SUMMARY_COUNT:
+			return AGGREGATE_COUNT;
+		case SUMMARY_SUM:
+			return AGGREGATE_SUM;
+		case SUMMARY_AVG:
+			return AGGREGATE_AVG;
+		case SUMMARY_STDDEV_SAMP:
+			return AGGREGATE_STDDEV;
+		case SUMMARY_PERCENTILE_CONT:
+			return aggregation->fraction == 0.5 ? AGGREGATE_MEDIAN : AGGREGATE_OTHER;
+		default:
+			return AGGREGATE_OTHER;
+	}
+}
+
+static Figure *
+figure_of_direct(const DirectAnswer *direct)
+{
+	Figure *figure = palloc(sizeof(Figure));
+
+	*figure = (Figure){.is_null = direct->is_null,
+					   .number = direct->number,
+					   .has_bounds = direct->has_bounds,
+					   .bounds = {direct->low, direct->high}};
+	return figure;
+}
+
 /* Sets the groups, and returns their figures. */
 static Figure *
-answer(const Ask *ask, Aggregation aggregation, Groups *groups)
+answer(Ask *ask, Aggregation aggregation, Groups *groups)
 {
+	ask->aggregate = learnable_as(&aggregation);
+	ask->confidence = groups->confidence;
+
 	Asked asked = ask_prepare(ask);
 	const Definition *definition = asked.view->definition;
 
+	groups->view = asked.view;
+	if (asked.direct != NULL)
+	{
+		groups->count = 1;
+		return figure_of_direct(asked.direct);
+	}
 	if (aggregation.summary != SUMMARY_COUNT && aggregation.summary != SUMMARY_COUNT_DISTINCT)
 		asked_require_number(&asked);
 	if (groups->confidence == 1 && !definition->kind->has_bounds)
@@ -37,7 +78,6 @@ answer(const Ask *ask, Aggregation aggregation, Groups *groups)
 	if (asked.measure != NO_MEASURE)
 		aggregation.measure = (Node *) asked.view->shape->columns[asked.measure].expression;
 	groups->scratch = asked.scratch;
-	groups->view = asked.view;
 	groups->filter = asked.filter;
 	groups->keys = asked.key_expressions;
 	groups->is_grouped = asked.key_expressions != NIL;

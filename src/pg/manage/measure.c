@@ -10,6 +10,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "pg/base/arena.h"
 #include "pg/base/text_list.h"
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/shape.h"
@@ -22,6 +23,10 @@ measure_index(const Definition *definition)
 	Options options = options_parse(definition);
 	const Option *measure = option_find(&options, "measure");
 
+	if (definition->kind->answer != NULL)
+		return specialty_from_options(arena_in(CurrentMemoryContext, NULL), &options,
+									  definition->kind->last_aggregate)
+			.measure;
 	if (measure == NULL || measure->count != 1)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a model of kind %s needs one column in the option \"measure\"",
@@ -33,12 +38,15 @@ measure_index(const Definition *definition)
 void
 measure_require(const Definition *definition)
 {
-	if (!definition->kind->has_measure)
+	bool may_have_one = definition->kind->has_measure || definition->kind->answer != NULL;
+	int measure = may_have_one ? measure_index(definition) : NO_MEASURE;
+
+	if (measure == NO_MEASURE)
 		return;
 
 	Relation table = table_open(definition->source, AccessShareLock);
 
-	shape_require_number(&shape_resolve(table, definition)->columns[measure_index(definition)]);
+	shape_require_number(&shape_resolve(table, definition)->columns[measure]);
 	table_close(table, NoLock);
 }
 
