@@ -4,7 +4,6 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
-#include "commands/trigger.h"
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -12,6 +11,7 @@
 #include "core/numeric.h"
 #include "core/random.h"
 #include "pg/capture/decoder.h"
+#include "pg/training/table_scan.h"
 
 /* Rows of one page tend to be alike, so a sample takes about this many from each. */
 #define ROWS_PER_SKIMMED_PAGE 3
@@ -49,16 +49,8 @@ leaf_open(const TableSource *source, int member, Leaf *leaf)
 {
 	Oid oid = list_nth_oid(source->request.members, member);
 
-	if (get_rel_relkind(oid) != RELKIND_RELATION)
+	if ((leaf->table = table_open_leaf(oid)) == NULL)
 		return false;
-
-	/* The table would show changes that the triggers have yet to queue. */
-	if (AfterTriggerPendingOnRel(oid))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-				errmsg("cannot train on \"%s\" because it has pending trigger events",
-					   get_rel_name(oid)),
-				errhint("Do it in a statement of its own, after SET CONSTRAINTS ALL IMMEDIATE."));
-	leaf->table = table_open(oid, NoLock);
 	leaf->slot = table_slot_create(leaf->table, NULL);
 	if (!inputs_resolve(leaf->table, source->request.definition->inputs, &leaf->inputs))
 		elog(ERROR, "partition \"%s\" lacks a column of its parent", get_rel_name(oid));
