@@ -39,5 +39,14 @@ endif
 # After PGXS, to win over the server's own flags.
 override CFLAGS += -O3 -Wno-declaration-after-statement
 
+VERSION_NUMBER = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" unlearn.control)
+ARCHIVE = build/unlearn-$(VERSION_NUMBER).zip
+
+# The last commit, as PGXN takes it.
+.PHONY: dist
+dist:
+	@mkdir -p build
+	git archive --prefix=unlearn-$(VERSION_NUMBER)/ -o $(ARCHIVE) HEAD
+
 include test/tasks.mk
 -include $(OBJS:.o=.d)

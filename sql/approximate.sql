@@ -22,7 +22,7 @@ $$;
 
 -- True of the exact answer alone: bins do not know their rows' squares.
 SELECT var_pop(seconds) AS variance FROM visits \gset
-CREATE FUNCTION is_exact() RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION is_exact() RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = public AS $$
 BEGIN
     RETURN (SELECT abs(var_pop(seconds) - current_setting('test.variance')::float8) < 1e-9 FROM visits);
 END

@@ -35,7 +35,8 @@ SELECT filter, b.* FROM unnest(ARRAY[
 SELECT count(DISTINCT b) AS answers FROM generate_series(1, 5) i, pg_temp.both('shop < 9 AND amount > 1000' || repeat(' ', i)) b;
 
 BEGIN READ ONLY;
-SET LOCAL force_parallel_mode = on;
+SELECT set_config(name, 'on', true) FROM pg_settings
+WHERE name IN ('force_parallel_mode', 'debug_parallel_query') \gset
 SELECT approx_count('sales') = count(*) AS in_parallel_mode FROM sales;
 COMMIT;
 DROP TABLE sales;

@@ -4,13 +4,14 @@
 # make regress [T=name]       sql/NAME.sql against expected/; the output goes to results/
 # make isolation [T=name]     test/specs/NAME.spec against test/expected/; output_iso/results/
 # make tap [T=name]           test/t/*NAME*.pl; the logs go to tmp_check/log/
+# make release-check          build a Debian package and a clone, and run the README's example on each
 # make lint                   formatting, static analysis and compiler warnings
 # make format                 reformat the C files
 # make bench [DATA=folder] [ONLY=section,...] [PYTHON=interpreter]    see docs/benchmarks.md
 #
 # Servers are throwaway ones: see test/cluster.
 
-.PHONY: packages demo bench test unit regress isolation tap
+.PHONY: packages demo bench test unit regress isolation tap release-check
 .PHONY: lint lint-format lint-scripts lint-python format
 
 export PG_CONFIG
@@ -48,6 +49,10 @@ isolation: export ISOLATION := $(or $(T),$(ISOLATION))
 tap: export TAP := $(sort $(foreach name,$(or $(T),*),$(wildcard test/t/*$(name)*.pl)))
 regress isolation tap:
 	@test/cluster run test/suites $@
+
+release-check: dist
+	@test/packages release
+	@test/release $(ARCHIVE)
 
 UNIT_TESTS = $(or $(T:%=test/unit/test_%.c),$(sort $(wildcard test/unit/test_*.c)))
 UNIT_PROGRAMS = $(UNIT_TESTS:%.c=build/unit/%)

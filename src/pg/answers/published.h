@@ -7,6 +7,8 @@
 #ifndef UNLEARN_PG_PUBLISHED_H
 #define UNLEARN_PG_PUBLISHED_H
 
+#include "datatype/timestamp.h"
+
 #include "pg/base/horizon.h"
 #include "pg/filter/ranking.h"
 

@@ -14,8 +14,15 @@
 #define PGDLLEXPORT __attribute__((visibility("default")))
 #define owns_relation(relation, role) pg_class_ownercheck(relation, role)
 #define require_plan_privileges(plan) ExecCheckRTPerms((plan)->rtable, true)
+#define backend_status_at(index) pgstat_fetch_stat_local_beentry(index)
+#define set_trigger_firing(relation, name, firing, lock)                                           \
+	EnableDisableTrigger(relation, name, firing, false, lock)
 #else
+#include "catalog/pg_class_d.h"
 #include "varatt.h"
+#define backend_status_at(index) pgstat_get_local_beentry_by_index(index)
+#define set_trigger_firing(relation, name, firing, lock)                                           \
+	EnableDisableTrigger(relation, name, InvalidOid, firing, false, true, lock)
 #define owns_relation(relation, role) object_ownercheck(RelationRelationId, relation, role)
 #define require_plan_privileges(plan) ExecCheckPermissions((plan)->rtable, (plan)->permInfos, true)
 #endif
@@ -29,10 +36,14 @@
 #if PG_VERSION_NUM < 180000
 #define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define EXECUTOR_RUN_ARGUMENTS query, direction, count, once
+#define begin_index_scan(heap, index, snapshot, nkeys)                                             \
+	index_beginscan(heap, index, snapshot, nkeys, 0)
 #else
 #include "commands/explain_format.h"
 #define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
 #define EXECUTOR_RUN_ARGUMENTS query, direction, count
+#define begin_index_scan(heap, index, snapshot, nkeys)                                             \
+	index_beginscan(heap, index, snapshot, NULL, nkeys, 0)
 #endif
 
 /* Declares and starts a function that the install script names. */

@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/base/compat.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/definition.h"
 
@@ -269,8 +270,8 @@ triggers_keep_always(Oid table)
 
 			Relation relation = table_open(lfirst_oid(member), ShareRowExclusiveLock);
 
-			EnableDisableTrigger(relation, trigger->name, TRIGGER_FIRES_ALWAYS, false,
-								 ShareRowExclusiveLock);
+			set_trigger_firing(relation, trigger->name, TRIGGER_FIRES_ALWAYS,
+							   ShareRowExclusiveLock);
 			table_close(relation, NoLock);
 			CommandCounterIncrement();
 		}

@@ -23,6 +23,8 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "pg/base/compat.h"
+
 static const char *const table_names[CATALOG_TABLES] = {"definition", "state", "part", "queue",
 														"receipt"};
 
@@ -176,7 +178,7 @@ catalog_scan(CatalogTable table, Snapshot snapshot, int nkeys, ScanKey keys)
 	scan->slot = table_slot_create(scan->heap, NULL);
 	scan->values = scan->slot->tts_values;
 	scan->nulls = scan->slot->tts_isnull;
-	scan->scan = index_beginscan(scan->heap, scan->index, &scan->unvacuumed, nkeys, 0);
+	scan->scan = begin_index_scan(scan->heap, scan->index, &scan->unvacuumed, nkeys);
 	index_rescan(scan->scan, keys, nkeys, NULL, 0);
 	return scan;
 }

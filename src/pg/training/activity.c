@@ -9,6 +9,7 @@
 #include "storage/proc.h"
 #include "storage/procarray.h"
 
+#include "pg/base/compat.h"
 #include "pg/training/launch.h"
 
 #define ACTIVITY_FORMAT "model %d, state %lld: %d%% done"
@@ -43,7 +44,7 @@ activity_read(void)
 	pgstat_clear_backend_activity_snapshot();
 	for (int i = 1; i <= pgstat_fetch_stat_numbackends() && activity.model == 0; i++)
 	{
-		const PgBackendStatus *backend = &pgstat_fetch_stat_local_beentry(i)->backendStatus;
+		const PgBackendStatus *backend = &backend_status_at(i)->backendStatus;
 		long long stamp = 0;
 
 		if (backend->st_backendType != B_BG_WORKER || backend->st_databaseid != MyDatabaseId ||
