@@ -85,6 +85,23 @@ CREATE TABLE unlearn.receipt (
     PRIMARY KEY (finished_at, id)
 ) USING heap;
 
+-- A row for each table or partition that a private model's collection read.
+CREATE TABLE unlearn.spend (
+    collection bigint,
+    source regclass,
+    model text NOT NULL,
+    epsilon float8 NOT NULL CHECK (epsilon > 0),
+    spent_at timestamptz NOT NULL,
+    PRIMARY KEY (collection, source)
+) USING heap;
+
+CREATE TABLE unlearn.collection (
+    model integer PRIMARY KEY,
+    snapshot pg_snapshot NOT NULL,
+    content bytea NOT NULL
+) USING heap;
+ALTER TABLE unlearn.collection ALTER content SET STORAGE EXTERNAL;
+
 -- Managing models
 
 CREATE FUNCTION unlearn.create_model(
@@ -181,6 +198,28 @@ CREATE FUNCTION unlearn.belief(model text, filter text)
 RETURNS float8 STABLE STRICT PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_belief';
 COMMENT ON FUNCTION unlearn.belief IS 'the share of rows that a network itself gives a filter, unmasked';
 
+-- Differential privacy
+
+CREATE FUNCTION unlearn.private_count(
+    model text, x_min float8, y_min float8, x_max float8, y_max float8)
+RETURNS float8 STABLE STRICT PARALLEL RESTRICTED
+LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_private_count';
+COMMENT ON FUNCTION unlearn.private_count IS 'a differentially private count of the rows in a rectangle';
+
+CREATE FUNCTION unlearn.visible_spends()
+RETURNS TABLE (collection bigint, source regclass, model text, epsilon float8, spent_at timestamptz)
+STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_visible_spends';
+COMMENT ON FUNCTION unlearn.visible_spends IS 'the rows of unlearn.ledger';
+
+CREATE VIEW unlearn.ledger AS SELECT * FROM unlearn.visible_spends();
+COMMENT ON VIEW unlearn.ledger IS 'the privacy budget spent on the tables that you own or can read';
+GRANT SELECT ON unlearn.ledger TO PUBLIC;
+
+CREATE FUNCTION unlearn.visible_collections()
+RETURNS TABLE (name text, collected_under pg_snapshot, collection bytea)
+STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_visible_collections';
+COMMENT ON FUNCTION unlearn.visible_collections IS 'private models'' noisy counts, for dumps';
+
 -- The planner
 
 CREATE FUNCTION unlearn.explain(query text)
@@ -204,16 +243,18 @@ RETURNS TABLE (method text, metric text, value float8)
 ROWS 49 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_compare_methods';
 COMMENT ON FUNCTION unlearn.compare_methods IS 'scores each method on a delete, and changes nothing';
 
--- Dump and restore.  These two tables stay empty.  pg_dump appends their conditions to its SELECT,
+-- Dump and restore.  These tables stay empty.  pg_dump appends their conditions to its SELECT,
 -- and so saves what the views show the dumping role; on restore, triggers put it back in place.
 -- The conditions call the views' functions, since pg_dump refuses to read a view.
 
 CREATE TABLE unlearn.dumped_model (
-    source text, kind text, columns text[], options jsonb, name text, version bigint
+    source text, kind text, columns text[], options jsonb, name text, version bigint,
+    collected_under pg_snapshot, collection bytea
 ) USING heap;
 SELECT pg_catalog.pg_extension_config_dump('unlearn.dumped_model', $$
     WHERE false UNION ALL
-    SELECT source::text, kind, columns, options, name, version FROM unlearn.visible_models()$$);
+    SELECT source::text, kind, columns, options, name, version, collected_under, collection
+    FROM unlearn.visible_models() LEFT JOIN unlearn.visible_collections() USING (name)$$);
 
 CREATE TABLE unlearn.dumped_receipt (
     finished_at timestamptz, model text, source text, source_name text, owner text, version bigint,
@@ -226,7 +267,14 @@ SELECT pg_catalog.pg_extension_config_dump('unlearn.dumped_receipt', $$
            deleted_rows, inserted_rows, snapshot, started_at
     FROM unlearn.visible_receipts()$$);
 
-GRANT SELECT ON unlearn.dumped_model, unlearn.dumped_receipt TO PUBLIC;
+CREATE TABLE unlearn.dumped_spend (
+    collection bigint, source text, model text, epsilon float8, spent_at timestamptz
+) USING heap;
+SELECT pg_catalog.pg_extension_config_dump('unlearn.dumped_spend', $$
+    WHERE false UNION ALL
+    SELECT collection, source::text, model, epsilon, spent_at FROM unlearn.visible_spends()$$);
+
+GRANT SELECT ON unlearn.dumped_model, unlearn.dumped_receipt, unlearn.dumped_spend TO PUBLIC;
 
 CREATE FUNCTION unlearn.restore_model(
     source regclass, kind text, columns text[], options jsonb, name text, version bigint)
@@ -244,9 +292,20 @@ BEGIN
                 NEW.deleted_rows, NEW.inserted_rows, NEW.snapshot, NEW.started_at);
         RETURN NULL;
     END IF;
+    IF TG_TABLE_NAME = 'dumped_spend' THEN
+        INSERT INTO unlearn.spend
+        SELECT NEW.collection, to_regclass(NEW.source), NEW.model, NEW.epsilon, NEW.spent_at
+        WHERE to_regclass(NEW.source) IS NOT NULL ON CONFLICT DO NOTHING;
+        RETURN NULL;
+    END IF;
     BEGIN
         PERFORM unlearn.restore_model(
             NEW.source::regclass, NEW.kind, NEW.columns, NEW.options, NEW.name, NEW.version);
+        INSERT INTO unlearn.collection
+        SELECT id, NEW.collected_under, NEW.collection FROM unlearn.definition
+        WHERE (name, source, kind) = (NEW.name, NEW.source::regclass, NEW.kind)
+              AND NEW.collection IS NOT NULL
+        ON CONFLICT DO NOTHING;
     EXCEPTION WHEN data_exception OR syntax_error_or_access_rule_violation OR invalid_schema_name THEN
         RAISE WARNING 'model "%" is not restored: %', NEW.name, SQLERRM;
     END;
@@ -259,6 +318,9 @@ CREATE TRIGGER restore BEFORE INSERT ON unlearn.dumped_model
 FOR EACH ROW EXECUTE FUNCTION unlearn.restore_row();
 CREATE TRIGGER restore BEFORE INSERT ON unlearn.dumped_receipt
 FOR EACH ROW EXECUTE FUNCTION unlearn.restore_row();
+CREATE TRIGGER restore BEFORE INSERT ON unlearn.dumped_spend
+FOR EACH ROW EXECUTE FUNCTION unlearn.restore_row();
+ALTER TABLE unlearn.dumped_spend ENABLE ALWAYS TRIGGER restore;
 ALTER TABLE unlearn.dumped_model ENABLE ALWAYS TRIGGER restore;
 ALTER TABLE unlearn.dumped_receipt ENABLE ALWAYS TRIGGER restore;
 

@@ -10,6 +10,7 @@
 #include "core/encoding.h"
 #include "core/options.h"
 #include "models/direct.h"
+#include "models/privacy.h"
 
 #define NO_MEASURE (-1)
 #define MAX_KEYS 4
@@ -104,6 +105,9 @@ struct ModelKind
 	bool only_when_named;     /* never chosen for a call that names no model */
 	Aggregate last_aggregate; /* with `answer`: it can learn those up to this one */
 	bool has_measure; /* its option "measure" must name one number; the rest are categories */
+
+	/* If set, the kind is differentially private, and of the rest has only `save` and `load`. */
+	const Privacy *privacy;
 
 	/* Rows that it would like to learn from.  It gets fewer if they would take half the memory. */
 	int64_t (*sample_rows)(const Options *options, int ncolumns);

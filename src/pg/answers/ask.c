@@ -14,6 +14,7 @@
 #include "pg/capture/triggers.h"
 #include "pg/catalog/privileges.h"
 #include "pg/filter/probe.h"
+#include "pg/privacy/rules.h"
 
 typedef struct Parsed
 {
@@ -150,6 +151,7 @@ ask_whole_model(const Definition *definition)
 	ListCell *cell;
 
 	require_readable(definition->source, definition_attnums(definition));
+	privacy_refuse(definition, "answer any function but unlearn.private_count");
 
 	const TableModels *models = cache_table(table);
 	Refusal refusal = {ERRCODE_UNDEFINED_OBJECT, "the model was dropped meanwhile"};

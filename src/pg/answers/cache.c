@@ -151,11 +151,12 @@ resolve_model(void *argument)
 static void
 fill_table_entry(TableEntry *entry, Relation table)
 {
-	List *definitions = definition_list_on(entry->table);
+	List *definitions = definition_list_all_on(entry->table);
 	ListCell *cell;
 
 	entry->members = table_members(entry->table, NoLock);
-	entry->models.gap = definitions != NIL ? triggers_gap(entry->members) : NULL;
+	entry->models.gap =
+		definition_list_on(entry->table) != NIL ? triggers_gap(entry->members) : NULL;
 	foreach(cell, definitions)
 	{
 		TableModel *model = palloc0(sizeof(TableModel));
@@ -330,6 +331,23 @@ cache_view(const TableModel *model, Refusal *refusal)
 	}
 	UnregisterSnapshot(snapshot);
 	return entry != NULL ? name_view(&entry->backlog.view, model) : NULL;
+}
+
+const Model *
+cache_model(const TableModel *model, Refusal *refusal)
+{
+	if (!fits_table(model, refusal))
+		return NULL;
+
+	Snapshot snapshot = state_snapshot(model->definition->id);
+	const ModelEntry *entry =
+		visible_model_entry(find_model_entry(model->definition->id), model, snapshot, refusal);
+
+	UnregisterSnapshot(snapshot);
+	if (entry != NULL)
+		return entry->model;
+	(void) launch_if_absent();
+	return NULL;
 }
 
 const Published *

@@ -34,4 +34,7 @@ extern const ModelView *cache_view(const TableModel *model, Refusal *refusal);
 /* The model without them, or NULL and why plans should not rest on it. */
 extern const Published *cache_published(const TableModel *model, Refusal *refusal);
 
+/* A model that follows no changes, or NULL and why it cannot answer. */
+extern const Model *cache_model(const TableModel *model, Refusal *refusal);
+
 #endif

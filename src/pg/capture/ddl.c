@@ -75,7 +75,8 @@ models_around(Oid relation)
 	{
 		Oid source = ((Definition *) lfirst(cell))->source;
 
-		if (source != relation && (list_member_oid(heirs, source) || is_typed_by(source, relation)))
+		if ((source != relation || ((Definition *) lfirst(cell))->kind->privacy != NULL) &&
+			(list_member_oid(heirs, source) || is_typed_by(source, relation)))
 			found = lappend(found, lfirst(cell));
 	}
 	return found;

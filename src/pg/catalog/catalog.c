@@ -25,8 +25,8 @@
 
 #include "pg/base/compat.h"
 
-static const char *const table_names[CATALOG_TABLES] = {"definition", "state", "part", "queue",
-														"receipt"};
+static const char *const table_names[CATALOG_TABLES] = {"definition", "state", "part",      "queue",
+														"receipt",    "spend", "collection"};
 
 uint64 catalog_writes;
 bool catalog_is_impatient;

@@ -20,6 +20,8 @@ typedef enum CatalogTable
 	TABLE_PART,
 	TABLE_QUEUE,
 	TABLE_RECEIPT,
+	TABLE_SPEND,
+	TABLE_COLLECTION,
 	CATALOG_TABLES
 } CatalogTable;
 

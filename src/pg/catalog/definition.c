@@ -80,17 +80,34 @@ definition_list(void)
 	return list_on_any(NIL);
 }
 
+static List *
+without_private(List *definitions)
+{
+	ListCell *cell;
+
+	foreach(cell, definitions)
+		if (((Definition *) lfirst(cell))->kind->privacy != NULL)
+			definitions = foreach_delete_current(definitions, cell);
+	return definitions;
+}
+
 List *
-definition_list_on(Oid source)
+definition_list_all_on(Oid source)
 {
 	return list_on_any(list_make1_oid(source));
 }
 
 List *
+definition_list_on(Oid source)
+{
+	return without_private(definition_list_all_on(source));
+}
+
+List *
 definition_list_reading(Oid table)
 {
-	return list_on_any(
-		lappend_oid(get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL, table));
+	return without_private(list_on_any(
+		lappend_oid(get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL, table)));
 }
 
 Definition *

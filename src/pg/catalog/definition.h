@@ -21,10 +21,13 @@ typedef struct Definition
 
 /* These read the latest definitions, whatever the transaction's snapshot, oldest first. */
 extern List *definition_list(void);
-extern List *definition_list_on(Oid source);
+extern List *definition_list_all_on(Oid source);
 extern Definition *definition_by_id(int32 id);
 
-/* Those of the table and of the partitioned tables above it. */
+/* Those of the table that follow its changes, as all but private models do. */
+extern List *definition_list_on(Oid source);
+
+/* The same, with those of the partitioned tables above it. */
 extern List *definition_list_reading(Oid table);
 
 extern Definition *definition_by_name(const char *name, bool missing_ok);

@@ -14,6 +14,7 @@
 #include "pg/catalog/shape.h"
 
 #define MAX_LIST_ITEMS 1000
+#define MAX_RECTANGLES 100000
 
 static const OptionSpec common_options[] = {
 	{"method", OPTION_TEXT, false},
@@ -30,6 +31,7 @@ static const char *const type_descriptions[] = {
 	[OPTION_BYTES] = "a size in bytes, or text such as \"4MB\",",
 	[OPTION_SECONDS] = "a time in seconds, or text such as \"5 minutes\",",
 	[OPTION_TEXT] = "text",
+	[OPTION_RECTANGLES] = "rectangles as [x_min, y_min, x_max, y_max], at most 100,000, in numbers",
 	[OPTION_INTEGERS] = "a list of whole numbers",
 	[OPTION_COLUMNS] = "a list of the model's columns",
 };
@@ -123,11 +125,50 @@ parse_item(const Definition *definition, const OptionSpec *spec, const JsonbValu
 	return number;
 }
 
+static int
+list_size(const JsonbValue *value)
+{
+	return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data)
+			   ? (int) JsonContainerSize(value->val.binary.data)
+			   : 0;
+}
+
+static Option
+parse_rectangles(const Definition *definition, const OptionSpec *spec, const JsonbValue *value)
+{
+	if (list_size(value) == 0 || list_size(value) > MAX_RECTANGLES)
+		reject(spec);
+
+	bool is_one = list_size(getIthJsonbValueFromContainer(value->val.binary.data, 0)) == 0;
+	int count = is_one ? 4 : 4 * list_size(value);
+	double *numbers = palloc(count * sizeof(double));
+
+	for (int first = 0; first < count; first += 4)
+	{
+		const JsonbValue *one =
+			is_one ? value : getIthJsonbValueFromContainer(value->val.binary.data, first / 4);
+		double *corners = numbers + first;
+
+		if (list_size(one) != 4)
+			reject(spec);
+		for (int i = 0; i < 4; i++)
+			corners[i] = parse_item(definition, spec,
+									getIthJsonbValueFromContainer(one->val.binary.data, i));
+		if (corners[0] >= corners[2] || corners[1] >= corners[3])
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("a rectangle in option \"%s\" is empty", spec->name),
+					errhint("Give [x_min, y_min, x_max, y_max], each minimum below its maximum."));
+	}
+	return (Option){.spec = spec, .count = count, .numbers = numbers};
+}
+
 static Option
 parse_option(const Definition *definition, const OptionSpec *spec, const JsonbValue *value)
 {
 	if (spec->type == OPTION_TEXT)
 		return (Option){.spec = spec, .text = text_of(spec, value)};
+	if (spec->type == OPTION_RECTANGLES)
+		return parse_rectangles(definition, spec, value);
 
 	bool takes_list = spec->type == OPTION_INTEGERS || spec->type == OPTION_COLUMNS;
 	bool is_list =

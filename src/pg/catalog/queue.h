@@ -12,6 +12,8 @@ typedef enum ItemKind
 	ITEM_CHANGES = 'c', /* data: packed rows (capture/packing.h) */
 	ITEM_REBUILD = 'r', /* changes went unrecorded, so the model cannot answer; data: why */
 	ITEM_RETRAIN = 'o', /* the model can answer, but must be trained anew; data: why */
+	ITEM_COLLECT = 'p', /* the owner asks for a private model's collection */
+	ITEM_PAID = 'd',    /* one has been paid for, and is not stored yet */
 	ITEM_WAIT = 'w'     /* someone waits for all that came before; data: a method, or nothing */
 } ItemKind;
 
@@ -60,6 +62,8 @@ typedef struct QueueSummary
 	char *retrain_reason;
 	TimestampTz newest_wait; /* 0 if nobody waits */
 	char *method;            /* that a waiter asked for, or NULL */
+	bool wants_collection;
+	bool is_paid;
 } QueueSummary;
 
 static inline bool
@@ -98,6 +102,8 @@ extern void queue_remove(int32 model, const Horizon *horizon, const char *kinds)
 extern void queue_collapse(int32 model);
 
 #define ALL_BUT_WAITS ((const char[]){ITEM_CHANGES, ITEM_REBUILD, ITEM_RETRAIN, 0})
+#define COLLECTION_ITEMS ((const char[]){ITEM_COLLECT, ITEM_PAID, 0})
+#define ONLY_PAID ((const char[]){ITEM_PAID, 0})
 #define ONLY_WAITS ((const char[]){ITEM_WAIT, 0})
 
 #endif

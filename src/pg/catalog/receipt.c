@@ -43,7 +43,9 @@ receipt_write(const Definition *definition, const Receipt *receipt)
 	Oid source = definition->source;
 	char *source_name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(source)),
 												   get_rel_name(source));
-	bool nulls[RECEIPT_FIELDS] = {0};
+	bool is_private = definition->kind->privacy != NULL;
+	bool nulls[RECEIPT_FIELDS] = {
+		[RECEIPT_DELETED_ROWS] = is_private, [RECEIPT_INSERTED_ROWS] = is_private};
 	Datum values[RECEIPT_FIELDS] = {TimestampTzGetDatum(GetCurrentTimestamp()),
 									Int64GetDatum(catalog_next_id()),
 									CStringGetTextDatum(definition->name),
@@ -55,7 +57,8 @@ receipt_write(const Definition *definition, const Receipt *receipt)
 									CStringGetTextDatum(receipt->reason),
 									Int64GetDatum(receipt->deleted_rows),
 									Int64GetDatum(receipt->inserted_rows),
-									horizon_to_pg_snapshot(receipt->horizon),
+									is_private ? receipt->collected_under
+											   : horizon_to_pg_snapshot(receipt->horizon),
 									TimestampTzGetDatum(receipt->started_at)};
 
 	catalog_insert(TABLE_RECEIPT, values, nulls);

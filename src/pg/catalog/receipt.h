@@ -16,6 +16,7 @@ typedef struct Receipt
 	int64 inserted_rows;
 	const Horizon *horizon;
 	TimestampTz started_at;
+	Datum collected_under; /* of a private model: a pg_snapshot, in place of counts and horizon */
 } Receipt;
 
 extern void receipt_write(const Definition *definition, const Receipt *receipt);

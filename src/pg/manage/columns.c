@@ -188,7 +188,9 @@ revise(const Definition *definition, const char *old_name, const char *new_name)
 	if (revision.after.columns == NIL || attempt(require_measure, &revision.after) != NULL)
 	{
 		ereport(NOTICE, errmsg("dropping model \"%s\", which has no %s left", definition->name,
-							   revision.after.columns == NIL ? "column" : "numeric measure"));
+							   revision.after.columns == NIL       ? "column"
+							   : definition->kind->privacy != NULL ? "pair of coordinates"
+																   : "numeric measure"));
 		model_remove(definition);
 		return;
 	}

@@ -26,6 +26,7 @@
 #include "pg/manage/lifecycle.h"
 #include "pg/planner/preload.h"
 #include "pg/manage/measure.h"
+#include "pg/privacy/rules.h"
 #include "pg/training/job.h"
 #include "pg/training/launch.h"
 
@@ -104,7 +105,6 @@ define_model(FunctionCallInfo fcinfo, int64 version)
 	Relation table = table_open(PG_GETARG_OID(0), NoLock);
 	State state = {.version = version};
 
-	require_argument(fcinfo, 1, "kind");
 	definition->source = RelationGetRelid(table);
 	definition->kind = definition_kind(TEXT_ARGUMENT(1));
 	definition->name = choose_name(definition, TEXT_ARGUMENT(4));
@@ -150,15 +150,19 @@ SQL_FUNCTION(unlearn_create_model)
 				errmsg("cannot model \"%s\": %s", get_rel_name(source), objection),
 				errhint("Models need an ordinary or partitioned table that is logged."));
 
-	if (triggers_install(source))
+	require_argument(fcinfo, 1, "kind");
+	if (definition_kind(TEXT_ARGUMENT(1))->privacy == NULL && triggers_install(source))
 		models_note_rebuild(definition_list_on(source), REASON_TRIGGERS);
 
 	Definition *definition = define_model(fcinfo, 0);
 
+	privacy_take_options(NULL, definition);
+	privacy_request_collection(definition);
 	if (PG_ARGISNULL(5) || PG_GETARG_BOOL(5))
 		launch_at_commit();
 	else
 	{
+		privacy_refuse(definition, "be trained in the foreground");
 		ereport(NOTICE, errmsg("training model \"%s\"", definition->name));
 		job_run_here(definition, NULL);
 	}
@@ -176,8 +180,8 @@ SQL_FUNCTION(unlearn_restore_model)
 		PG_RETURN_VOID();
 	lock_own_table(source, OidIsValid(triggers_acting(source, true)) ? ShareRowExclusiveLock
 																	 : AccessShareLock);
-	define_model(fcinfo, PG_GETARG_INT64(5));
-	if (OidIsValid(triggers_acting(source, true)))
+	if (define_model(fcinfo, PG_GETARG_INT64(5))->kind->privacy != NULL ||
+		OidIsValid(triggers_acting(source, true)))
 		launch_at_commit();
 	PG_RETURN_VOID();
 }
@@ -194,6 +198,7 @@ SQL_FUNCTION(unlearn_alter_model)
 	after.options = options_merge(before->options, PG_GETARG_JSONB_P(1));
 	after.options = options_follow_columns(&after, after.columns);
 	measure_require(&after);
+	privacy_take_options(before, &after);
 	definition_store(&after);
 	if (options_need_training(before, &after))
 		model_retrain(&after, "its options changed");
@@ -232,6 +237,7 @@ SQL_FUNCTION(unlearn_refresh)
 		lock_model(definition_by_name(TEXT_ARGUMENT(0), false), AccessShareLock, false);
 	Oid source = definition->source;
 
+	privacy_refuse(definition, "be refreshed in the foreground");
 	if (members_objection(table_members(source, NoLock)) == NULL && triggers_install(source))
 		models_note_rebuild(definition_list_on(source), REASON_TRIGGERS);
 	PG_RETURN_INT64(job_run_here(definition, TEXT_ARGUMENT(1)));

@@ -18,7 +18,8 @@ models_note_rebuild(const List *definitions, const char *reason)
 	ListCell *cell;
 
 	foreach(cell, definitions)
-		queue_insert_note(((Definition *) lfirst(cell))->id, ITEM_REBUILD, reason);
+		if (((Definition *) lfirst(cell))->kind->privacy == NULL)
+			queue_insert_note(((Definition *) lfirst(cell))->id, ITEM_REBUILD, reason);
 }
 
 void
@@ -81,6 +82,7 @@ model_remove(const Definition *definition)
 	model_lock(definition->id);
 	catalog_delete_model(TABLE_QUEUE, definition->id);
 	catalog_delete_model(TABLE_PART, definition->id);
+	catalog_delete_model(TABLE_COLLECTION, definition->id);
 	catalog_delete_model(TABLE_STATE, definition->id);
 	catalog_delete_model(TABLE_DEFINITION, definition->id);
 	if (get_rel_name(definition->source) != NULL)

@@ -14,6 +14,7 @@
 #include "pg/base/text_list.h"
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/shape.h"
+#include "pg/privacy/rules.h"
 
 #define MOST_CATEGORY_VALUES 1000
 
@@ -41,6 +42,7 @@ measure_require(const Definition *definition)
 	bool may_have_one = definition->kind->has_measure || definition->kind->answer != NULL;
 	int measure = may_have_one ? measure_index(definition) : NO_MEASURE;
 
+	privacy_require_fit(definition);
 	if (measure == NO_MEASURE)
 		return;
 

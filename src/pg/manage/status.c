@@ -60,6 +60,7 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 	bool readable =
 		may_read_columns(definition->source, definition_attnums(definition), GetUserId());
 	bool busy = activity->model == definition->id && activity->stamp == state.stamp;
+	bool is_private = definition->kind->privacy != NULL;
 	List *binned = NIL;
 	ListCell *cell;
 
@@ -68,7 +69,7 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 		return;
 	if (queued.items > 0 || state.content == CONTENT_NONE)
 		launch_if_absent();
-	if (gap != NULL)
+	if (gap != NULL && !is_private)
 		state.error = psprintf("changes cannot be followed: %s", gap);
 	buffer_read(definition->id, queue_summary_add, &queued);
 	foreach(cell, state.binned)
@@ -92,7 +93,7 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 		Float8GetDatum(activity->percent / 100.0)};
 
 	for (int i = STATUS_ROW_COUNT; i <= STATUS_BINNED; i++)
-		nulls[i] = !readable;
+		nulls[i] = !readable || (is_private && i != STATUS_SIZE);
 	nulls[STATUS_ROW_COUNT] |= state.content == CONTENT_NONE;
 	catalog_set_text(values, nulls, STATUS_LAST_ERROR, state.error);
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);

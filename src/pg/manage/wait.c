@@ -21,6 +21,7 @@
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/state.h"
+#include "pg/privacy/rules.h"
 #include "pg/training/activity.h"
 #include "pg/training/launch.h"
 
@@ -82,7 +83,7 @@ choose_models(const char *name, Oid source)
 }
 
 static List *
-queue_requests(const List *definitions, const char *method)
+queue_requests(const List *definitions, const char *method, bool by_name)
 {
 	List *requests = NIL;
 	ListCell *cell;
@@ -98,7 +99,9 @@ queue_requests(const List *definitions, const char *method)
 		const char *gap = triggers_gap(table_members(definition->source, NoLock));
 		State state;
 
-		if (gap != NULL)
+		if (definition->kind->privacy != NULL)
+			retrains = retrains && privacy_request_retraining(definition, by_name);
+		else if (gap != NULL)
 			triggers_report_gap(definition->source, gap);
 
 		/* The queue is read first: if it is empty, the version that emptied it is published. */
@@ -125,7 +128,7 @@ is_answered(const Request *request)
 	if (state_read(definition->id, NULL, &state) && state.error != NULL)
 		ereport(ERROR, errcode(state.error_code),
 				errmsg("model \"%s\" failed: %s", definition->name, state.error),
-				errdetail("Its changes stay queued."),
+				definition->kind->privacy == NULL ? errdetail("Its changes stay queued.") : 0,
 				state.error_hint != NULL ? errhint("%s", state.error_hint) : 0);
 	return true;
 }
@@ -221,11 +224,15 @@ SQL_FUNCTION(unlearn_wait)
 		waiting.deadline = DatumGetTimestampTz(DirectFunctionCall2(
 			timestamptz_pl_interval, TimestampTzGetDatum(now), PG_GETARG_DATUM(1)));
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
-	waiting.requests = queue_requests(
-		choose_models(TEXT_ARGUMENT(0), PG_ARGISNULL(2) ? InvalidOid : PG_GETARG_OID(2)),
-		TEXT_ARGUMENT(3));
+
+	List *chosen = choose_models(TEXT_ARGUMENT(0), PG_ARGISNULL(2) ? InvalidOid : PG_GETARG_OID(2));
+	bool must_all_forget = PG_ARGISNULL(0) && !PG_ARGISNULL(2);
+
+	waiting.requests = queue_requests(chosen, TEXT_ARGUMENT(3), !PG_ARGISNULL(0));
 	if (waiting.requests != NIL)
 		poll_requests(&waiting);
+	if (must_all_forget)
+		privacy_require_forgetful(chosen);
 	SPI_finish();
 	PG_RETURN_VOID();
 }

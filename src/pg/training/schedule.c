@@ -78,6 +78,10 @@ schedule_check(const Definition *definition)
 		(queued.items == 0 && state.content != CONTENT_NONE))
 		return (Due){false, NULL};
 
+	/* Trying again unasked cannot give a private model the collection that it lacks. */
+	if (definition->kind->privacy != NULL && queued.items == 0 && state.error != NULL)
+		return (Due){false, NULL};
+
 	/* A failure empties a queue that is past its limit, so that needs no pause either. */
 	bool overflows = queued.stored_rows > limit;
 
@@ -88,7 +92,8 @@ schedule_check(const Definition *definition)
 		return (Due){true, "wait"};
 	if (overflows)
 		return (Due){true, REASON_QUEUE_LIMIT};
-	if (state.content == CONTENT_NONE || queued.newest_training != 0)
+	if (state.content == CONTENT_NONE || queued.newest_training != 0 ||
+		definition->kind->privacy != NULL)
 		return (Due){true, "training"};
 	if (queued.stored_rows > limit / 2)
 		return (Due){true, "the queue was half full"};
@@ -151,8 +156,12 @@ schedule_record_failure(int32 model, const Attempt *attempt, const ErrorData *er
 	 * method that diverges is the owner's to mend, so they hear of that at once.
 	 */
 	if (state.error != NULL || state.content != CONTENT_STORED ||
-		error->sqlerrcode == ERRCODE_DIVERGED)
+		error->sqlerrcode == ERRCODE_DIVERGED || definition->kind->privacy != NULL)
 		queue_remove(model, attempt->horizon, ONLY_WAITS);
+
+	/* A request that has failed must not spend budget later, when nobody expects it. */
+	queue_remove(model, attempt->horizon, COLLECTION_ITEMS);
+	queue_remove(model, NULL, ONLY_PAID);
 	if (queue_summarize(model, NULL).stored_rows >
 		settings_queue_limit(list_length(definition->columns)))
 		queue_collapse(model);

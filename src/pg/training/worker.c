@@ -23,6 +23,7 @@
 #include "pg/catalog/receipt.h"
 #include "pg/catalog/state.h"
 #include "pg/manage/lifecycle.h"
+#include "pg/privacy/private_job.h"
 #include "pg/training/activity.h"
 #include "pg/training/job.h"
 #include "pg/training/launch.h"
@@ -51,6 +52,7 @@ static const char *const worker_settings[][2] = {
 typedef struct Task
 {
 	int32 model;
+	bool is_private;
 	const char *reason;
 	Attempt attempt;
 	const ErrorData *error;
@@ -192,7 +194,9 @@ plan_round(void *argument)
 
 		Task *task = palloc(sizeof(Task));
 
-		*task = (Task){.model = definition->id, .reason = due.reason};
+		*task = (Task){.model = definition->id,
+					   .is_private = definition->kind->privacy != NULL,
+					   .reason = due.reason};
 		round->tasks = lappend(round->tasks, task);
 	}
 	CommitTransactionCommand();
@@ -214,7 +218,10 @@ run_task(void *argument)
 		return;
 	running_task = task;
 	activity_report(task->model, task->attempt.stamp, 0);
-	job_run_in_worker(task->model, task->reason, watch);
+	if (task->is_private)
+		private_job_run(task->model, watch);
+	else
+		job_run_in_worker(task->model, task->reason, watch);
 }
 
 static void
