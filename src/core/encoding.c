@@ -162,7 +162,9 @@ save_entry(const Column *column, const Entry *entry, Writer *writer)
 static void
 load_entry(const Column *column, Entry *entry, Reader *reader)
 {
-	*entry = (Entry){.kind = (EntryKind) read_varint(reader, ENTRY_ERASED)};
+	/* Padding too, since arrays are shared only if all their bytes agree. */
+	memset(entry, 0, sizeof(Entry));
+	entry->kind = (EntryKind) read_varint(reader, ENTRY_ERASED);
 	reader->damaged |= entry->kind == ENTRY_NULL;
 	if (entry->kind == ENTRY_BIN)
 	{
@@ -229,6 +231,7 @@ load_column(Column *column, Host *host, uint64_t rows, Reader *reader)
 	column->binned = read_varint(reader, 1);
 
 	Code ncodes = (Code) read_varint(reader, LESSER(reader_left(reader), INT32_MAX / 2));
+	bool has_pointers = false;
 
 	column->ordered = (Code) read_varint(reader, ncodes);
 	column->step = read_double(reader);
@@ -241,6 +244,7 @@ load_column(Column *column, Host *host, uint64_t rows, Reader *reader)
 
 		load_entry(column, &entry, reader);
 		column_append(column, &entry);
+		has_pointers |= entry.kind == ENTRY_VALUE && entry.value.bytes != NULL;
 	}
 	for (Code code = 0; code < ncodes && !reader->damaged; code++)
 	{
@@ -256,6 +260,9 @@ load_column(Column *column, Host *host, uint64_t rows, Reader *reader)
 		}
 	}
 	reader->damaged |= rows != 0;
+	column->counts = host_share(host, column->counts, column->ncodes * sizeof(int64_t));
+	if (!has_pointers)
+		column->entries = host_share(host, column->entries, column->ncodes * sizeof(Entry));
 }
 
 void

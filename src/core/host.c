@@ -27,8 +27,33 @@ void *
 host_aligned_array(Host *host, size_t count, size_t item_size)
 {
 	char *memory = host->alloc(host, array_size(host, count, item_size) + CACHE_LINE);
+	uint8_t skipped = CACHE_LINE - (uintptr_t) memory % CACHE_LINE;
 
-	return memory + (-(uintptr_t) memory & (CACHE_LINE - 1));
+	memory[skipped - 1] = (char) skipped;
+	return memory + skipped;
+}
+
+static void *
+share(Host *host, void *memory, void *items, size_t size)
+{
+	void *shared = host->intern != NULL ? host->intern(host, items, size) : NULL;
+
+	if (shared == NULL)
+		return items;
+	host->release(host, memory);
+	return shared;
+}
+
+void *
+host_share(Host *host, void *items, size_t size)
+{
+	return share(host, items, items, size);
+}
+
+void *
+host_share_aligned(Host *host, void *items, size_t size)
+{
+	return share(host, (char *) items - ((char *) items)[-1], items, size);
 }
 
 void *

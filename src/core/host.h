@@ -36,6 +36,10 @@ struct Host
 	/* Does not return.  Neither text may hold a value from the table; `hint` may be NULL. */
 	void (*fail)(Host *host, Failure failure, const char *message, const char *hint);
 
+	/* Optional: a read-only copy that other processes have too, aligned to a cache line; or NULL.
+	 */
+	void *(*intern)(Host *host, const void *items, size_t size);
+
 	size_t memory; /* bytes that one training run may hold, its sample included */
 	int threads;   /* threads that one training run may use */
 };
@@ -46,7 +50,7 @@ struct Host
 /* Zeroed memory for `count` items. */
 extern void *host_array(Host *host, size_t count, size_t item_size);
 
-/* The same, aligned to a cache line.  It goes only with its arena. */
+/* The same, aligned to a cache line.  It goes only with its arena, or by host_share_aligned. */
 extern void *host_aligned_array(Host *host, size_t count, size_t item_size);
 
 /* A new array of `capacity` items that starts with a copy of `count` items. */
@@ -55,6 +59,14 @@ extern void *host_copy(Host *host, const void *items, size_t count, size_t capac
 
 /* The same, releasing the old array, which may be NULL. */
 extern void *host_grow(Host *host, void *items, size_t count, size_t capacity, size_t item_size);
+
+/*
+ * Returns what to use in place of a finished array without pointers.  The host of a model that only
+ * answers may swap it for a read-only one, which must not be released; any other leaves it as it
+ * is.
+ */
+extern void *host_share(Host *host, void *items, size_t size);
+extern void *host_share_aligned(Host *host, void *items, size_t size);
 
 static inline void
 host_check(Host *host)

@@ -173,8 +173,8 @@ index_sampled_codes(Index *index, int column)
 			for (size_t i = 0; i < ncolumns; i++)
 				first[i * stride + slot * BLOCK_LANES] = (uint16_t) rows_at(&sample, slot)[i];
 	}
-	index->sampled = codes;
-	return codes + column * stride;
+	index->sampled = host_share_aligned(index->host, codes, ncolumns * stride * sizeof(uint16_t));
+	return index->sampled + column * stride;
 }
 
 /* Cells for new codes take the mean of the trained ones. */
@@ -245,9 +245,14 @@ index_moments(Index *index, int column, const double *means)
 
 	if (own->means != NULL && memcmp(own->means, means, buckets->ncodes * sizeof(double)) == 0)
 		return own->moments;
-	if (own->moments == NULL)
+
+	/* Only the first are shared, since pending changes can move the means without end. */
+	bool is_first = own->means == NULL;
+
+	if (!own->owns_moments)
 		own->moments = HOST_ARRAY(index->host, Moments, index->nlanes);
-	if (own->means == NULL)
+	own->owns_moments = true;
+	if (is_first)
 		own->means = HOST_ARRAY(index->host, double, buckets->ncodes);
 
 	Moments *of_bucket = bucket_moments(index, column, means);
@@ -263,5 +268,12 @@ index_moments(Index *index, int column, const double *means)
 	}
 	memcpy(own->means, means, buckets->ncodes * sizeof(double));
 	index->host->release(index->host, of_bucket);
+	if (is_first)
+	{
+		Moments *made = own->moments;
+
+		own->moments = host_share(index->host, made, index->nlanes * sizeof(Moments));
+		own->owns_moments = own->moments == made;
+	}
 	return own->moments;
 }

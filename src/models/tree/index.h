@@ -59,8 +59,9 @@ typedef struct ColumnIndex
 	struct Postings *postings;
 	int64_t *below;
 	Moments *moments;
-	double *means;       /* that the moments were made with */
-	uint32_t **unpacked; /* by lane; see margin.c */
+	bool owns_moments;
+	double *means;      /* that the moments were made with */
+	uint32_t *unpacked; /* see margin.c */
 } ColumnIndex;
 
 typedef struct Index

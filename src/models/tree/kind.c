@@ -236,6 +236,17 @@ tree_save(const Model *model, Writer *writer)
 		cell_save(&tree->cells[i], model->encoding->ncolumns, writer);
 }
 
+static void
+share_offsets(Tree *tree)
+{
+	size_t stride = (size_t) tree->encoding->ncolumns + 2;
+	uint32_t *offsets =
+		host_share(tree->host, tree->cells[0].offsets, tree->ncells * stride * sizeof(uint32_t));
+
+	for (uint32_t i = 0; i < tree->ncells; i++)
+		tree->cells[i].offsets = offsets + i * stride;
+}
+
 static bool
 tree_load(Model *model, Reader *reader)
 {
@@ -267,6 +278,7 @@ tree_load(Model *model, Reader *reader)
 		cell_load(&tree->cells[i], encoding->ncolumns, reader);
 		rows += tree->cells[i].rows;
 	}
+	share_offsets(tree);
 	return !reader->damaged && rows == encoding->rows;
 }
 

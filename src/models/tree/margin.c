@@ -20,6 +20,43 @@ struct Margin
 	Total *totals; /* [nbuckets] as if all of each bucket passed the key's own filter */
 };
 
+/* Returns how many words all histograms take, and writes them unless `words` is NULL. */
+static size_t
+unpack(const Margin *margin, uint32_t *words)
+{
+	const Index *index = margin->index;
+	uint32_t most = UINT32_MAX >> margin->bucket_bits;
+	size_t count = index->nlanes;
+
+	for (uint32_t lane = 0; lane < index->tree->ncells; lane++, count++)
+	{
+		Cursor cursor = cell_cursor(index->cells[lane], margin->key->column, margin->nbuckets);
+
+		if (words != NULL)
+			words[lane] = (uint32_t) count;
+		while (cursor_next(&cursor))
+			for (uint32_t left = cursor.count; left > 0; left -= LESSER(left, most), count++)
+				if (words != NULL)
+					words[count] = LESSER(left, most) << margin->bucket_bits | cursor.bucket;
+	}
+	return count;
+}
+
+/*
+ * Where each lane's histogram starts; then each as words that hold some rows above their bucket,
+ * and a 0.  They are kept, since reading varints would take most of a question's time.
+ */
+static uint32_t *
+unpack_column(const Margin *margin)
+{
+	Host *host = margin->index->host;
+	size_t count = unpack(margin, NULL);
+	uint32_t *words = HOST_ARRAY(host, uint32_t, count);
+
+	unpack(margin, words);
+	return host_share(host, words, count * sizeof(uint32_t));
+}
+
 Margin *
 margin_start(Host *scratch, Index *index, const Question *question, Axis *axes)
 {
@@ -38,41 +75,9 @@ margin_start(Host *scratch, Index *index, const Question *question, Axis *axes)
 					   .bucket_bits = 32 - __builtin_clz(nbuckets | 1),
 					   .totals = host_aligned_array(scratch, nbuckets, sizeof(Total))};
 	if (own->unpacked == NULL)
-		own->unpacked = HOST_ARRAY(index->host, uint32_t *, index->nlanes);
+		own->unpacked = unpack_column(margin);
 	axis_make_pieces(scratch, index, question, axes);
 	return margin;
-}
-
-/* Returns how many words the histogram takes, and writes them unless `words` is NULL. */
-static size_t
-unpack(const Margin *margin, uint32_t lane, uint32_t *words)
-{
-	Cursor cursor = cell_cursor(margin->index->cells[lane], margin->key->column, margin->nbuckets);
-	uint32_t most = UINT32_MAX >> margin->bucket_bits;
-	size_t count = 0;
-
-	while (cursor_next(&cursor))
-		for (uint32_t left = cursor.count; left > 0; left -= LESSER(left, most), count++)
-			if (words != NULL)
-				words[count] = LESSER(left, most) << margin->bucket_bits | cursor.bucket;
-	return count;
-}
-
-/*
- * A cell's histogram as words that each hold some rows above their bucket, and then a 0.  It is
- * kept, since reading varints would take most of a question's time.
- */
-static const uint32_t *
-unpacked(const Margin *margin, uint32_t lane)
-{
-	uint32_t **words = &margin->index->columns[margin->key->column].unpacked[lane];
-
-	if (*words == NULL)
-	{
-		*words = HOST_ARRAY(margin->index->host, uint32_t, unpack(margin, lane, NULL) + 1);
-		unpack(margin, lane, *words);
-	}
-	return *words;
 }
 
 void
@@ -83,6 +88,7 @@ margin_add_cell(Margin *margin, uint32_t lane, double rows)
 	if (margin->key->passing <= 0 || (measure != NULL && measure->nslices == 0))
 		return;
 
+	const uint32_t *words = margin->index->columns[margin->key->column].unpacked;
 	Total *totals = margin->totals;
 	Total each = {rows / margin->key->passing, 0};
 	int bits = margin->bucket_bits;
@@ -91,7 +97,7 @@ margin_add_cell(Margin *margin, uint32_t lane, double rows)
 	if (measure != NULL && measure->slices->likely.rows > 0)
 		each[TOTAL_SUM] =
 			each[TOTAL_ROWS] * (measure->slices->likely.sum / measure->slices->likely.rows);
-	for (const uint32_t *word = unpacked(margin, lane); *word != 0; word++)
+	for (const uint32_t *word = words + words[lane]; *word != 0; word++)
 		totals[*word & mask] += (double) (*word >> bits) * each;
 }
 

@@ -170,6 +170,10 @@ postings_build(Index *index, int column)
 		postings->items = HOST_ARRAY(host, Posting, nitems);
 		postings->marks = host_aligned_array(host, ndigits, sizeof(uint16_t));
 		fill_postings(postings, index, column, sizes);
+		postings->items = host_share(host, postings->items, nitems * sizeof(Posting));
+		postings->marks = host_share_aligned(host, postings->marks, ndigits * sizeof(uint16_t));
+		postings->edges = host_share(host, postings->edges, (nbuckets + 1) * sizeof(Edge));
+		postings->marked = host_share(host, postings->marked, (nbuckets + 1) * sizeof(Edge));
 		index->spare_bytes -= bytes;
 	}
 	host->release(host, sizes);

@@ -223,7 +223,7 @@ load_model_entry(const TableModel *model, const State *state, Snapshot snapshot)
 
 	*entry = (ModelEntry){state->model, state->stamp, state->size, context,
 						  stored_model_load(arena_in(context, NULL), model->definition,
-											model->shape, state, snapshot)};
+											model->shape, state, snapshot, USE_TO_ANSWER)};
 	models = keep(models, entry, context);
 	return entry;
 }

@@ -17,6 +17,7 @@ typedef struct Arena
 	Host host;
 	MemoryContext context;
 	ProgressHook hook;
+	Commons *commons; /* or NULL */
 } Arena;
 
 static const int failure_codes[] = {
@@ -31,6 +32,12 @@ MemoryContext
 arena_context(const Host *host)
 {
 	return ((const Arena *) host)->context;
+}
+
+void
+arena_share_in(Host *host, Commons *commons)
+{
+	((Arena *) host)->commons = commons;
 }
 
 void
@@ -66,14 +73,24 @@ arena_open(Host *parent)
 {
 	MemoryContext context =
 		AllocSetContextCreate(arena_context(parent), "unlearn arena", ALLOCSET_DEFAULT_SIZES);
+	Host *host = arena_in(context, ((Arena *) parent)->hook);
 
-	return arena_in(context, ((Arena *) parent)->hook);
+	arena_share_in(host, ((Arena *) parent)->commons);
+	return host;
 }
 
 static void
 arena_close(Host *host)
 {
 	MemoryContextDelete(arena_context(host));
+}
+
+static void *
+arena_intern(Host *host, const void *items, size_t size)
+{
+	Commons *commons = ((Arena *) host)->commons;
+
+	return commons != NULL ? commons_intern(commons, items, size) : NULL;
 }
 
 static void
@@ -102,9 +119,11 @@ arena_in(MemoryContext context, ProgressHook hook)
 						 .close_arena = arena_close,
 						 .check = arena_check,
 						 .fail = arena_fail,
+						 .intern = arena_intern,
 						 .memory = (size_t) setting_training_memory * 1024,
 						 .threads = setting_training_threads};
 	arena->context = context;
 	arena->hook = hook;
+	arena->commons = NULL;
 	return &arena->host;
 }

@@ -3,6 +3,7 @@
 #define UNLEARN_PG_ARENA_H
 
 #include "core/host.h"
+#include "pg/base/commons.h"
 
 #define ERRCODE_DIVERGED ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE
 
@@ -13,6 +14,9 @@ typedef void (*ProgressHook)(double done);
 extern Host *arena_in(MemoryContext context, ProgressHook hook);
 
 extern MemoryContext arena_context(const Host *host);
+
+/* Where host_share puts the arrays of this arena, and of those opened from it later. */
+extern void arena_share_in(Host *host, Commons *commons);
 
 /* Maps a large new allocation in one system call, which beats a fault for each page. */
 extern void arena_prefault(void *memory, size_t size);

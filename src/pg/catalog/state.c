@@ -12,7 +12,6 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "pg/base/arena.h"
 #include "pg/base/compat.h"
 #include "pg/base/locks.h"
 #include "pg/catalog/catalog.h"
@@ -143,19 +142,11 @@ release_detoasted(bytea *content, Datum original)
 		pfree(content);
 }
 
-uint8 *
-state_read_bytes(const State *state, Snapshot snapshot)
+bool
+state_read_bytes(const State *state, Snapshot snapshot, uint8 *bytes)
 {
 	size_t size = (size_t) state->size;
-	uint8 *bytes = AllocHugeSizeIsValid(size)
-					   ? palloc_extended(size, MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM)
-					   : NULL;
 	size_t filled = 0;
-
-	if (bytes == NULL)
-		return NULL;
-	arena_prefault(bytes, size);
-
 	CatalogScan *scan = catalog_scan_model(TABLE_PART, snapshot, state->model);
 
 	while (filled <= size && catalog_next(scan))
@@ -169,7 +160,7 @@ state_read_bytes(const State *state, Snapshot snapshot)
 		release_detoasted(content, scan->values[PART_CONTENT]);
 	}
 	catalog_end(scan);
-	return filled == size && checksum_of(bytes, size) == state->checksum ? bytes : NULL;
+	return filled == size && checksum_of(bytes, size) == state->checksum;
 }
 
 static size_t

@@ -47,8 +47,8 @@ extern Snapshot state_snapshot(int32 model);
 /* False if the snapshot, NULL for the latest, sees no such model; `state` is then untrained. */
 extern bool state_read(int32 model, Snapshot snapshot, State *state);
 
-/* The stored bytes, in the current context, or NULL if they are damaged. */
-extern uint8 *state_read_bytes(const State *state, Snapshot snapshot);
+/* Writes the state->size stored bytes.  False if they are damaged. */
+extern bool state_read_bytes(const State *state, Snapshot snapshot, uint8 *bytes);
 
 /* The rest need the model's lock. */
 extern void state_write(const State *state);

@@ -2,6 +2,8 @@
 
 #include "pg/catalog/stored_model.h"
 
+#include "utils/memutils.h"
+
 #include "pg/base/arena.h"
 #include "pg/catalog/model_options.h"
 #include "update/update.h"
@@ -28,18 +30,51 @@ load_empty(Host *host, const Definition *definition, const Shape *shape)
 	return model;
 }
 
+typedef struct Version
+{
+	const State *state;
+	Snapshot snapshot;
+} Version;
+
+static bool
+fill_bytes(uint8 *bytes, void *argument)
+{
+	const Version *version = argument;
+
+	arena_prefault(bytes, (size_t) version->state->size);
+	return state_read_bytes(version->state, version->snapshot, bytes);
+}
+
+static const uint8 *
+stored_bytes(Host *host, Version *version, ModelUse use)
+{
+	MemoryContext context = arena_context(host);
+	size_t size = (size_t) version->state->size;
+
+	if (!AllocHugeSizeIsValid(size))
+		return NULL;
+
+	Commons *commons = use == USE_TO_ANSWER
+						   ? commons_join(context, version->state->stamp, size, fill_bytes, version)
+						   : NULL;
+
+	arena_share_in(host, commons);
+	if (commons != NULL)
+		return commons_bytes(commons);
+
+	uint8 *bytes = MemoryContextAllocExtended(context, size, MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM);
+
+	return bytes != NULL && fill_bytes(bytes, version) ? bytes : NULL;
+}
+
 Model *
 stored_model_load(Host *host, const Definition *definition, const Shape *shape, const State *state,
-				  Snapshot snapshot)
+				  Snapshot snapshot, ModelUse use)
 {
 	if (state->content == CONTENT_EMPTY)
 		return load_empty(host, definition, shape);
 
-	MemoryContext caller = MemoryContextSwitchTo(arena_context(host));
-	const uint8 *bytes = state_read_bytes(state, snapshot);
-
-	MemoryContextSwitchTo(caller);
-
+	const uint8 *bytes = stored_bytes(host, &(Version){state, snapshot}, use);
 	Model *model = bytes != NULL ? model_load(host, bytes, (size_t) state->size) : NULL;
 
 	if (model == NULL || model_kind_find(model->kind->name) != definition->kind ||

@@ -5,8 +5,14 @@
 #include "pg/catalog/shape.h"
 #include "pg/catalog/state.h"
 
+typedef enum ModelUse
+{
+	USE_TO_ANSWER, /* it may lie in memory that other connections read */
+	USE_TO_CHANGE
+} ModelUse;
+
 /* NULL if it is damaged.  That of a truncated table has no rows, and no state of its kind. */
 extern Model *stored_model_load(Host *host, const Definition *definition, const Shape *shape,
-								const State *state, Snapshot snapshot);
+								const State *state, Snapshot snapshot, ModelUse use);
 
 #endif

@@ -58,7 +58,7 @@ rehearsal_model(const Rehearsal *rehearsal, Host *host)
 {
 	const SourceRequest *request = &rehearsal->request;
 	Model *model = stored_model_load(host, request->definition, request->shape, &rehearsal->state,
-									 request->snapshot);
+									 request->snapshot, USE_TO_CHANGE);
 
 	if (model == NULL)
 		rehearsal_report_inconsistent(rehearsal);

@@ -244,7 +244,7 @@ try_job(Job *job)
 		return true;
 	}
 	if ((model = stored_model_load(job->host, job->definition, job->shape, &job->state,
-								   job->snapshot)) == NULL)
+								   job->snapshot, USE_TO_CHANGE)) == NULL)
 		job->retrain_reason = "the stored model was damaged";
 	else
 	{
