@@ -26,6 +26,7 @@ demo:
 
 define BENCH_SETTINGS
 shared_buffers = 1GB
+max_connections = 150
 max_wal_size = 20GB
 checkpoint_timeout = 1h
 max_parallel_workers_per_gather = 0

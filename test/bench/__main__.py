@@ -11,8 +11,9 @@ from pathlib import Path
 from . import report
 from .data import Data
 from .report import Section
-from .sections import (capture, changes, groups, intervals, joins, mdn, methods, network, planner,
-                       scale, sequences, speed, tree, unlearning, variants, worker)
+from .sections import (capture, changes, connections, groups, intervals, joins, mdn, methods,
+                       network, planner, scale, sequences, speed, tree, unlearning, variants,
+                       worker)
 from .server import Session
 
 SECTIONS = [
@@ -20,6 +21,7 @@ SECTIONS = [
     intervals.COVERAGE,
     intervals.CONSISTENCY,
     speed.SECTION,
+    connections.SECTION,
     changes.SECTION,
     scale.FLIGHTS,
     scale.EVENTS,

@@ -19,6 +19,13 @@ def private_bytes(pid: int) -> int:
     return int(match[1]) * 1024 if match else 0
 
 
+def shared_bytes(pid: int) -> int:
+    """The dynamic shared memory that a backend has mapped."""
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    spans = re.findall(r"^(\w+)-(\w+) .*/PostgreSQL\.", maps, re.MULTILINE)
+    return sum(int(end, 16) - int(start, 16) for start, end in spans)
+
+
 def cpu_seconds(pid: int) -> float:
     """0 once the process has gone."""
     try:

@@ -3,19 +3,18 @@
 from contextlib import ExitStack
 
 from ..data import Data
-from ..models import answer_seconds, tree_of
+from ..models import tree_of
 from ..process import private_bytes, shared_bytes
 from ..report import Results, Row, Section, duration, size
 from ..server import Session
 from .speed import LARGEST, first_call_seconds
 
-CONNECTIONS = 90
+CONNECTIONS = 100
 CALLS = 1_000_000
 
 
 def run(session: Session, data: Data) -> Results:
-    tree_of(LARGEST)
-    stored = session.value(f"SELECT size_bytes FROM unlearn.models WHERE name = '{LARGEST}_tree'")
+    stored = tree_of(LARGEST).size_bytes
     filters = data.workload(LARGEST).filters
     ask = f"SELECT count(approx_count('{LARGEST}', f)) FROM unnest(%s::text[]) f"
     with ExitStack() as stack:
@@ -32,7 +31,6 @@ def run(session: Session, data: Data) -> Results:
         first = first_call_seconds(LARGEST, filters[:11])
         yield Row("First call while another connection holds the model", duration(first), "",
                   "≤ 10 ms", first <= 0.01)
-    answer_seconds(session, LARGEST, filters)
     session.execute(ask, filters)
     before = private_bytes(session.pid)
     for _ in range(CALLS // len(filters)):
