@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # Connections hold one copy of a model between them, give it back, and leak nothing.
 use strict;
 use warnings;
