@@ -17,13 +17,14 @@ typedef struct Learner
 } Learner;
 
 static Regressor
-lay_out(int inputs, const int *hidden, int nhidden)
+lay_out(int inputs, const int *hidden, int nhidden, int outputs)
 {
 	Regressor regressor = {.nlayers = nhidden + 1};
 
 	for (int i = 0; i <= nhidden; i++)
-		regressor.layers[i] = dense_place(i == 0 ? inputs : hidden[i - 1],
-										  i < nhidden ? hidden[i] : 1, &regressor.nparameters);
+		regressor.layers[i] =
+			dense_place(i == 0 ? inputs : hidden[i - 1], i < nhidden ? hidden[i] : outputs,
+						&regressor.nparameters);
 	return regressor;
 }
 
@@ -36,6 +37,13 @@ allocate(Regressor *regressor, Host *host)
 Regressor
 regressor_create(Host *host, int inputs, const int *hidden, int nhidden, Random *random)
 {
+	return regressor_create_several(host, inputs, hidden, nhidden, 1, random);
+}
+
+Regressor
+regressor_create_several(Host *host, int inputs, const int *hidden, int nhidden, int outputs,
+						 Random *random)
+{
 	int widest = inputs;
 
 	for (int i = 0; i < nhidden; i++)
@@ -45,7 +53,7 @@ regressor_create(Host *host, int inputs, const int *hidden, int nhidden, Random 
 				  "a network may have at most %d hidden layers, and %d inputs or units in each",
 				  REGRESSOR_MAX_HIDDEN, REGRESSOR_MAX_WIDTH);
 
-	Regressor regressor = lay_out(inputs, hidden, nhidden);
+	Regressor regressor = lay_out(inputs, hidden, nhidden, outputs);
 
 	if (regressor.nparameters > host->memory / (TRAINING_COPIES * sizeof(float)))
 		host_fail(host, FAILURE_LIMIT,
@@ -58,6 +66,37 @@ regressor_create(Host *host, int inputs, const int *hidden, int nhidden, Random 
 	return regressor;
 }
 
+static size_t
+example_floats(const Regressor *regressor)
+{
+	return regressor_inputs(regressor) + 2 * (size_t) regressor_outputs(regressor);
+}
+
+/* `outputs` and `delta` are [outputs][count]. */
+static double
+measure_errors(const Regressor *regressor, const float *examples, int count, float weight,
+			   const float *outputs, float *delta)
+{
+	float tolerance = regressor->tolerance > 0 ? regressor->tolerance : INFINITY;
+	size_t stride = example_floats(regressor);
+	double total = 0;
+
+	for (size_t output = 0; output < (size_t) regressor_outputs(regressor); output++)
+	{
+		const float *target = examples + regressor_inputs(regressor) + 2 * output;
+
+		for (size_t i = output * count; i < (output + 1) * count; i++, target += stride)
+		{
+			float error = outputs[i] - target[0];
+			float slope = weight * target[1] * CLAMP(error, -tolerance, tolerance);
+
+			total += slope * (2 * error - CLAMP(error, -tolerance, tolerance));
+			delta[i] = 2 * slope;
+		}
+	}
+	return total;
+}
+
 static double
 pass(Network *network, const void *examples, int count, const Objective *objective, Random *random,
 	 float *gradient)
@@ -68,12 +107,11 @@ pass(Network *network, const void *examples, int count, const Objective *objecti
 	int inputs = layers[0].inputs;
 	const float *example = examples;
 	float *delta = learner->deltas[last % 2];
-	double total = 0;
+	size_t stride = example_floats(learner->regressor);
 
 	for (int i = 0; i < count; i++)
 		for (int input = 0; input < inputs; input++)
-			learner->units[0][(size_t) input * count + i] =
-				example[i * EXAMPLE_FLOATS(inputs) + input];
+			learner->units[0][(size_t) input * count + i] = example[i * stride + input];
 	for (int i = 0; i <= last; i++)
 	{
 		dense_forward(&layers[i], network->parameters, learner->units[i], learner->units[i + 1],
@@ -81,14 +119,10 @@ pass(Network *network, const void *examples, int count, const Objective *objecti
 		if (i < last)
 			relu_forward(learner->units[i + 1], (size_t) layers[i].outputs * count);
 	}
-	for (int i = 0; i < count; i++, example += EXAMPLE_FLOATS(inputs))
-	{
-		float error = learner->units[last + 1][i] - example[inputs];
-		float weighted = objective->loss * example[inputs + 1] * error;
 
-		total += weighted * error;
-		delta[i] = 2 * weighted;
-	}
+	double total = measure_errors(learner->regressor, example, count, objective->loss,
+								  learner->units[last + 1], delta);
+
 	for (int i = last; i >= 0; i--)
 	{
 		float *below = learner->deltas[(i + 1) % 2];
@@ -118,7 +152,8 @@ regressor_network(Host *scratch, const Regressor *regressor, Schedule defaults)
 								 .pass = pass};
 	for (int i = 0; i <= regressor->nlayers; i++)
 	{
-		size_t width = i < regressor->nlayers ? regressor->layers[i].inputs : 1;
+		size_t width =
+			i < regressor->nlayers ? regressor->layers[i].inputs : regressor_outputs(regressor);
 
 		learner->units[i] = host_aligned_array(scratch, width * PASS_EXAMPLES, sizeof(float));
 		widest = GREATER(widest, width);
@@ -131,12 +166,11 @@ regressor_network(Host *scratch, const Regressor *regressor, Schedule defaults)
 Deck
 regressor_deck(Host *host, const Regressor *regressor, const float *examples, uint32_t count)
 {
-	return deck_of_examples(host, examples,
-							EXAMPLE_FLOATS(regressor_inputs(regressor)) * sizeof(float), count);
+	return deck_of_examples(host, examples, example_floats(regressor) * sizeof(float), count);
 }
 
-VECTORIZED float
-regressor_predict(const Regressor *regressor, const float *inputs)
+VECTORIZED void
+regressor_apply(const Regressor *regressor, const float *inputs, float *outputs)
 {
 	float units[2][REGRESSOR_MAX_WIDTH + SPAN];
 	const Dense *layer = regressor->layers;
@@ -163,12 +197,23 @@ regressor_predict(const Regressor *regressor, const float *inputs)
 	}
 
 	const float *weights = regressor->parameters + layer->offset;
-	float sum = weights[layer->inputs];
+	float sums[REGRESSOR_MAX_OUTPUTS] = {0};
 
-#pragma omp simd reduction(+ : sum)
-	for (int input = 0; input < layer->inputs; input++)
-		sum += in[input] * weights[input];
-	return sum;
+	for (int input = 0; input < layer->inputs; input++, weights += layer->outputs)
+#pragma omp simd
+		for (int lane = 0; lane < REGRESSOR_MAX_OUTPUTS; lane++)
+			sums[lane] += in[input] * weights[lane];
+	for (int lane = 0; lane < layer->outputs; lane++)
+		outputs[lane] = sums[lane] + weights[lane];
+}
+
+float
+regressor_predict(const Regressor *regressor, const float *inputs)
+{
+	float outputs[REGRESSOR_MAX_OUTPUTS] = {0};
+
+	regressor_apply(regressor, inputs, outputs);
+	return outputs[0];
 }
 
 void
@@ -176,6 +221,7 @@ regressor_save(const Regressor *regressor, Writer *writer)
 {
 	write_varint(writer, regressor->nlayers - 1);
 	write_varint(writer, regressor_inputs(regressor));
+	write_varint(writer, regressor_outputs(regressor) - 1);
 	for (int i = 1; i < regressor->nlayers; i++)
 		write_varint(writer, regressor->layers[i].inputs - 1);
 	write_array(writer, regressor->parameters, regressor->nparameters, sizeof(float));
@@ -186,11 +232,12 @@ regressor_load(Regressor *regressor, Host *host, Reader *reader)
 {
 	int nhidden = (int) read_varint(reader, REGRESSOR_MAX_HIDDEN);
 	int inputs = (int) read_varint(reader, REGRESSOR_MAX_WIDTH);
+	int outputs = 1 + (int) read_varint(reader, REGRESSOR_MAX_OUTPUTS - 1);
 	int hidden[REGRESSOR_MAX_HIDDEN];
 
 	for (int i = 0; i < nhidden; i++)
 		hidden[i] = 1 + (int) read_varint(reader, REGRESSOR_MAX_WIDTH - 1);
-	*regressor = lay_out(inputs, hidden, nhidden);
+	*regressor = lay_out(inputs, hidden, nhidden, outputs);
 	if (reader->damaged || regressor->nparameters > reader_left(reader) / sizeof(float))
 		return false;
 	allocate(regressor, host);
