@@ -20,7 +20,9 @@ CREATE TABLE unlearn.definition (
     kind text NOT NULL,
     columns text[] NOT NULL,
     inputs text[] NOT NULL,
-    options jsonb NOT NULL
+    options jsonb NOT NULL,
+    base_tables oid[] NOT NULL,
+    base_columns integer[] NOT NULL
 ) USING heap;
 
 CREATE TABLE unlearn.state (
@@ -56,6 +58,7 @@ CREATE TABLE unlearn.queue (
     sequence bigint,
     queued_at timestamptz NOT NULL,
     layout bigint NOT NULL,
+    base oid NOT NULL,
     deleted_rows integer NOT NULL,
     inserted_rows integer NOT NULL,
     kind "char" NOT NULL,
@@ -108,7 +111,7 @@ CREATE FUNCTION unlearn.create_model(
     source regclass, kind text DEFAULT 'tree', columns text[] DEFAULT NULL,
     options jsonb DEFAULT '{}', name text DEFAULT NULL, background boolean DEFAULT true)
 RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_create_model';
-COMMENT ON FUNCTION unlearn.create_model IS 'creates a model of a table, and returns its name';
+COMMENT ON FUNCTION unlearn.create_model IS 'creates a model of a table or view, and returns its name';
 
 CREATE FUNCTION unlearn.alter_model(name text, options jsonb)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_alter_model';

@@ -10,8 +10,6 @@
 #define ENTRIES_PER_PART 128
 #define COUNTS_PER_PART 256
 
-#define MAX_ROWS ((uint64_t) 1 << 53)
-
 Rows
 rows_allocate(Host *host, int64_t capacity, int ncolumns)
 {
@@ -283,4 +281,65 @@ encoding_load(Host *host, Reader *reader)
 	for (int i = 0; i < encoding->ncolumns && !reader->damaged; i++)
 		load_column(&encoding->columns[i], host, (uint64_t) encoding->rows, reader);
 	return reader->damaged || encoding->ncolumns == 0 ? NULL : encoding;
+}
+
+Counts
+counts_create(Host *host, const Encoding *encoding)
+{
+	Counts counts = HOST_ARRAY(host, int64_t *, encoding->ncolumns);
+
+	for (int i = 0; i < encoding->ncolumns; i++)
+		counts[i] = HOST_ARRAY(host, int64_t, encoding->columns[i].ncodes);
+	return counts;
+}
+
+void
+counts_save(Counts counts, const Encoding *encoding, Writer *writer)
+{
+	writer_section(writer);
+	write_varint(writer, counts != NULL);
+	for (int i = 0; counts != NULL && i < encoding->ncolumns; i++)
+		for (Code code = 0; code < encoding->columns[i].ncodes; code++)
+			if (encoding->columns[i].entries[code].kind != ENTRY_ERASED)
+				write_varint(writer, (uint64_t) counts[i][code]);
+}
+
+Counts
+counts_load(Host *host, const Encoding *encoding, Reader *reader)
+{
+	Counts counts = read_varint(reader, 1) ? counts_create(host, encoding) : NULL;
+
+	for (int i = 0; counts != NULL && i < encoding->ncolumns; i++)
+		for (Code code = 0; code < encoding->columns[i].ncodes; code++)
+			if (encoding->columns[i].entries[code].kind != ENTRY_ERASED)
+				counts[i][code] = (int64_t) read_varint(reader, MAX_ROWS);
+	return counts;
+}
+
+Encoding *
+encoding_of_sample(Host *host, const Encoding *encoding, Counts counts)
+{
+	Encoding *sample = encoding_copy(host, encoding);
+
+	for (int i = 0; i < sample->ncolumns; i++)
+	{
+		Column *column = &sample->columns[i];
+		int64_t rows = 0;
+
+		for (Code code = 0; code < column->ncodes; code++)
+		{
+			if (counts[i][code] > column->counts[code])
+				return NULL;
+
+			/* A bin keeps its mean. */
+			if (column->entries[code].kind == ENTRY_BIN && column->counts[code] > 0)
+				column->entries[code].bin.offsets *=
+					(double) counts[i][code] / (double) column->counts[code];
+			rows += column->counts[code] = counts[i][code];
+		}
+		if (rows == 0 || (i > 0 && rows != sample->rows))
+			return NULL;
+		sample->rows = rows;
+	}
+	return sample;
 }

@@ -7,6 +7,7 @@
 #include "core/random.h"
 
 #define MAX_COLUMNS 400
+#define MAX_ROWS ((uint64_t) 1 << 53)
 
 typedef struct Encoding
 {
@@ -14,6 +15,9 @@ typedef struct Encoding
 	Column *columns;
 	int64_t rows; /* each column's counts sum to this */
 } Encoding;
+
+/* A number for each code of each column of an encoding. */
+typedef int64_t **Counts;
 
 typedef struct Rows
 {
@@ -76,5 +80,14 @@ extern void encoding_save(const Encoding *encoding, Writer *writer);
 
 /* NULL if damaged.  Dictionary values point into the reader's bytes. */
 extern Encoding *encoding_load(Host *host, Reader *reader);
+
+extern Counts counts_create(Host *host, const Encoding *encoding);
+
+/* The counts may be NULL.  Those of erased codes are left out. */
+extern void counts_save(Counts counts, const Encoding *encoding, Writer *writer);
+extern Counts counts_load(Host *host, const Encoding *encoding, Reader *reader);
+
+/* The encoding of some of the rows, which have these counts.  NULL if they cannot be such. */
+extern Encoding *encoding_of_sample(Host *host, const Encoding *encoding, Counts counts);
 
 #endif

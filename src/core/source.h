@@ -7,6 +7,9 @@
 /* `row` has a Value for each column, and lasts for the call. */
 typedef void (*RowVisitor)(void *context, const Value *row);
 
+/* `rows` of a join have the value because one row of a table does. */
+typedef void (*ValueVisitor)(void *context, int column, const Value *value, int64_t rows);
+
 typedef struct RowSource RowSource;
 
 struct RowSource
@@ -29,6 +32,16 @@ struct RowSource
 
 	/* No more will be read, so locks and snapshot can go before the long part of training. */
 	void (*finish)(RowSource *source);
+
+	/* Only of a join: visits the values of every row of its tables, even those that join nothing.
+	 */
+	void (*weigh)(RowSource *source, ValueVisitor visit, void *context);
+
+	/* Set by `sample`: the join is so large that `scan` visits only a fixed, uniform sample. */
+	bool scan_is_sample;
+
+	/* Optional: false if `changes` must not be called, and the model must be trained anew. */
+	bool (*can_list_changes)(RowSource *source);
 };
 
 #endif

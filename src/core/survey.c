@@ -31,6 +31,7 @@ typedef struct Survey
 	Encoding *encoding;
 	Tally *tallies;
 	int64_t sampled_rows;
+	int64_t weighed_values;
 	Sketches *sketches;
 	Code *codes;
 	Reservoir reservoir;
@@ -167,6 +168,33 @@ count_row(void *context, const Value *row)
 		check_dictionaries_fit(survey->scratch, encoding);
 }
 
+static void
+count_weighed(void *context, int index, const Value *value, int64_t rows)
+{
+	Survey *survey = context;
+	Column *column = &survey->encoding->columns[index];
+
+	if (rows == 0)
+		return;
+
+	Code code = column_encode(column, value);
+
+	column_count(column, code, column->binned ? column_position(column, value) : 0, rows);
+	if (column->binned && column->entries[code].kind == ENTRY_BIN)
+		sketch_value(survey->scratch, &survey->sketches[index], code, value);
+	if (++survey->weighed_values % ROWS_PER_CHECK == 0)
+		check_dictionaries_fit(survey->scratch, survey->encoding);
+}
+
+static void
+offer_row(void *context, const Value *row)
+{
+	Survey *survey = context;
+
+	encoding_encode_row(survey->encoding, row, survey->codes);
+	reservoir_offer(&survey->reservoir, survey->codes);
+}
+
 typedef struct SortedCode
 {
 	const Entry *entry;
@@ -242,7 +270,12 @@ survey_table(Host *host, RowSource *source, int64_t sample_rows, uint64_t seed, 
 	int64_t rows = plan_columns(&survey, source, seed);
 
 	survey.reservoir = reservoir_start(host, ncolumns, sample_rows, rows, hash_word(seed));
-	source->scan(source, count_row, &survey);
+	if (source->scan_is_sample)
+	{
+		source->weigh(source, count_weighed, &survey);
+		survey.encoding->rows = rows;
+	}
+	source->scan(source, source->scan_is_sample ? offer_row : count_row, &survey);
 	for (int i = 0; i < ncolumns; i++)
 	{
 		estimate_rows_per_value(&survey.encoding->columns[i], &survey.sketches[i]);

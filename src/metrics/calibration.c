@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/numeric.h"
+#include "models/pending.h"
 
 /* A kind without bounds takes far longer to answer. */
 #define QUERIES_WITHOUT_BOUNDS 512
@@ -366,10 +367,13 @@ calibration_interval(const Model *model, const Partial *group, Statistic statist
 
 	if (confidence < 1)
 	{
-		Bounds reach = likely_reach(model, group, statistic, confidence);
+		Partial known = partial_scaled(*group, 1 / model_scale(model));
+		Bounds reach = likely_reach(model, &known, statistic, confidence);
+		double unit = statistic == STATISTIC_AVG ? 1 : model_scale(model);
 		double rounding = ESTIMATE_ROUNDING * fabs(estimate);
 
-		bounds = (Bounds){estimate - reach.low - rounding, estimate + reach.high + rounding};
+		bounds = (Bounds){estimate - unit * reach.low - rounding,
+						  estimate + unit * reach.high + rounding};
 	}
 	else if (model->kind->has_bounds)
 		bounds = certain_bounds(group, statistic);

@@ -190,18 +190,47 @@ tabulate_range(const Column *column, const Question *question, CodeRange range, 
 	}
 }
 
+static size_t
+count_groups(int nkeys, const Key *keys)
+{
+	size_t ngroups = 1;
+
+	for (int i = 0; i < nkeys; i++)
+		ngroups *= keys[i].nlabels;
+	return ngroups;
+}
+
+/* Chance in the sample adds an error that calibration, which sees the same sample, cannot. */
+static void
+tabulate_sample(Host *scratch, const Model *model, const Question *question, Partial *groups)
+{
+	size_t ngroups = count_groups(question->nkeys, question->keys);
+	Partial *sampled = HOST_ARRAY(scratch, Partial, ngroups);
+
+	model->kind->tabulate(scratch, model, question, sampled);
+	for (size_t i = 0; i < ngroups; i++)
+	{
+		sampled[i].variance += sampled[i].rows + 1;
+		sampled[i].blur += sampled[i].rows + 1;
+		sampled[i] = partial_scaled(sampled[i], model_scale(model));
+		partial_merge(&groups[i], &sampled[i]);
+	}
+	scratch->release(scratch, sampled);
+}
+
 static void
 tabulate_model(Host *scratch, const Model *model, const Question *question, Partial *groups)
 {
 	int sole = sole_column(question);
 
 	if (sole == MANY_COLUMNS)
-		model->kind->tabulate(scratch, model, question, groups);
+		(model->whole != NULL ? tabulate_sample : model->kind->tabulate)(scratch, model, question,
+																		 groups);
 	else if (sole == NO_COLUMN)
-		partial_add(groups, (double) model->encoding->rows, 1, true, 0, 0, 0);
+		partial_add(groups, (double) model_table(model)->rows, 1, true, 0, 0, 0);
 	else
 	{
-		const Column *column = &model->encoding->columns[sole];
+		const Column *column = &model_table(model)->columns[sole];
 		const ColumnFilter *filter = box_filter(question->box, sole);
 
 		if (filter == NULL)
@@ -245,7 +274,7 @@ tabulate_draft(Draft *draft, Pending *pending, Question question, Partial *group
 			return;
 	box.nfilters = draft->nfilters;
 	pending_tabulate(pending, &question, changes);
-	if (!fit_to_model(draft, pending->model->encoding))
+	if (!fit_to_model(draft, model_table(pending->model)))
 		return;
 	box.nfilters = draft->nfilters;
 	tabulate_model(draft->host, pending->model, &question, groups);
@@ -352,11 +381,7 @@ answer_tabulate(Host *scratch, Pending *pending, const Request *request)
 						 .means = measure != NULL ? measure->means : NULL,
 						 .wants_variance = request->wants_variance,
 						 .wants_bounds = request->wants_bounds};
-	size_t ngroups = 1;
-
-	for (int i = 0; i < request->nkeys; i++)
-		ngroups *= request->keys[i].nlabels;
-
+	size_t ngroups = count_groups(request->nkeys, request->keys);
 	Partial *groups = HOST_ARRAY(scratch, Partial, ngroups);
 	Partial *changes =
 		measure != NULL && pending->count > 0 ? HOST_ARRAY(scratch, Partial, ngroups) : groups;

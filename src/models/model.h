@@ -92,7 +92,25 @@ typedef struct Model
 	void *state;                     /* the kind's own */
 	struct Calibration *calibration; /* see metrics/calibration.h; NULL if there is none */
 	Specialty specialty;             /* set in `train` and `load` by a kind with `answer` */
+
+	/* Of a join */
+	Encoding *whole; /* with the same codes, if `encoding` counts only a sample of it; or NULL */
+	Counts origins;  /* see origins.h */
 } Model;
+
+/* The exact counts of all that the model stands for. */
+static inline Encoding *
+model_table(const Model *model)
+{
+	return model->whole != NULL ? model->whole : model->encoding;
+}
+
+/* How many of those rows each row that the kind knows of stands for. */
+static inline double
+model_scale(const Model *model)
+{
+	return model->whole != NULL ? (double) model->whole->rows / (double) model->encoding->rows : 1;
+}
 
 struct ModelKind
 {

@@ -29,7 +29,7 @@ pending_create(Host *host, const Model *model)
 
 	pending->host = host;
 	pending->model = model;
-	pending->encoding = model->encoding;
+	pending->encoding = model_table(model);
 	pending->codes = HOST_ARRAY(host, Code *, ncolumns);
 	pending->positions = HOST_ARRAY(host, double *, ncolumns);
 	pending->facts = HOST_ARRAY(host, ColumnFacts, ncolumns);
@@ -43,8 +43,8 @@ make_room(Pending *pending)
 	size_t count = (size_t) pending->count;
 	size_t capacity = count + count / 2 + 256;
 
-	if (pending->encoding == pending->model->encoding)
-		pending->encoding = encoding_copy(host, pending->model->encoding);
+	if (pending->encoding == model_table(pending->model))
+		pending->encoding = encoding_copy(host, pending->encoding);
 	pending->signs = host_grow(host, pending->signs, count, capacity, 1);
 	for (int i = 0; i < pending->encoding->ncolumns; i++)
 	{
@@ -148,7 +148,7 @@ const ColumnFacts *
 pending_facts(Pending *pending, int index)
 {
 	ColumnFacts *facts = &pending->facts[index];
-	const Column *trained = &pending->model->encoding->columns[index];
+	const Column *trained = &model_table(pending->model)->columns[index];
 	const Column *column = &pending->encoding->columns[index];
 	bool counts_exactly = pending->model->kind->apply != NULL;
 

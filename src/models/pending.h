@@ -34,6 +34,12 @@ typedef struct Pending
 	Code **codes;       /* [ncolumns][count] */
 	double **positions; /* [ncolumns][count]; NULL for a column without bins */
 	ColumnFacts *facts;
+
+	/* A join has no pending rows, only changes to its tables: see origins.h. */
+	bool lags; /* there are some */
+	Counts origins_moved;
+	int64_t norigin_changes;
+	struct OriginChange *origin_changes;
 } Pending;
 
 extern Pending *pending_create(Host *host, const Model *model);
@@ -62,6 +68,17 @@ partial_add(Partial *group, double rows, double weight, bool certain, double mea
 	group->rows_high += certain || rows > 0 ? rows : 0;
 	group->sum_low += certain || least < 0 ? least : 0;
 	group->sum_high += certain || most > 0 ? most : 0;
+}
+
+/* As if each row were so many. */
+static inline Partial
+partial_scaled(Partial group, double scale)
+{
+	return (Partial){group.rows * scale,         group.sum * scale,
+					 group.sum_squares * scale,  group.variance * scale * scale,
+					 group.blur * scale * scale, group.spread * scale * scale,
+					 group.rows_low * scale,     group.rows_high * scale,
+					 group.sum_low * scale,      group.sum_high * scale};
 }
 
 static inline void

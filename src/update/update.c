@@ -7,6 +7,7 @@
 #include "metrics/calibration.h"
 #include "metrics/matcher.h"
 #include "update/check.h"
+#include "models/origins.h"
 #include "models/sisa/sisa.h"
 
 #define MODEL_MAGIC 0x6e726c75 /* "ulrn" */
@@ -140,6 +141,40 @@ sample_limit(const Model *model, const Options *options, int ncolumns, double sh
 	return LESSER(model->kind->sample_rows(options, ncolumns), (int64_t) affordable);
 }
 
+typedef struct Census
+{
+	Encoding *encoding;
+	Counts counts;
+} Census;
+
+static void
+count_scanned(void *context, const Value *row)
+{
+	const Census *census = context;
+
+	for (int i = 0; i < census->encoding->ncolumns; i++)
+		census->counts[i][column_encode(&census->encoding->columns[i], &row[i])]++;
+}
+
+/* A kind that must see every row takes those that a scan visits for all there are. */
+static void
+narrow_to_scan(Model *model, RowSource *source)
+{
+	Census census = {model->encoding, counts_create(model->host, model->encoding)};
+
+	source->scan(source, count_scanned, &census);
+	model->whole = model->encoding;
+	model->encoding = encoding_of_sample(model->host, model->whole, census.counts);
+}
+
+static void
+finish_reading(Model *model, RowSource *source)
+{
+	if (source->weigh != NULL)
+		model->origins = origins_count(model->host, model_table(model), source);
+	source->finish(source);
+}
+
 Model *
 update_train(Host *host, const ModelKind *kind, const Options *options, RowSource *source)
 {
@@ -152,7 +187,8 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 	model->encoding = survey_table(
 		host, source, sample_limit(model, options, source->ncolumns, exact ? 0.25 : 0.5),
 		seed_of(options), &sample);
-
+	if (source->scan_is_sample && (exact || kind->observe != NULL || kind->tabulate != NULL))
+		narrow_to_scan(model, source);
 	if (kind->tabulate != NULL)
 		calibration_create(model, &sample, seed_of(options));
 
@@ -171,7 +207,7 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 		source->scan(source, feed_row, &feed);
 		feed_finish(&feed);
 	}
-	source->finish(source);
+	finish_reading(model, source);
 	if (!exact)
 	{
 		kind->train(model, options, &sample);
@@ -198,7 +234,7 @@ subtract_changes(Model *model, const Options *options, RowSource *source)
 {
 	bool consistent = take_changes(model, source, NULL, true);
 
-	source->finish(source);
+	finish_reading(model, source);
 	if (!consistent)
 		return OUTCOME_INCONSISTENT;
 	if (columns_are_outgrown(model->encoding) || !model->kind->settle(model, options))
@@ -246,7 +282,7 @@ read_batch(Model *model, const Options *options, RowSource *source, bool tells_k
 				   reservoir_start(host, encoding->ncolumns, limit, 0, random_next(&random))};
 
 	source->scan(source, audit_row, &audit);
-	source->finish(source);
+	finish_reading(model, source);
 	*batch = (Batch){audit.reservoir.rows, changes[1].rows, changes[0].rows, changes[1].seen,
 					 changes[0].seen};
 	return audit.rest->rows == 0 && encoding_is_consistent(audit.rest);
@@ -265,12 +301,21 @@ tune_network(Model *model, const Method *method, const Options *options, RowSour
 	return tune_and_check(&before, model, method, options, &batch);
 }
 
+static bool
+can_take_changes(const Model *model, RowSource *source)
+{
+	return model->whole == NULL &&
+		   (source->can_list_changes == NULL || source->can_list_changes(source));
+}
+
 bool
 update_drift(Model *model, const Options *options, RowSource *source, Drift *drift)
 {
 	Batch batch;
 	Model before;
 
+	if (!can_take_changes(model, source))
+		host_fail(model->host, FAILURE_UNSUPPORTED, NULL, "%s", outcome_reason(OUTCOME_UNLISTED));
 	if (!read_batch(model, options, source, false, &batch, &before))
 		return false;
 	*drift = drift_measure(&before, model->encoding, &batch);
@@ -280,6 +325,9 @@ update_drift(Model *model, const Options *options, RowSource *source, Drift *dri
 static Outcome
 update(Model *model, const Method *method, const Options *options, RowSource *source, bool erases)
 {
+	if (!can_take_changes(model, source))
+		return OUTCOME_UNLISTED;
+
 	Outcome outcome = method->style == METHOD_SUBTRACTS
 						  ? subtract_changes(model, options, source)
 						  : tune_network(model, method, options, source);
@@ -310,10 +358,37 @@ outcome_reason(Outcome outcome)
 		[OUTCOME_WORSE] = "the update made the model worse",
 		[OUTCOME_REMEMBERS] = "the update had not forgotten the deleted rows",
 		[OUTCOME_OUTGROWN] = "much of the table changed",
+		[OUTCOME_UNLISTED] = "the join is too large to list its changes",
 		[OUTCOME_INCONSISTENT] = "some changes were not captured",
 	};
 
 	return reasons[outcome];
+}
+
+/* NULL unless the kind knows only a sample. */
+static Counts
+sample_counts(Host *host, const Model *model)
+{
+	Counts counts =
+		model->whole != NULL ? HOST_ARRAY(host, int64_t *, model->encoding->ncolumns) : NULL;
+
+	for (int i = 0; counts != NULL && i < model->encoding->ncolumns; i++)
+		counts[i] = model->encoding->columns[i].counts;
+	return counts;
+}
+
+static bool
+load_join(Model *model, Reader *reader)
+{
+	Counts sampled = counts_load(model->host, model->encoding, reader);
+
+	model->origins = counts_load(model->host, model->encoding, reader);
+	if (sampled != NULL)
+	{
+		model->whole = model->encoding;
+		model->encoding = encoding_of_sample(model->host, model->whole, sampled);
+	}
+	return model->encoding != NULL;
 }
 
 Writer
@@ -327,7 +402,9 @@ model_save(Host *host, const Model *model)
 	write_varint(&writer, name_size);
 	write_array(&writer, model->kind->name, name_size, 1);
 	write_varint(&writer, model->kind->inner != NULL);
-	encoding_save(model->encoding, &writer);
+	encoding_save(model_table(model), &writer);
+	counts_save(sample_counts(host, model), model->encoding, &writer);
+	counts_save(model->origins, model->encoding, &writer);
 	writer_section(&writer);
 	if (model->calibration != NULL)
 		calibration_save(model->calibration, &writer);
@@ -351,7 +428,8 @@ model_load(Host *host, const uint8_t *bytes, size_t size)
 	model->kind = model_kind_find(name);
 	if (model->kind != NULL && read_varint(&reader, model->kind->network != NULL) > 0)
 		model->kind = sisa_wrap(host, model->kind);
-	if (model->kind == NULL || (model->encoding = encoding_load(host, &reader)) == NULL)
+	if (model->kind == NULL || (model->encoding = encoding_load(host, &reader)) == NULL ||
+		!load_join(model, &reader))
 		return NULL;
 	if (model->kind->tabulate != NULL)
 		calibration_load(model, &reader);

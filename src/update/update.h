@@ -12,13 +12,14 @@ typedef enum Outcome
 	OUTCOME_WORSE,       /* tuned, but clearly worse on the remaining rows than before */
 	OUTCOME_REMEMBERS,   /* tuned, but it has not forgotten */
 	OUTCOME_OUTGROWN,    /* so much has changed that the model should be trained anew */
+	OUTCOME_UNLISTED,    /* the source cannot say which rows changed */
 	OUTCOME_INCONSISTENT /* the changes do not lead from the model to the table */
 } Outcome;
 
 static inline bool
 outcome_has_model(Outcome outcome)
 {
-	return outcome != OUTCOME_OUTGROWN && outcome != OUTCOME_INCONSISTENT;
+	return outcome < OUTCOME_OUTGROWN;
 }
 
 /* Why a model is trained anew after any other outcome than updated. */

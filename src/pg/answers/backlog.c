@@ -4,6 +4,7 @@
 
 #include "utils/memutils.h"
 
+#include "models/origins.h"
 #include "pg/base/arena.h"
 #include "pg/base/settings.h"
 #include "pg/capture/buffer.h"
@@ -47,6 +48,9 @@ reason_to_rebuild(const Backlog *backlog, const QueueSummary *queued)
 		return queued->rebuild_reason;
 	if (!queue_has_layout(queued, shape->inputs.layout))
 		return REASON_COLUMNS;
+	if (shape_is_join(shape) && backlog->view.pending->model->origins == NULL &&
+		queued->inserted_rows > 0)
+		return "one of its tables was emptied, and rows were added since";
 	return queued->stored_rows > settings_queue_limit(shape->ncolumns) ? REASON_QUEUE_LIMIT : NULL;
 }
 
@@ -54,6 +58,44 @@ static void
 add_row(void *pending, const Value *row, int sign)
 {
 	pending_add(pending, row, sign);
+}
+
+typedef struct PartReading
+{
+	Pending *pending;
+	const Shape *part;
+} PartReading;
+
+static void
+add_origins(void *context, const Value *row, int sign)
+{
+	const PartReading *reading = context;
+
+	for (int i = 0; i < reading->part->ncolumns; i++)
+		origins_add_pending(reading->pending, reading->part->places[i], &row[i], sign);
+}
+
+/* The rows of a view of one table are as good as a table's. */
+static void
+add_rows(Backlog *backlog, const QueueItem *item)
+{
+	const Shape *shape = backlog->view.shape;
+	Pending *pending = backlog->view.pending;
+	int nparts = shape->join != NULL ? shape->join->ntables : 1;
+
+	if (backlog->decoders == NULL)
+		backlog->decoders = palloc0(nparts * sizeof(Decoder *));
+	for (int i = 0; i < nparts; i++)
+	{
+		const Shape *part = shape->join != NULL ? &shape->parts[i] : shape;
+
+		if (backlog->decoders[i] == NULL)
+			backlog->decoders[i] = decoder_create(part);
+		if (nparts == 1)
+			decode_item(backlog->decoders[i], item, 0, add_row, pending);
+		else if (pending->model->origins != NULL)
+			decode_item(backlog->decoders[i], item, 0, add_origins, &(PartReading){pending, part});
+	}
 }
 
 typedef struct Reading
@@ -78,11 +120,11 @@ add_item(void *context, const QueueItem *item)
 	MemoryContextSwitchTo(caller);
 	if (reading->own && reading->queued == &backlog->queued)
 		backlog->own_sequence = item->sequence;
-	if (reason_to_rebuild(backlog, reading->queued) != NULL)
-		return;
-	if (backlog->decoder == NULL)
-		backlog->decoder = decoder_create(backlog->view.shape);
-	decode_item(backlog->decoder, item, 0, add_row, backlog->view.pending);
+	reading->queued->mixed_layouts |= !shape_reads_item(backlog->view.shape, item);
+	if (reason_to_rebuild(backlog, reading->queued) == NULL)
+		add_rows(backlog, item);
+	else
+		backlog->skipped |= reading->queued == &backlog->queued;
 }
 
 static void
@@ -111,8 +153,7 @@ can_continue(const Backlog *backlog, const Horizon *horizon)
 		return false;
 
 	/* Rows that the queue limit kept out must be read if it has been raised since. */
-	if (backlog->queued.stored_rows != backlog->stored_rows &&
-		reason_to_rebuild(backlog, &backlog->queued) == NULL)
+	if (backlog->skipped && reason_to_rebuild(backlog, &backlog->queued) == NULL)
 		return false;
 
 	/* Rolled-back rows leave their codes behind, and may have turned a dictionary into bins. */
@@ -129,14 +170,17 @@ backlog_update(Backlog *backlog, const Model *model, Snapshot snapshot, const Ho
 	if (!can_continue(backlog, horizon))
 		start_afresh(backlog, model);
 	backlog->intact = false;
-	backlog->decoder = NULL;
+	backlog->decoders = NULL;
 	pending_truncate(backlog->view.pending, backlog->stored_rows);
+	origins_truncate_pending(backlog->view.pending, backlog->stored_origins);
 	read_queue(backlog, snapshot, horizon);
+	backlog->stored_origins = backlog->view.pending->norigin_changes;
 	backlog->stored_rows = backlog->view.pending->count;
 
 	QueueSummary all = backlog->queued;
 
 	buffer_read(backlog->view.definition->id, add_item, &(Reading){backlog, &all, true});
+	backlog->view.pending->lags = shape_is_join(backlog->view.shape) && all.base_rows > 0;
 	backlog->rebuild_reason = reason_to_rebuild(backlog, &all);
 	if (backlog->seen != NULL)
 		pfree(backlog->seen);

@@ -16,12 +16,14 @@ typedef struct Backlog
 	const char *rebuild_reason; /* if not NULL, the view is incomplete and must not answer */
 
 	MemoryContext context; /* NULL until first used */
-	Decoder *decoder;      /* during an update */
+	Decoder **decoders;    /* during an update: the table's, or one for each of a view's */
 	bool intact;           /* no update was cut short */
 	Horizon *seen;         /* the transactions whose items are in */
 	uint64 own_activity;
 	QueueSummary queued;
-	int64 stored_rows; /* of the Pending's, those from the queue */
+	int64 stored_rows;    /* of the Pending's, those from the queue */
+	int64 stored_origins; /* the same of its origins' changes */
+	bool skipped;         /* some of the queue was not read */
 
 	/* If the current transaction has items in: how far, and what would make them void */
 	int64 own_sequence;

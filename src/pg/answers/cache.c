@@ -23,6 +23,7 @@ typedef struct TableEntry
 	TableModels models;
 	Oid table;
 	List *members;
+	bool has_gap;
 	bool current;
 	MemoryContext context;
 } TableEntry;
@@ -155,8 +156,9 @@ fill_table_entry(TableEntry *entry, Relation table)
 	ListCell *cell;
 
 	entry->members = table_members(entry->table, NoLock);
-	entry->models.gap =
-		definition_list_on(entry->table) != NIL ? triggers_gap(entry->members) : NULL;
+	if (table->rd_rel->relkind != RELKIND_VIEW && definition_list_on(entry->table) != NIL)
+		entry->models.gap = triggers_gap(entry->members);
+	entry->has_gap = entry->models.gap != NULL;
 	foreach(cell, definitions)
 	{
 		TableModel *model = palloc0(sizeof(TableModel));
@@ -164,6 +166,13 @@ fill_table_entry(TableEntry *entry, Relation table)
 		model->definition = lfirst(cell);
 		model->generation = invalidations;
 		(void) attempt(resolve_model, &(Resolution){table, model});
+		if (model->definition->bases != NIL)
+		{
+			List *members = model_members(model->definition, NoLock);
+
+			entry->has_gap |= (model->gap = triggers_gap(members)) != NULL;
+			entry->members = list_concat(entry->members, members);
+		}
 		entry->models.models = lappend(entry->models.models, model);
 	}
 	list_sort(entry->models.models, compare_models);
@@ -191,7 +200,7 @@ cache_table(Relation table)
 	MemoryContextSwitchTo(caller);
 
 	/* A gap can close unannounced, as when an inheritance child is dropped. */
-	entry->current = invalidations == before && entry->models.gap == NULL;
+	entry->current = invalidations == before && !entry->has_gap;
 	tables = keep(tables, entry, context);
 	return &entry->models;
 }
@@ -307,7 +316,12 @@ fits_table(const TableModel *model, Refusal *refusal)
 			(Refusal){ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 					  psprintf("model \"%s\" no longer fits its table", model->definition->name),
 					  "unlearn.refresh says why."};
-	return model->shape != NULL;
+	else if (model->gap != NULL)
+		*refusal = (Refusal){
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			psprintf("model \"%s\" cannot follow changes: %s", model->definition->name, model->gap),
+			"Undo that, and it is rebuilt."};
+	return model->shape != NULL && model->gap == NULL;
 }
 
 const ModelView *

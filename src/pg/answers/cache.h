@@ -16,6 +16,7 @@ typedef struct TableModel
 	const Definition *definition;
 	const Shape *shape; /* NULL if it does not fit the table any more */
 	uint64 generation;  /* differs once the table has been invalidated */
+	const char *gap;    /* why its bases' changes are not captured, or NULL */
 } TableModel;
 
 typedef struct TableModels

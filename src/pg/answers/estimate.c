@@ -52,6 +52,20 @@ figure_of_direct(const DirectAnswer *direct)
 	return figure;
 }
 
+static void
+require_whole_join(const ModelView *view)
+{
+	bool is_sampled = view->pending->model->whole != NULL;
+
+	if (is_sampled || view->pending->lags)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("model \"%s\" has no certain bounds %s", view->definition->name,
+				   is_sampled ? "because it counts a sample of its join"
+							  : "while changes to its join's tables are pending"),
+			errhint("Use a confidence below 1%s.", is_sampled ? "" : ", or CALL unlearn.wait()"));
+}
+
 /* Sets the groups, and returns their figures. */
 static Figure *
 answer(Ask *ask, Aggregation aggregation, Groups *groups)
@@ -75,6 +89,8 @@ answer(Ask *ask, Aggregation aggregation, Groups *groups)
 				errmsg("model \"%s\" of kind %s has no certain bounds", definition->name,
 					   definition->kind->name),
 				errhint("Use a confidence below 1, or a model of kind tree."));
+	if (groups->confidence == 1)
+		require_whole_join(asked.view);
 	if (asked.measure != NO_MEASURE)
 		aggregation.measure = (Node *) asked.view->shape->columns[asked.measure].expression;
 	groups->scratch = asked.scratch;

@@ -14,6 +14,8 @@
 #define PGDLLEXPORT __attribute__((visibility("default")))
 #define owns_relation(relation, role) pg_class_ownercheck(relation, role)
 #define require_plan_privileges(plan) ExecCheckRTPerms((plan)->rtable, true)
+#define flatten_join_aliases(query, node) flatten_join_alias_vars(query, node)
+#define selected_columns(query, entry) ((entry)->selectedCols)
 #define backend_status_at(index) pgstat_fetch_stat_local_beentry(index)
 #define set_trigger_firing(relation, name, firing, lock)                                           \
 	EnableDisableTrigger(relation, name, firing, false, lock)
@@ -25,6 +27,9 @@
 	EnableDisableTrigger(relation, name, InvalidOid, firing, false, true, lock)
 #define owns_relation(relation, role) object_ownercheck(RelationRelationId, relation, role)
 #define require_plan_privileges(plan) ExecCheckPermissions((plan)->rtable, (plan)->permInfos, true)
+#define flatten_join_aliases(query, node) flatten_join_alias_vars(NULL, query, node)
+#define selected_columns(query, entry)                                                             \
+	(getRTEPermissionInfo((query)->rteperminfos, entry)->selectedCols)
 #endif
 
 #if PG_VERSION_NUM < 170000

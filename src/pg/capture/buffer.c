@@ -75,6 +75,7 @@ find_buffer(const Subscriber *subscriber)
 		RowBuffer *buffer = list_nth(buffers, i);
 
 		if (buffer->level == level && buffer->account->model == subscriber->model &&
+			buffer->item.base == subscriber->base &&
 			buffer->item.layout == subscriber->inputs.layout)
 			return buffer;
 	}
@@ -84,7 +85,9 @@ find_buffer(const Subscriber *subscriber)
 
 	*buffer = (RowBuffer){.account = find_account(subscriber),
 						  .level = level,
-						  .item = {.kind = ITEM_CHANGES, .layout = subscriber->inputs.layout}};
+						  .item = {.kind = ITEM_CHANGES,
+								   .layout = subscriber->inputs.layout,
+								   .base = subscriber->base}};
 	initStringInfo(&buffer->rows);
 	buffers = lappend(buffers, buffer);
 	MemoryContextSwitchTo(caller);

@@ -16,6 +16,7 @@
 typedef struct Subscriber
 {
 	int32 model;
+	Oid base; /* as in a QueueItem */
 	int ncolumns;
 	bool readable; /* the table has all its inputs */
 	Inputs inputs;

@@ -5,6 +5,7 @@
 #include "commands/trigger.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -56,13 +57,38 @@ capture_init(void)
 }
 
 void
-capture_announce(Oid table)
+capture_announce_table(Oid table)
 {
 	List *members = table_members(table, NoLock);
 	ListCell *cell;
 
 	foreach(cell, members)
 		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
+}
+
+void
+capture_announce(const Definition *definition)
+{
+	List *tables = definition_tables(definition);
+	ListCell *cell;
+
+	foreach(cell, tables)
+		if (get_rel_name(lfirst_oid(cell)) != NULL)
+			capture_announce_table(lfirst_oid(cell));
+}
+
+/* `base` is NULL for the model's source. */
+static void
+subscribe(Tap *tap, Relation table, const Definition *definition, const Base *base)
+{
+	Subscriber *subscriber = &tap->subscribers[tap->nsubscribers++];
+
+	*subscriber = (Subscriber){.model = definition->id,
+							   .base = base != NULL ? base->table : InvalidOid,
+							   .ncolumns = list_length(definition->columns)};
+	subscriber->readable = base != NULL
+							   ? inputs_of_base(table, base, &subscriber->inputs)
+							   : inputs_resolve(table, definition->inputs, &subscriber->inputs);
 }
 
 static void
@@ -73,6 +99,9 @@ fill_tap(Tap *tap, Relation table)
 	tap->trigger = triggers_acting(tap->table, true);
 
 	List *definitions = definition_list_reading(tap->table);
+	List *lineage = table_lineage(tap->table);
+	ListCell *definition;
+	ListCell *cell;
 
 	if (tap->context == NULL)
 		tap->context =
@@ -81,16 +110,18 @@ fill_tap(Tap *tap, Relation table)
 
 	MemoryContext caller = MemoryContextSwitchTo(tap->context);
 
-	tap->nsubscribers = list_length(definitions);
-	tap->subscribers = palloc(tap->nsubscribers * sizeof(Subscriber));
-	for (int i = 0; i < tap->nsubscribers; i++)
+	tap->nsubscribers = 0;
+	tap->subscribers =
+		palloc(list_length(definitions) * (list_length(lineage) + 1) * sizeof(Subscriber));
+	foreach(definition, definitions)
 	{
-		const Definition *definition = list_nth(definitions, i);
-		Subscriber *subscriber = &tap->subscribers[i];
+		const Definition *model = lfirst(definition);
 
-		subscriber->model = definition->id;
-		subscriber->ncolumns = list_length(definition->columns);
-		subscriber->readable = inputs_resolve(table, definition->inputs, &subscriber->inputs);
+		if (list_member_oid(lineage, model->source))
+			subscribe(tap, table, model, NULL);
+		foreach(cell, model->bases)
+			if (list_member_oid(lineage, ((Base *) lfirst(cell))->table))
+				subscribe(tap, table, model, lfirst(cell));
 	}
 	MemoryContextSwitchTo(caller);
 	tap->complete = true;
@@ -118,6 +149,19 @@ find_tap(Relation table)
 	return last_tap;
 }
 
+static inline void
+feed_tap(const Tap *tap, TupleTableSlot *deleted, TupleTableSlot *inserted)
+{
+	for (int i = 0; i < tap->nsubscribers; i++)
+		buffer_add(&tap->subscribers[i], deleted, inserted);
+}
+
+void
+capture_change(Relation table, TupleTableSlot *deleted, TupleTableSlot *inserted)
+{
+	feed_tap(find_tap(table), deleted, inserted);
+}
+
 static void
 capture_row(const TriggerData *data)
 {
@@ -125,9 +169,9 @@ capture_row(const TriggerData *data)
 	bool is_insert = TRIGGER_FIRED_BY_INSERT(data->tg_event);
 	TupleTableSlot *updated = TRIGGER_FIRED_BY_UPDATE(data->tg_event) ? data->tg_newslot : NULL;
 
-	for (int i = 0; i < tap->nsubscribers && data->tg_trigger->tgoid == tap->trigger; i++)
-		buffer_add(&tap->subscribers[i], is_insert ? NULL : data->tg_trigslot,
-				   is_insert ? data->tg_trigslot : updated);
+	if (data->tg_trigger->tgoid == tap->trigger)
+		feed_tap(tap, is_insert ? NULL : data->tg_trigslot,
+				 is_insert ? data->tg_trigslot : updated);
 }
 
 /* Truncating a partitioned table fires its own trigger first, and then each partition's. */
@@ -141,23 +185,24 @@ was_just_emptied(int32 model)
 		   state.content == CONTENT_EMPTY && queue_summarize(model, NULL).stored_rows == 0;
 }
 
-static void
-capture_truncate(const TriggerData *data)
+void
+capture_emptying(Relation table)
 {
-	Oid table = RelationGetRelid(data->tg_relation);
-	List *definitions = data->tg_trigger->tgoid == triggers_acting(table, false)
-							? definition_list_reading(table)
-							: NIL;
+	Oid oid = RelationGetRelid(table);
+	List *definitions = definition_list_reading(oid);
 	ListCell *cell;
 
 	foreach(cell, definitions)
 	{
 		const Definition *definition = lfirst(cell);
+		bool is_base = bases_find(definition->bases, oid) != NULL;
 
-		if (definition->source == table)
-			model_empty(definition, data->tg_relation);
+		if (definition->source == oid || (is_base && definition_is_of_view(definition)))
+			model_empty(definition, table);
 		else if (!was_just_emptied(definition->id))
-			queue_insert_note(definition->id, ITEM_REBUILD, "a partition was truncated");
+			queue_insert_note(definition->id, ITEM_REBUILD,
+							  is_base ? "a table that it reads was truncated"
+									  : "a partition was truncated");
 	}
 }
 
@@ -170,7 +215,8 @@ SQL_FUNCTION(unlearn_capture)
 				errmsg("unlearn.capture is only for the triggers that unlearn.create_model makes"));
 	if (TRIGGER_FIRED_FOR_ROW(data->tg_event))
 		capture_row(data);
-	else if (TRIGGER_FIRED_BY_TRUNCATE(data->tg_event))
-		capture_truncate(data);
+	else if (TRIGGER_FIRED_BY_TRUNCATE(data->tg_event) &&
+			 data->tg_trigger->tgoid == triggers_acting(RelationGetRelid(data->tg_relation), false))
+		capture_emptying(data->tg_relation);
 	return PointerGetDatum(NULL);
 }

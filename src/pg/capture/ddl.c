@@ -19,6 +19,7 @@
 #include "pg/base/locks.h"
 #include "pg/base/text_list.h"
 #include "pg/capture/buffer.h"
+#include "pg/capture/refresh.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/queue.h"
@@ -62,22 +63,30 @@ is_typed_by(Oid table, Oid relation)
 	return OidIsValid(type) && get_typ_typrelid(type) == relation;
 }
 
-/* Models of the relation, of the tables above it, and of those that an ALTER of it reaches. */
+/* Whether an ALTER of the relation reaches the table, or one of its partitions. */
+static bool
+reaches(Oid relation, Oid table)
+{
+	return list_member_oid(table_lineage(relation), table) || is_typed_by(table, relation) ||
+		   list_member_oid(find_all_inheritors(relation, NoLock, NULL), table);
+}
+
+/* The models that follow any table that it reaches. */
 static List *
 models_around(Oid relation)
 {
-	List *heirs = find_all_inheritors(relation, NoLock, NULL);
-	List *all = definition_list();
-	List *found = definition_list_reading(relation);
+	List *definitions = definition_list();
+	List *found = NIL;
+	ListCell *definition;
 	ListCell *cell;
 
-	foreach(cell, all)
+	foreach(definition, definitions)
 	{
-		Oid source = ((Definition *) lfirst(cell))->source;
+		List *tables = definition_tables(lfirst(definition));
 
-		if ((source != relation || ((Definition *) lfirst(cell))->kind->privacy != NULL) &&
-			(list_member_oid(heirs, source) || is_typed_by(source, relation)))
-			found = lappend(found, lfirst(cell));
+		foreach(cell, tables)
+			if (reaches(relation, lfirst_oid(cell)))
+				found = list_append_unique_ptr(found, lfirst(definition));
 	}
 	return found;
 }
@@ -86,12 +95,29 @@ models_around(Oid relation)
 static void
 cover_new_partitions(Oid table)
 {
-	List *definitions = definition_list_reading(table);
+	List *lineage = table_lineage(table);
 	ListCell *cell;
 
-	foreach(cell, definitions)
-		if (OidIsValid(triggers_acting(((Definition *) lfirst(cell))->source, false)))
-			triggers_install(((Definition *) lfirst(cell))->source);
+	foreach(cell, lineage)
+		if (definition_list_following(lfirst_oid(cell)) != NIL &&
+			OidIsValid(triggers_acting(lfirst_oid(cell), false)))
+			triggers_install(lfirst_oid(cell));
+}
+
+static bool
+reads_column(const Definition *definition, Oid relation, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, definition->bases)
+	{
+		const Base *base = lfirst(cell);
+
+		if (reaches(relation, base->table) &&
+			bms_is_member(get_attnum(base->table, name), base->attnums))
+			return true;
+	}
+	return reaches(relation, definition->source) && text_list_find(definition->inputs, name) >= 0;
 }
 
 static void
@@ -127,7 +153,7 @@ follow_subcommand(Oid table, const AlterTableCmd *command)
 			List *definitions = models_around(table);
 
 			foreach(cell, definitions)
-				if (text_list_find(((Definition *) lfirst(cell))->inputs, command->name) >= 0)
+				if (reads_column(lfirst(cell), table, command->name))
 					columns_repair(lfirst(cell));
 			break;
 		}
@@ -155,6 +181,18 @@ follow_subcommand(Oid table, const AlterTableCmd *command)
 	}
 }
 
+/* A rule named _RETURN is another way to replace a view. */
+static void
+follow_replaced_view(const RangeVar *name)
+{
+	Oid view = RangeVarGetRelid(name, NoLock, true);
+	List *definitions = get_rel_relkind(view) == RELKIND_VIEW ? definition_list_on(view) : NIL;
+	ListCell *cell;
+
+	foreach(cell, definitions)
+		columns_repair(lfirst(cell));
+}
+
 static void
 follow_statement(Node *statement)
 {
@@ -169,6 +207,12 @@ follow_statement(Node *statement)
 	if (IsA(statement, CreateStmt) && ((CreateStmt *) statement)->partbound != NULL &&
 		OidIsValid(table = RangeVarGetRelid(((CreateStmt *) statement)->relation, NoLock, true)))
 		cover_new_partitions(table);
+	if (IsA(statement, ViewStmt))
+		follow_replaced_view(((ViewStmt *) statement)->view);
+	if (IsA(statement, RuleStmt) && ((RuleStmt *) statement)->event == CMD_SELECT)
+		follow_replaced_view(((RuleStmt *) statement)->relation);
+	if (IsA(statement, RefreshMatViewStmt))
+		refresh_ends((RefreshMatViewStmt *) statement);
 }
 
 static bool
@@ -212,6 +256,27 @@ follow_losses(Definition *definition, const Node *statement)
 	}
 }
 
+/* A view goes with whatever it reads, but a table's model can outlive a base or its columns. */
+static bool
+has_lost_a_base(const Definition *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, definition->bases)
+	{
+		const Base *base = lfirst(cell);
+
+		if (!is_locked_exclusively(base->table))
+			continue;
+		if (get_rel_name(base->table) == NULL)
+			return true;
+		for (int attnum = -1; (attnum = bms_next_member(base->attnums, attnum)) >= 0;)
+			if (lacks_column(base->table, get_attname(base->table, (AttrNumber) attnum, false)))
+				return true;
+	}
+	return false;
+}
+
 static void
 prepare_to_drop_extensions(const DropStmt *statement)
 {
@@ -227,7 +292,7 @@ prepare_to_drop_extensions(const DropStmt *statement)
 	foreach(cell, definitions)
 	{
 		LockRelationOid(((Definition *) lfirst(cell))->source, AccessExclusiveLock);
-		table_members(((Definition *) lfirst(cell))->source, AccessExclusiveLock);
+		model_members(lfirst(cell), AccessExclusiveLock);
 	}
 }
 
@@ -245,11 +310,18 @@ SQL_FUNCTION(unlearn_follow_ddl)
 		((DropStmt *) data->parsetree)->removeType == OBJECT_EXTENSION)
 		prepare_to_drop_extensions((DropStmt *) data->parsetree);
 
-	List *definitions = strcmp(data->event, "ddl_command_end") == 0 ? definition_list() : NIL;
+	bool has_ended = strcmp(data->event, "ddl_command_end") == 0;
+	List *definitions = has_ended ? definition_list() : NIL;
 
+	if (!has_ended && IsA(data->parsetree, RefreshMatViewStmt))
+		refresh_starts((RefreshMatViewStmt *) data->parsetree);
 	foreach(cell, definitions)
+	{
 		if (is_locked_exclusively(((Definition *) lfirst(cell))->source))
 			follow_losses(lfirst(cell), data->parsetree);
+		if (has_lost_a_base(lfirst(cell)))
+			columns_repair(lfirst(cell));
+	}
 	if (definitions != NIL)
 		follow_statement(data->parsetree);
 	PG_RETURN_VOID();

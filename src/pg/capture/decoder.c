@@ -15,6 +15,7 @@ struct Decoder
 	TupleTableSlot *slot; /* in the shape's column order; only inputs are set */
 	ExprState **expressions;
 	Value *row;
+	ExprState *filter;
 };
 
 Decoder *
@@ -22,10 +23,12 @@ decoder_create(const Shape *shape)
 {
 	Decoder *decoder = palloc(sizeof(Decoder));
 
-	*decoder = (Decoder){shape, CreateStandaloneExprContext(),
+	*decoder = (Decoder){shape,
+						 CreateStandaloneExprContext(),
 						 MakeSingleTupleTableSlot(shape->table, &TTSOpsVirtual),
 						 palloc0(shape->ncolumns * sizeof(ExprState *)),
-						 palloc(shape->ncolumns * sizeof(Value))};
+						 palloc(shape->ncolumns * sizeof(Value)),
+						 ExecInitExpr(shape->filter, NULL)};
 	for (int i = 0; i < shape->ncolumns; i++)
 		if (shape->columns[i].input < 0)
 			decoder->expressions[i] = ExecInitExpr(shape->columns[i].simplified, NULL);
@@ -37,11 +40,15 @@ static const Value *
 decode(Decoder *decoder, const Datum *values, const bool *nulls, const Inputs *inputs)
 {
 	const Shape *shape = decoder->shape;
+	bool is_null;
 
+	if (decoder->filter != NULL &&
+		(!DatumGetBool(expression_evaluate(decoder->filter, decoder->context, &is_null, NULL)) ||
+		 is_null))
+		return NULL;
 	for (int i = 0; i < shape->ncolumns; i++)
 	{
 		const ModelColumn *column = &shape->columns[i];
-		bool is_null;
 		Datum datum;
 
 		if (column->input >= 0)
@@ -77,7 +84,7 @@ decode_slot(Decoder *decoder, TupleTableSlot *slot, const Inputs *inputs)
 	MemoryContext caller = start_row(decoder);
 
 	slot_getsomeattrs(slot, inputs->last_attnum);
-	for (int i = 0; shape->has_expressions && i < inputs->count; i++)
+	for (int i = 0; (shape->has_expressions || shape->filter != NULL) && i < inputs->count; i++)
 	{
 		decoder->slot->tts_values[shape->inputs.items[i].attnum - 1] =
 			slot->tts_values[inputs->items[i].attnum - 1];
@@ -98,7 +105,7 @@ decode_item(Decoder *decoder, const QueueItem *item, int sign, ChangeVisitor vis
 	Reader reader = {(const uint8 *) item->data, (const uint8 *) item->data + item->size, false};
 	TupleTableSlot *slot = decoder->slot;
 
-	if (item->kind != ITEM_CHANGES ||
+	if (item->kind != ITEM_CHANGES || item->base != decoder->shape->base ||
 		(sign != 0 && (sign > 0 ? item->inserted_rows : item->deleted_rows) == 0))
 		return;
 	while (reader_left(&reader) > 0)

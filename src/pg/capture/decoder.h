@@ -14,10 +14,13 @@ typedef void (*ChangeVisitor)(void *context, const Value *row, int sign);
 /* It lives in the current context, and holds nothing else. */
 extern Decoder *decoder_create(const Shape *shape);
 
-/* `inputs` are those of the slot's table.  The row lasts until the next is decoded. */
+/*
+ * `inputs` are those of the slot's table.  The row lasts until the next is decoded, and is NULL if
+ * the shape's filter rejects it.
+ */
 extern const Value *decode_slot(Decoder *decoder, TupleTableSlot *slot, const Inputs *inputs);
 
-/* Visits the item's rows of one sign, or with 0 of both. */
+/* Visits the item's rows of one sign, or with 0 of both, if they are of the shape's table. */
 extern void decode_item(Decoder *decoder, const QueueItem *item, int sign, ChangeVisitor visit,
 						void *context);
 

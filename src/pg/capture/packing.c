@@ -177,7 +177,7 @@ unpack_datum(Reader *reader, const Input *input, uint8 tag)
 int
 unpack_row(Reader *reader, const Inputs *inputs, Datum *values, bool *nulls)
 {
-	int sign = *take(reader, 1) ? 1 : -1;
+	int sign = packed_sign((const char *) take(reader, 1));
 
 	for (int i = 0; i < inputs->count; i++)
 	{

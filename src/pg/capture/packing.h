@@ -13,6 +13,12 @@
 /* False, having added nothing, if the row is too large to queue. */
 extern bool pack_row(StringInfo packed, const Inputs *inputs, TupleTableSlot *row, int sign);
 
+static inline int
+packed_sign(const char *row)
+{
+	return *row ? 1 : -1;
+}
+
 extern bool inputs_are_equal(const Inputs *inputs, TupleTableSlot *a, TupleTableSlot *b);
 
 /* Reads a row into arrays by attribute number, and returns its sign. */

@@ -13,13 +13,13 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "pg/base/compat.h"
 #include "pg/catalog/catalog.h"
-#include "pg/catalog/definition.h"
 
 #define ROW_EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_DELETE | TRIGGER_TYPE_UPDATE)
 
@@ -76,6 +76,33 @@ table_members(Oid table, LOCKMODE mode)
 	return find_all_inheritors(table, mode, NULL);
 }
 
+List *
+model_members(const Definition *definition, LOCKMODE mode)
+{
+	List *tables = definition_tables(definition);
+	List *members = NIL;
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		if (mode != NoLock)
+			LockRelationOid(lfirst_oid(cell), mode);
+		members = list_concat(members, table_members(lfirst_oid(cell), mode));
+	}
+	return members;
+}
+
+bool
+members_try_lock(const List *members, LOCKMODE mode)
+{
+	ListCell *cell;
+
+	foreach(cell, members)
+		if (!ConditionalLockRelationOid(lfirst_oid(cell), mode))
+			return false;
+	return true;
+}
+
 const char *
 members_objection(const List *members)
 {
@@ -91,7 +118,8 @@ members_objection(const List *members)
 			continue;
 		if (kind == RELKIND_FOREIGN_TABLE)
 			return psprintf("\"%s\" is a foreign table", name);
-		if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+		if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
+			kind != RELKIND_MATVIEW)
 			return psprintf("\"%s\" is not a table", name);
 		if (get_rel_persistence(member) == RELPERSISTENCE_TEMP)
 			return psprintf("\"%s\" is temporary, so no worker can read it", name);
@@ -147,7 +175,7 @@ triggers_gap(const List *members)
 			return psprintf("a partition of \"%s\" is being detached", get_rel_name(member));
 		if ((!OidIsValid(triggers_acting(member, true)) ||
 			 !OidIsValid(triggers_acting(member, false))) &&
-			get_rel_name(member) != NULL)
+			get_rel_name(member) != NULL && get_rel_relkind(member) != RELKIND_MATVIEW)
 			return psprintf("a trigger on \"%s\" is disabled or missing", get_rel_name(member));
 	}
 	return NULL;
@@ -168,6 +196,8 @@ triggers_are_present(Relation table)
 {
 	const TriggerDesc *triggers = table->trigdesc;
 
+	if (table->rd_rel->relkind == RELKIND_MATVIEW)
+		return true;
 	if (triggers == NULL || !triggers->trig_truncate_after_statement)
 		return false;
 	for (int i = 0; i < triggers->numtriggers; i++)
@@ -187,7 +217,7 @@ triggers_are_own(Relation table)
 			trigger->tgfoid == catalog_capture_function())
 			return true;
 	}
-	return false;
+	return table->rd_rel->relkind == RELKIND_MATVIEW;
 }
 
 bool
@@ -240,6 +270,9 @@ install_trigger(Oid table, bool for_rows)
 bool
 triggers_install(Oid table)
 {
+	if (get_rel_relkind(table) == RELKIND_MATVIEW)
+		return false;
+
 	List *members = table_members(table, NoLock);
 	bool installed = install_trigger(table, true);
 	ListCell *cell;
@@ -295,8 +328,8 @@ triggers_remove(Oid table)
 			const CaptureTrigger *trigger = lfirst(cell);
 			ObjectAddress address = {TriggerRelationId, trigger->oid, 0};
 
-			if (!trigger->inherited &&
-				(trigger->for_rows ? definition_list_on(oid) : definition_list_reading(oid)) == NIL)
+			if (!trigger->inherited && (trigger->for_rows ? definition_list_following(oid)
+														  : definition_list_reading(oid)) == NIL)
 				performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 		}
 	}

@@ -1,6 +1,7 @@
 /*
  * The triggers on a modelled table: one for rows, which partitions inherit, and one for TRUNCATE on
- * each member.  Both fire ALWAYS, and serve every model of their table and of the tables above it.
+ * each member.  Both fire ALWAYS, and serve every model that reads their table or a table above it.
+ * A materialized view needs none (refresh.h).
  */
 #ifndef UNLEARN_PG_TRIGGERS_H
 #define UNLEARN_PG_TRIGGERS_H
@@ -9,8 +10,16 @@
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
 
+#include "pg/catalog/definition.h"
+
 /* The table, and its partitions at every level. */
 extern List *table_members(Oid table, LOCKMODE mode);
+
+/* The members of all the tables that a model follows.  Those tables are locked too. */
+extern List *model_members(const Definition *definition, LOCKMODE mode);
+
+/* Whether all the locks could be had at once.  Those that were stay held. */
+extern bool members_try_lock(const List *members, LOCKMODE mode);
 
 /* Why no trigger could see all changes of these members, or NULL. */
 extern const char *members_objection(const List *members);

@@ -3,6 +3,9 @@
 #include "pg/catalog/definition.h"
 
 #include "catalog/partition.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -19,6 +22,8 @@ enum
 	DEFINITION_COLUMNS,
 	DEFINITION_INPUTS,
 	DEFINITION_OPTIONS,
+	DEFINITION_BASE_TABLES,
+	DEFINITION_BASE_COLUMNS,
 	DEFINITION_FIELDS
 };
 
@@ -37,17 +42,95 @@ definition_kind(const char *name)
 			errhint("The kinds are: %s.", text_list_join(names)));
 }
 
+Base *
+bases_find(const List *bases, Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, bases)
+		if (((Base *) lfirst(cell))->table == table)
+			return lfirst(cell);
+	return NULL;
+}
+
+List *
+bases_add(List *bases, Oid table, const Bitmapset *attnums)
+{
+	Base *base = bases_find(bases, table);
+
+	if (base == NULL)
+	{
+		bases = lappend(bases, base = palloc0(sizeof(Base)));
+		base->table = table;
+	}
+	base->attnums = bms_add_members(base->attnums, attnums);
+	return bases;
+}
+
+/* Two arrays hold pairs of a table and a column.  Each table first comes with column 0. */
+static List *
+read_bases(const CatalogScan *scan)
+{
+	ArrayType *tables = DatumGetArrayTypeP(scan->values[DEFINITION_BASE_TABLES]);
+	ArrayType *columns = DatumGetArrayTypeP(scan->values[DEFINITION_BASE_COLUMNS]);
+	List *bases = NIL;
+
+	for (int i = 0; i < ArrayGetNItems(ARR_NDIM(tables), ARR_DIMS(tables)); i++)
+	{
+		int32 attnum = ((int32 *) ARR_DATA_PTR(columns))[i];
+
+		bases = bases_add(bases, ((Oid *) ARR_DATA_PTR(tables))[i],
+						  attnum > 0 ? bms_make_singleton(attnum) : NULL);
+	}
+	return bases;
+}
+
+static void
+write_bases(const List *bases, Datum *values)
+{
+	ArrayBuildState *tables = initArrayResult(OIDOID, CurrentMemoryContext, false);
+	ArrayBuildState *columns = initArrayResult(INT4OID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach(cell, bases)
+	{
+		const Base *base = lfirst(cell);
+
+		for (int attnum = 0; attnum >= 0; attnum = bms_next_member(base->attnums, attnum))
+		{
+			accumArrayResult(tables, ObjectIdGetDatum(base->table), false, OIDOID,
+							 CurrentMemoryContext);
+			accumArrayResult(columns, Int32GetDatum(attnum), false, INT4OID, CurrentMemoryContext);
+		}
+	}
+	values[DEFINITION_BASE_TABLES] = makeArrayResult(tables, CurrentMemoryContext);
+	values[DEFINITION_BASE_COLUMNS] = makeArrayResult(columns, CurrentMemoryContext);
+}
+
+static bool
+has_base_among(const List *bases, const List *tables)
+{
+	ListCell *cell;
+
+	foreach(cell, tables)
+		if (bases_find(bases, lfirst_oid(cell)) != NULL)
+			return true;
+	return false;
+}
+
 /* `sources` NIL means any table.  Models of a kind that this library lacks are passed over. */
 static List *
-read_definitions(CatalogScan *scan, const List *sources)
+read_definitions(CatalogScan *scan, const List *sources, bool or_bases)
 {
 	List *definitions = NIL;
 
 	while (catalog_next(scan))
 	{
 		Oid source = DatumGetObjectId(scan->values[DEFINITION_SOURCE]);
+		List *bases = read_bases(scan);
 
-		if (sources != NIL && !list_member_oid(sources, source))
+		if (sources != NIL && !list_member_oid(sources, source) &&
+			!(or_bases && has_base_among(bases, sources)))
 			continue;
 
 		Definition *definition = palloc(sizeof(Definition));
@@ -58,7 +141,8 @@ read_definitions(CatalogScan *scan, const List *sources)
 								   model_kind_find(catalog_get_text(scan, DEFINITION_KIND)),
 								   text_list_from_array(scan->values[DEFINITION_COLUMNS]),
 								   text_list_from_array(scan->values[DEFINITION_INPUTS]),
-								   DatumGetJsonbPCopy(scan->values[DEFINITION_OPTIONS])};
+								   DatumGetJsonbPCopy(scan->values[DEFINITION_OPTIONS]),
+								   bases};
 		if (definition->kind != NULL)
 			definitions = lappend(definitions, definition);
 	}
@@ -67,17 +151,17 @@ read_definitions(CatalogScan *scan, const List *sources)
 }
 
 static List *
-list_on_any(const List *sources)
+list_on_any(const List *sources, bool or_bases)
 {
 	return catalog_exists()
-			   ? read_definitions(catalog_scan(TABLE_DEFINITION, NULL, 0, NULL), sources)
+			   ? read_definitions(catalog_scan(TABLE_DEFINITION, NULL, 0, NULL), sources, or_bases)
 			   : NIL;
 }
 
 List *
 definition_list(void)
 {
-	return list_on_any(NIL);
+	return list_on_any(NIL, false);
 }
 
 static List *
@@ -94,7 +178,13 @@ without_private(List *definitions)
 List *
 definition_list_all_on(Oid source)
 {
-	return list_on_any(list_make1_oid(source));
+	return list_on_any(list_make1_oid(source), false);
+}
+
+List *
+definition_list_following(Oid table)
+{
+	return without_private(list_on_any(list_make1_oid(table), true));
 }
 
 List *
@@ -104,17 +194,22 @@ definition_list_on(Oid source)
 }
 
 List *
+table_lineage(Oid table)
+{
+	return lappend_oid(get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL, table);
+}
+
+List *
 definition_list_reading(Oid table)
 {
-	return without_private(list_on_any(
-		lappend_oid(get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL, table)));
+	return without_private(list_on_any(table_lineage(table), true));
 }
 
 Definition *
 definition_by_id(int32 id)
 {
 	List *found = catalog_exists()
-					  ? read_definitions(catalog_scan_model(TABLE_DEFINITION, NULL, id), NIL)
+					  ? read_definitions(catalog_scan_model(TABLE_DEFINITION, NULL, id), NIL, false)
 					  : NIL;
 
 	return found != NIL ? linitial(found) : NULL;
@@ -155,6 +250,34 @@ definition_attnums(const Definition *definition)
 	return attnums;
 }
 
+bool
+definition_is_of_view(const Definition *definition)
+{
+	return get_rel_relkind(definition->source) == RELKIND_VIEW;
+}
+
+List *
+definition_tables(const Definition *definition)
+{
+	List *tables = definition_is_of_view(definition) ? NIL : list_make1_oid(definition->source);
+	ListCell *cell;
+
+	foreach(cell, definition->bases)
+		tables = list_append_unique_oid(tables, ((Base *) lfirst(cell))->table);
+	return tables;
+}
+
+void
+definition_invalidate(const Definition *definition)
+{
+	ListCell *cell;
+
+	CacheInvalidateRelcacheByRelid(definition->source);
+	foreach(cell, definition->bases)
+		if (get_rel_name(((Base *) lfirst(cell))->table) != NULL)
+			CacheInvalidateRelcacheByRelid(((Base *) lfirst(cell))->table);
+}
+
 void
 definition_store(const Definition *definition)
 {
@@ -165,6 +288,7 @@ definition_store(const Definition *definition)
 		text_list_to_array(definition->columns), text_list_to_array(definition->inputs),
 		JsonbPGetDatum(definition->options)};
 
+	write_bases(definition->bases, values);
 	catalog_put(TABLE_DEFINITION, definition->id, values, nulls);
-	CacheInvalidateRelcacheByRelid(definition->source);
+	definition_invalidate(definition);
 }

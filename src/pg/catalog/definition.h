@@ -8,6 +8,13 @@
 
 #include "models/model.h"
 
+/* A table that a model reads besides its source's own rows, such as one of a view's. */
+typedef struct Base
+{
+	Oid table;
+	Bitmapset *attnums;
+} Base;
+
 typedef struct Definition
 {
 	int32 id;
@@ -17,6 +24,7 @@ typedef struct Definition
 	List *columns; /* C strings: a column's name, or an expression in parentheses */
 	List *inputs;  /* names of the table's columns that they read */
 	Jsonb *options;
+	List *bases; /* each table once */
 } Definition;
 
 /* These read the latest definitions, whatever the transaction's snapshot, oldest first. */
@@ -27,7 +35,10 @@ extern Definition *definition_by_id(int32 id);
 /* Those of the table that follow its changes, as all but private models do. */
 extern List *definition_list_on(Oid source);
 
-/* The same, with those of the partitioned tables above it. */
+/* The same, with those that have it as a base. */
+extern List *definition_list_following(Oid table);
+
+/* The same for the table and the partitioned tables above it. */
 extern List *definition_list_reading(Oid table);
 
 extern Definition *definition_by_name(const char *name, bool missing_ok);
@@ -37,6 +48,22 @@ extern const ModelKind *definition_kind(const char *name);
 
 /* The attribute numbers of those of its inputs that the table has. */
 extern Bitmapset *definition_attnums(const Definition *definition);
+
+extern bool definition_is_of_view(const Definition *definition);
+
+/* The tables whose changes it follows: its source, unless that is a view, and its bases. */
+extern List *definition_tables(const Definition *definition);
+
+/* The table, and the partitioned tables above it. */
+extern List *table_lineage(Oid table);
+
+/* NULL if the table is not among them. */
+extern Base *bases_find(const List *bases, Oid table);
+
+extern List *bases_add(List *bases, Oid table, const Bitmapset *attnums);
+
+/* Has statements that read any of its tables planned again, and caches refilled. */
+extern void definition_invalidate(const Definition *definition);
 
 /* The caller holds the model's lock. */
 extern void definition_store(const Definition *definition);

@@ -10,6 +10,7 @@
 
 #include "pg/base/compat.h"
 #include "pg/catalog/catalog.h"
+#include "pg/catalog/state.h"
 #include "pg/training/launch.h"
 
 enum
@@ -19,6 +20,7 @@ enum
 	QUEUE_SEQUENCE,
 	QUEUE_QUEUED_AT,
 	QUEUE_LAYOUT,
+	QUEUE_BASE,
 	QUEUE_DELETED_ROWS,
 	QUEUE_INSERTED_ROWS,
 	QUEUE_KIND,
@@ -54,6 +56,7 @@ queue_insert(int32 model, QueueItem *item)
 								  Int64GetDatum(item->sequence),
 								  TimestampTzGetDatum(item->queued_at),
 								  Int64GetDatum(item->layout),
+								  ObjectIdGetDatum(item->base),
 								  Int32GetDatum(item->deleted_rows),
 								  Int32GetDatum(item->inserted_rows),
 								  CharGetDatum((char) item->kind),
@@ -98,6 +101,7 @@ read_items(CatalogScan *scan, bool with_rows, ItemVisitor visit, void *context)
 						  .deleted_rows = DatumGetInt32(values[QUEUE_DELETED_ROWS]),
 						  .inserted_rows = DatumGetInt32(values[QUEUE_INSERTED_ROWS]),
 						  .layout = DatumGetInt64(values[QUEUE_LAYOUT]),
+						  .base = DatumGetObjectId(values[QUEUE_BASE]),
 						  .transaction = transaction_of(scan),
 						  .sequence = DatumGetInt64(values[QUEUE_SEQUENCE]),
 						  .queued_at = DatumGetTimestampTz(values[QUEUE_QUEUED_AT])};
@@ -137,12 +141,17 @@ queue_summary_add(void *context, const QueueItem *item)
 	summary->inserted_rows += item->inserted_rows;
 	if (item->kind == ITEM_CHANGES)
 	{
-		summary->mixed_layouts = !queue_has_layout(summary, item->layout);
-		summary->layout = item->layout;
-		summary->stored_rows += (int64) item->deleted_rows + item->inserted_rows;
+		int64 rows = (int64) item->deleted_rows + item->inserted_rows;
+
+		if (OidIsValid(item->base))
+			summary->base_rows += rows;
+		else
+		{
+			summary->mixed_layouts = !queue_has_layout(summary, item->layout);
+			summary->layout = item->layout;
+		}
+		summary->stored_rows += rows;
 	}
-	summary->wants_collection |= item->kind == ITEM_COLLECT;
-	summary->is_paid |= item->kind == ITEM_PAID;
 	if (item->kind == ITEM_WAIT)
 		summary->newest_wait = Max(summary->newest_wait, item->queued_at);
 	if (item->kind == ITEM_REBUILD || item->kind == ITEM_RETRAIN)
@@ -206,6 +215,31 @@ queue_remove(int32 model, const Horizon *horizon, const char *kinds)
 			catalog_delete(scan);
 	}
 	catalog_end(scan);
+}
+
+/* 0 if no later model has anything queued. */
+static int32
+next_queued_model(int32 model)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, 1, BTGreaterStrategyNumber, F_INT4GT, Int32GetDatum(model));
+
+	CatalogScan *scan = catalog_scan(TABLE_QUEUE, NULL, 1, &key);
+	int32 next = catalog_next(scan) ? DatumGetInt32(scan->values[QUEUE_MODEL]) : 0;
+
+	catalog_end(scan);
+	return next;
+}
+
+void
+queue_sweep(void)
+{
+	State state;
+
+	for (int32 model = 0; catalog_exists() && (model = next_queued_model(model)) != 0;)
+		if (!state_read(model, NULL, &state))
+			catalog_delete_model(TABLE_QUEUE, model);
 }
 
 void

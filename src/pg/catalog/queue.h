@@ -23,6 +23,7 @@ typedef struct QueueItem
 	int32 deleted_rows;
 	int32 inserted_rows;
 	int64 layout;
+	Oid base; /* whose rows these are, or InvalidOid for the source's own */
 	const char *data;
 	int size;
 
@@ -54,7 +55,8 @@ typedef struct QueueSummary
 	int64 deleted_rows;
 	int64 inserted_rows;
 	int64 stored_rows; /* those that count toward the queue limit */
-	int64 layout;      /* of those rows */
+	int64 base_rows;   /* those of them that are bases' */
+	int64 layout;      /* of the others */
 	bool mixed_layouts;
 	TimestampTz oldest;
 	TimestampTz newest_training; /* of the items that call for one */
@@ -69,7 +71,8 @@ typedef struct QueueSummary
 static inline bool
 queue_has_layout(const QueueSummary *summary, int64 layout)
 {
-	return summary->stored_rows == 0 || (!summary->mixed_layouts && summary->layout == layout);
+	return !summary->mixed_layouts &&
+		   (summary->stored_rows == summary->base_rows || summary->layout == layout);
 }
 
 /* Stores the item, and has the worker told when the transaction commits. */
@@ -97,6 +100,9 @@ extern bool queue_holds(int32 model, const QueueItem *item);
  * or the horizon covers; with a NULL horizon, all that are committed.  Needs the model's lock.
  */
 extern void queue_remove(int32 model, const Horizon *horizon, const char *kinds);
+
+/* Deletes what writers who were under way left for models that have since gone. */
+extern void queue_sweep(void);
 
 /* Replaces all that is queued with the record that a rebuild is due.  Needs the model's lock. */
 extern void queue_collapse(int32 model);

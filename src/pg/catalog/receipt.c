@@ -102,9 +102,9 @@ SQL_FUNCTION(unlearn_visible_receipts)
 			if (!superuser() && (nulls[RECEIPT_OWNER] || !has_privs_of_role(GetUserId(), owner)))
 				continue;
 		}
-		else if (!may_read_columns(source, NULL, GetUserId()))
+		else if (!may_count_changes(source, GetUserId()))
 		{
-			if (!owns_relation(source, GetUserId()))
+			if (!owns_relation(source, GetUserId()) && !may_read_columns(source, NULL, GetUserId()))
 				continue;
 			nulls[RECEIPT_DELETED_ROWS] = nulls[RECEIPT_INSERTED_ROWS] = true;
 		}

@@ -3,6 +3,7 @@
 #include "pg/catalog/shape.h"
 
 #include "access/table.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
@@ -34,6 +35,20 @@ inputs_resolve(Relation table, const List *names, Inputs *inputs)
 		inputs->layout = (int64) hash_word((uint64) inputs->layout + column->atttypid);
 	}
 	return true;
+}
+
+bool
+inputs_of_base(Relation table, const Base *base, Inputs *inputs)
+{
+	List *names = NIL;
+
+	for (int attnum = -1; (attnum = bms_next_member(base->attnums, attnum)) >= 0;)
+	{
+		char *name = get_attname(base->table, (AttrNumber) attnum, true);
+
+		names = lappend(names, name != NULL ? name : "");
+	}
+	return inputs_resolve(table, names, inputs);
 }
 
 static bool
@@ -150,6 +165,78 @@ resolve_column(Relation table, const Definition *definition, const char *name, M
 	shape_describe(name, expression, &column->type);
 }
 
+Traced
+shape_trace(const ViewJoin *join, const char *name, Expr *expression)
+{
+	Traced traced = join_trace(join, expression);
+
+	if (traced.objection != NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot model column \"%s\" of view \"%s\": it uses %s", name,
+					   get_rel_name(join->view), traced.objection),
+				errhint("Leave it out, or model a materialized view."));
+	return traced;
+}
+
+static void
+note_read(Shape *shape, int table, Node *expression)
+{
+	shape->bases =
+		bases_add(shape->bases, shape->join->tables[table].table, shape_attnums(expression));
+}
+
+static void
+resolve_part(Shape *part, const JoinTable *joined, const Base *base)
+{
+	Relation table = table_open(base->table, AccessShareLock);
+
+	(void) inputs_of_base(table, base, &part->inputs);
+	part->table = CreateTupleDescCopy(RelationGetDescr(table));
+	table_close(table, NoLock);
+	part->base = base->table;
+	part->filter = joined->filters != NIL ? make_ands_explicit(joined->filters) : NULL;
+	for (ModelColumn *column = part->columns; column < part->columns + part->ncolumns; column++)
+	{
+		if (IsA(column->expression, Var))
+			column->input = bms_member_index(base->attnums, ((Var *) column->expression)->varattno);
+		part->has_expressions |= column->input < 0;
+	}
+}
+
+static void
+resolve_join(Shape *shape, Relation view)
+{
+	const ViewJoin *join = shape->join = join_analyse(view);
+
+	shape->parts = palloc(join->ntables * sizeof(Shape));
+	for (int i = 0; i < join->ntables; i++)
+	{
+		shape->parts[i] = (Shape){.columns = palloc(shape->ncolumns * sizeof(ModelColumn)),
+								  .places = palloc(shape->ncolumns * sizeof(int))};
+		note_read(shape, i, (Node *) join->tables[i].filters);
+	}
+	for (const JoinEdge *edge = join->edges; edge < join->edges + join->ntables - 1; edge++)
+		for (int key = 0; key < edge->nkeys; key++)
+			for (int side = 0; side < 2; side++)
+				note_read(shape, edge->tables[side], (Node *) edge->keys[key].sides[side]);
+	for (int i = 0; i < shape->ncolumns; i++)
+	{
+		const ModelColumn *column = &shape->columns[i];
+		Traced traced = shape_trace(join, column->name, column->expression);
+		Node *node = (Node *) traced.expression;
+		Shape *part = &shape->parts[traced.table];
+
+		part->places[part->ncolumns] = i;
+		part->columns[part->ncolumns++] =
+			(ModelColumn){column->name,      column->type, traced.expression,
+						  traced.expression, -1,           shape_attnums(node)};
+		note_read(shape, traced.table, node);
+	}
+	for (int i = 0; i < join->ntables; i++)
+		resolve_part(&shape->parts[i], &join->tables[i],
+					 bases_find(shape->bases, join->tables[i].table));
+}
+
 Shape *
 shape_resolve(Relation table, const Definition *definition)
 {
@@ -168,7 +255,18 @@ shape_resolve(Relation table, const Definition *definition)
 		resolve_column(table, definition, list_nth(definition->columns, i), &shape->columns[i]);
 		shape->has_expressions |= shape->columns[i].input < 0;
 	}
+	if (table->rd_rel->relkind == RELKIND_VIEW)
+		resolve_join(shape, table);
 	return shape;
+}
+
+bool
+shape_reads_item(const Shape *shape, const QueueItem *item)
+{
+	for (int i = 0; shape->join != NULL && i < shape->join->ntables; i++)
+		if (shape->parts[i].base == item->base)
+			return shape->parts[i].inputs.layout == item->layout;
+	return true;
 }
 
 ColumnSpec *

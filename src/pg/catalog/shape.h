@@ -8,6 +8,8 @@
 
 #include "pg/base/types.h"
 #include "pg/catalog/definition.h"
+#include "pg/catalog/queue.h"
+#include "pg/join/join.h"
 
 typedef struct Input
 {
@@ -42,12 +44,34 @@ typedef struct Shape
 	int ncolumns;
 	ModelColumn *columns;
 	bool has_expressions;
+
+	/* Of a view */
+	const ViewJoin *join;
+	struct Shape *parts; /* [join->ntables] each with the columns that come from that table */
+	List *bases;
+
+	/* Of a part */
+	Oid base;
+	Expr *filter; /* or NULL */
+	int *places;  /* [ncolumns] among the model's columns */
 } Shape;
+
+static inline bool
+shape_is_join(const Shape *shape)
+{
+	return shape->join != NULL && shape->join->ntables > 1;
+}
 
 /* False if one is missing.  Raises no error. */
 extern bool inputs_resolve(Relation table, const List *names, Inputs *inputs);
 
+/* The same for a base, in that table or in one of its partitions. */
+extern bool inputs_of_base(Relation table, const Base *base, Inputs *inputs);
+
 extern Shape *shape_resolve(Relation table, const Definition *definition);
+
+/* False if the item holds rows of one of a view's tables in another layout than that has now. */
+extern bool shape_reads_item(const Shape *shape, const QueueItem *item);
 
 /* [ncolumns] */
 extern ColumnSpec *shape_specs(const Shape *shape, const Options *options);
@@ -61,6 +85,9 @@ extern Expr *shape_parse_column(Relation table, const char *text);
 
 /* Raises an error if models cannot hold its type. */
 extern void shape_describe(const char *name, const Expr *expression, ColumnType *type);
+
+/* Raises an error unless the column of a view's model comes from one table. */
+extern Traced shape_trace(const ViewJoin *join, const char *name, Expr *expression);
 
 /* Raises an error unless it can be a measure. */
 extern void shape_require_number(const ModelColumn *column);

@@ -7,7 +7,6 @@
 #include "port/pg_crc32c.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -248,5 +247,5 @@ state_publish(const Definition *definition, State *state, Content content, const
 	state_write(state);
 
 	/* Replans the statements that took estimates from the last version. */
-	CacheInvalidateRelcacheByRelid(definition->source);
+	definition_invalidate(definition);
 }

@@ -16,7 +16,7 @@ SQL_FUNCTION(unlearn_drift)
 	Drift drift = {0};
 	TupleDesc fields;
 
-	if (rehearsal->pending_rows > 0 &&
+	if (rehearsal->has_pending &&
 		!update_drift(rehearsal_model(rehearsal, rehearsal->request.host), &rehearsal->options,
 					  table_source_create(&rehearsal->request), &drift))
 		rehearsal_report_inconsistent(rehearsal);

@@ -28,7 +28,10 @@ rehearsal_start(const char *name)
 	/* The table must show all of this transaction's changes, as the queue does. */
 	buffer_flush();
 	CommandCounterIncrement();
-	rehearsal->pending_rows = ask_whole_model(unlocked)->pending->count;
+
+	const Pending *pending = ask_whole_model(unlocked)->pending;
+
+	rehearsal->has_pending = pending->count > 0 || pending->lags;
 
 	const Definition *definition = definition_by_name(name, false);
 	Snapshot snapshot = state_snapshot(definition->id);
@@ -36,6 +39,7 @@ rehearsal_start(const char *name)
 	if (definition->id != unlocked->id)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("model \"%s\" was dropped meanwhile", name));
+	model_members(definition, AccessShareLock);
 	PushCopiedSnapshot(snapshot);
 	UnregisterSnapshot(snapshot);
 	UpdateActiveSnapshotCommandId();

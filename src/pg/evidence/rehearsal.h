@@ -11,7 +11,7 @@ typedef struct Rehearsal
 	Relation table;
 	Options options;
 	State state;
-	int64 pending_rows;
+	bool has_pending;
 } Rehearsal;
 
 /* Raises an error unless the model can answer and the caller can read all that it does. */

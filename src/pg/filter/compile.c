@@ -361,7 +361,7 @@ static bool
 cell_to_box(const Compiler *compiler, const Cell *cell, Box *box)
 {
 	ColumnFilter *filters = HOST_ARRAY(compiler->scratch, ColumnFilter, cell->count);
-	const Encoding *trained = compiler->view->pending->model->encoding;
+	const Encoding *trained = model_table(compiler->view->pending->model);
 
 	for (int i = 0; i < cell->count; i++)
 	{

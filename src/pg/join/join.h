@@ -26,7 +26,7 @@ typedef struct JoinKey
 	Expr *sides[2];
 	Oid equality;
 	Oid collation;
-	int group; /* keys of one group are equal in every row of the join; from 0 */
+	int group; /* keys of one group are equal in every row of the join */
 } JoinKey;
 
 /* The tables of a group of keys are connected by edges that have a key of that group. */
@@ -37,27 +37,27 @@ typedef struct JoinEdge
 	JoinKey *keys;
 } JoinEdge;
 
-typedef struct Join
+typedef struct ViewJoin
 {
 	Oid view;
 	int ntables;
 	JoinTable *tables;
 	JoinEdge *edges; /* [ntables - 1] */
 	List *outputs;   /* private to join_trace */
-} Join;
+} ViewJoin;
 
 /* An expression of a view's columns, as one of a table's. */
 typedef struct Traced
 {
 	int table;
 	Expr *expression;
-	const char *objection; /* ends "it ..." if there is no such expression, or NULL */
+	const char *objection; /* what it uses, if there is no such expression, or NULL */
 } Traced;
 
 /* Raises an error that names what keeps the view from being such a join.  Opens no table. */
-extern Join *join_analyse(Relation view);
+extern ViewJoin *join_analyse(Relation view);
 
 /* `expression` has varno 1 for the view. */
-extern Traced join_trace(const Join *join, Expr *expression);
+extern Traced join_trace(const ViewJoin *join, Expr *expression);
 
 #endif

@@ -13,18 +13,26 @@
 #include "utils/rel.h"
 
 #include "pg/base/attempt.h"
+#include "pg/base/expression.h"
 #include "pg/base/locks.h"
 #include "pg/base/text_list.h"
-#include "pg/capture/capture.h"
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/queue.h"
 #include "pg/catalog/shape.h"
+#include "pg/manage/bases.h"
 #include "pg/manage/lifecycle.h"
 #include "pg/manage/measure.h"
 
+/* NULL for a table. */
+static const ViewJoin *
+join_of(Relation source)
+{
+	return source->rd_rel->relkind == RELKIND_VIEW ? join_analyse(source) : NULL;
+}
+
 /* Checks a column and appends it, with the inputs that it brings. */
 static char *
-append_column(Definition *definition, Expr *expression)
+append_column(Definition *definition, const ViewJoin *join, Expr *expression)
 {
 	char *name = shape_spell_column(definition->source, expression);
 	Bitmapset *attnums = shape_attnums((Node *) expression);
@@ -39,6 +47,8 @@ append_column(Definition *definition, Expr *expression)
 								: errmsg("column %s is not immutable", name),
 				errhint("An expression must depend on its row alone, as one in an index does."));
 	shape_describe(name, expression, &type);
+	if (join != NULL)
+		(void) shape_trace(join, name, expression);
 	definition->columns = lappend(definition->columns, name);
 	for (int attnum = -1; (attnum = bms_next_member(attnums, attnum)) >= 0;)
 	{
@@ -53,6 +63,7 @@ append_column(Definition *definition, Expr *expression)
 void
 columns_take(Definition *definition, Relation table, const List *texts)
 {
+	const ViewJoin *join = join_of(table);
 	ListCell *cell;
 
 	if (texts == NIL || list_length(texts) > MAX_COLUMNS)
@@ -66,7 +77,7 @@ columns_take(Definition *definition, Relation table, const List *texts)
 		if (lfirst(cell) == NULL)
 			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 					errmsg("columns cannot hold NULL"));
-		append_column(definition, shape_parse_column(table, lfirst(cell)));
+		append_column(definition, join, shape_parse_column(table, lfirst(cell)));
 	}
 }
 
@@ -89,9 +100,40 @@ unique_columns(Relation table)
 	return attnums;
 }
 
+static bool
+is_unique_in(const JoinTable *joined, const Expr *expression)
+{
+	Relation table = table_open(joined->table, AccessShareLock);
+	bool unique = IsA(expression, Var) &&
+				  bms_is_member(((const Var *) expression)->varattno, unique_columns(table));
+
+	table_close(table, NoLock);
+	return unique;
+}
+
+/* Whether each of the table's rows meets at most one along all its edges but `passed`. */
+static bool
+joins_once(const ViewJoin *join, int table, const JoinEdge *passed)
+{
+	for (const JoinEdge *edge = join->edges; edge < join->edges + join->ntables - 1; edge++)
+	{
+		int far = edge->tables[0] == table;
+		bool unique = false;
+
+		if (edge == passed || edge->tables[1 - far] != table)
+			continue;
+		for (int i = 0; i < edge->nkeys; i++)
+			unique |= is_unique_in(&join->tables[edge->tables[far]], edge->keys[i].sides[far]);
+		if (!unique || !joins_once(join, edge->tables[far], edge))
+			return false;
+	}
+	return true;
+}
+
 List *
 columns_worth_modelling(Relation table)
 {
+	const ViewJoin *join = join_of(table);
 	Bitmapset *unique = unique_columns(table);
 	List *kept = NIL;
 	List *keys = NIL;
@@ -106,7 +148,17 @@ columns_worth_modelling(Relation table)
 
 		if (column->attisdropped)
 			continue;
-		if (!type_describe(column->atttypid, column->atttypmod, column->attcollation, &type))
+
+		Traced traced =
+			join != NULL ? join_trace(join, expression_of_column(table, name)) : (Traced){0};
+
+		if (join != NULL && traced.objection == NULL &&
+			is_unique_in(&join->tables[traced.table], traced.expression) &&
+			joins_once(join, traced.table, NULL))
+			unique = bms_add_member(unique, column->attnum);
+		if (traced.objection != NULL)
+			left_out = lappend(left_out, psprintf("%s (it uses %s)", name, traced.objection));
+		else if (!type_describe(column->atttypid, column->atttypmod, column->attcollation, &type))
 			left_out =
 				lappend(left_out, psprintf("%s (type %s)", name, format_type_be(column->atttypid)));
 		else if (bms_is_member(column->attnum, unique) && type.scale != SCALE_TIME &&
@@ -133,12 +185,45 @@ typedef struct Revision
 	const char *old_name;
 	const char *new_name;
 	const char *column; /* being revised: its old spelling, and then its new one */
+	const ViewJoin *join;
 } Revision;
 
 static void
 require_measure(void *definition)
 {
 	measure_require(definition);
+}
+
+static void
+analyse_source(void *argument)
+{
+	Revision *revision = argument;
+
+	revision->join = join_of(revision->table);
+}
+
+static void
+store_revision(void *definition)
+{
+	(void) bases_revise(definition);
+}
+
+/* Says whether the step failed, in which case the model is gone. */
+static bool
+gives_up(const Definition *definition, void (*step)(void *argument), void *argument)
+{
+	const ErrorData *error = attempt(step, argument);
+
+	if (error == NULL)
+		return false;
+
+	/* A command that cannot have its locks now can be tried again, and need not cost the model. */
+	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+		error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED)
+		ReThrowError(unconstify(ErrorData *, error));
+	ereport(NOTICE, errmsg("dropping model \"%s\": %s", definition->name, error->message));
+	model_remove(definition);
+	return true;
 }
 
 static void
@@ -154,7 +239,7 @@ revise_column(void *argument)
 	else
 		expression = shape_parse_stored(revision->table, quote_identifier(text), revision->old_name,
 										revision->new_name);
-	revision->column = append_column(&revision->after, expression);
+	revision->column = append_column(&revision->after, revision->join, expression);
 }
 
 /* Stores the definition with each column spelled anew or, if it no longer works, left out. */
@@ -171,6 +256,11 @@ revise(const Definition *definition, const char *old_name, const char *new_name)
 	Revision revision = {table_open(definition->source, AccessShareLock), definition, *definition,
 						 old_name, new_name};
 
+	if (gives_up(definition, analyse_source, &revision))
+	{
+		table_close(revision.table, NoLock);
+		return;
+	}
 	revision.after.columns = revision.after.inputs = NIL;
 	foreach(cell, definition->columns)
 	{
@@ -194,10 +284,10 @@ revise(const Definition *definition, const char *old_name, const char *new_name)
 		model_remove(definition);
 		return;
 	}
-	definition_store(&revision.after);
-	capture_announce(definition->source);
+	if (gives_up(definition, store_revision, &revision.after))
+		return;
 	if (old_name == NULL || list_length(revision.after.columns) < list_length(spellings))
-		model_reset(definition, REASON_COLUMNS);
+		model_reset(definition, revision.join != NULL ? "the view was replaced" : REASON_COLUMNS);
 	CommandCounterIncrement();
 }
 

@@ -16,7 +16,7 @@ extern List *columns_worth_modelling(Relation table);
 extern void columns_rename(const Definition *definition, const char *old_name,
 						   const char *new_name);
 
-/* An input was dropped or retyped: keeps the columns that still work, and starts afresh. */
+/* What it reads was dropped or changed: keeps the columns that still work, and starts afresh. */
 extern void columns_repair(const Definition *definition);
 
 #endif

@@ -3,8 +3,6 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/catalog.h"
-#include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
@@ -22,6 +20,7 @@
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/queue.h"
 #include "pg/catalog/state.h"
+#include "pg/manage/bases.h"
 #include "pg/manage/columns.h"
 #include "pg/manage/lifecycle.h"
 #include "pg/planner/preload.h"
@@ -59,11 +58,30 @@ lock_own_table(Oid table, LOCKMODE mode)
 	return table_members(table, mode);
 }
 
+/* Writers must finish first, or their rows would stay queued for no model. */
+static LOCKMODE
+lock_for_dropping(Oid table)
+{
+	bool drops_triggers = list_length(definition_list_following(table)) == 1;
+
+	return drops_triggers ? AccessExclusiveLock : ShareRowExclusiveLock;
+}
+
 /* The definition as it is once its table and the model are locked. */
 static Definition *
 lock_model(const Definition *definition, LOCKMODE table_mode, bool missing_ok)
 {
+	ListCell *cell;
+
 	lock_own_table(definition->source, table_mode);
+	foreach(cell, definition->bases)
+	{
+		Oid base = ((Base *) lfirst(cell))->table;
+		LOCKMODE mode = table_mode == AccessShareLock ? table_mode : lock_for_dropping(base);
+
+		LockRelationOid(base, mode);
+		table_members(base, mode);
+	}
 	model_lock(definition->id);
 
 	Definition *current = definition_by_id(definition->id);
@@ -99,7 +117,7 @@ choose_name(const Definition *definition, char *name)
 
 /* Stores an untrained model from the arguments that create_model and restore_model share. */
 static Definition *
-define_model(FunctionCallInfo fcinfo, int64 version)
+define_model(FunctionCallInfo fcinfo, int64 version, bool is_restored)
 {
 	Definition *definition = palloc0(sizeof(Definition));
 	Relation table = table_open(PG_GETARG_OID(0), NoLock);
@@ -119,12 +137,15 @@ define_model(FunctionCallInfo fcinfo, int64 version)
 		columns_take(definition, table, measure_and_categories(table, definition));
 	table_close(table, NoLock);
 	definition->options = options_follow_columns(definition, definition->columns);
+	bases_choose(definition);
+	if (!is_restored)
+		bases_capture(definition, NIL);
 	state.model = definition->id = catalog_next_model();
 
 	model_lock(definition->id);
 	definition_store(definition);
 	state_publish(definition, &state, CONTENT_NONE, NULL);
-	capture_announce(definition->source);
+	capture_announce(definition);
 	CommandCounterIncrement();
 	return definition;
 }
@@ -137,24 +158,26 @@ SQL_FUNCTION(unlearn_create_model)
 	/* No writer may be under way while the model comes to be: its rows would go uncaptured. */
 	Oid source = PG_GETARG_OID(0);
 	List *members = lock_own_table(source, ShareRowExclusiveLock);
-	const char *objection = members_objection(members);
 
 	if (members == NIL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("the table was dropped meanwhile"));
-	if (objection == NULL && IsCatalogRelationOid(source))
-		objection = "it is a system catalog";
-	if (objection == NULL && get_rel_namespace(source) == get_namespace_oid(EXTENSION_NAME, false))
-		objection = "it is in the extension's own schema";
-	if (objection != NULL)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("cannot model \"%s\": %s", get_rel_name(source), objection),
-				errhint("Models need an ordinary or partitioned table that is logged."));
-
 	require_argument(fcinfo, 1, "kind");
-	if (definition_kind(TEXT_ARGUMENT(1))->privacy == NULL && triggers_install(source))
-		models_note_rebuild(definition_list_on(source), REASON_TRIGGERS);
 
-	Definition *definition = define_model(fcinfo, 0);
+	bool is_private = definition_kind(TEXT_ARGUMENT(1))->privacy != NULL;
+
+	if (get_rel_relkind(source) != RELKIND_VIEW)
+	{
+		require_followable(source, members);
+		if (!is_private)
+			capture_table(source);
+	}
+	else if (is_private || get_rel_persistence(source) == RELPERSISTENCE_TEMP)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("cannot model \"%s\": %s", get_rel_name(source),
+					   is_private ? "it is a view, and noise is scaled to one row of a table"
+								  : "it is temporary, so no worker can read it"));
+
+	Definition *definition = define_model(fcinfo, 0, false);
 
 	privacy_take_options(NULL, definition);
 	privacy_request_collection(definition);
@@ -180,8 +203,13 @@ SQL_FUNCTION(unlearn_restore_model)
 		PG_RETURN_VOID();
 	lock_own_table(source, OidIsValid(triggers_acting(source, true)) ? ShareRowExclusiveLock
 																	 : AccessShareLock);
-	if (define_model(fcinfo, PG_GETARG_INT64(5))->kind->privacy != NULL ||
-		OidIsValid(triggers_acting(source, true)))
+
+	const Definition *definition = define_model(fcinfo, PG_GETARG_INT64(5), true);
+	bool is_captured = triggers_gap(model_members(definition, AccessShareLock)) == NULL;
+
+	if (is_captured)
+		model_members(definition, ShareRowExclusiveLock);
+	if (is_captured || definition->kind->privacy != NULL)
 		launch_at_commit();
 	PG_RETURN_VOID();
 }
@@ -199,8 +227,9 @@ SQL_FUNCTION(unlearn_alter_model)
 	after.options = options_follow_columns(&after, after.columns);
 	measure_require(&after);
 	privacy_take_options(before, &after);
-	definition_store(&after);
-	if (options_need_training(before, &after))
+	if (bases_revise(&after))
+		model_reset(&after, "its options changed");
+	else if (options_need_training(before, &after))
 		model_retrain(&after, "its options changed");
 	launch_at_commit();
 	CommandCounterIncrement();
@@ -214,14 +243,8 @@ SQL_FUNCTION(unlearn_drop_model)
 	bool if_exists = !PG_ARGISNULL(1) && PG_GETARG_BOOL(1);
 	const Definition *definition = definition_by_name(TEXT_ARGUMENT(0), if_exists);
 
-	/* Writers must finish first, or their rows would stay queued for no model. */
 	if (definition != NULL)
-	{
-		bool drops_triggers = list_length(definition_list_on(definition->source)) == 1;
-
-		definition = lock_model(
-			definition, drops_triggers ? AccessExclusiveLock : ShareRowExclusiveLock, if_exists);
-	}
+		definition = lock_model(definition, lock_for_dropping(definition->source), if_exists);
 	if (definition != NULL)
 		model_remove(definition);
 	else
@@ -235,10 +258,13 @@ SQL_FUNCTION(unlearn_refresh)
 
 	const Definition *definition =
 		lock_model(definition_by_name(TEXT_ARGUMENT(0), false), AccessShareLock, false);
-	Oid source = definition->source;
+	List *tables = definition_tables(definition);
+	ListCell *cell;
 
 	privacy_refuse(definition, "be refreshed in the foreground");
-	if (members_objection(table_members(source, NoLock)) == NULL && triggers_install(source))
-		models_note_rebuild(definition_list_on(source), REASON_TRIGGERS);
+	foreach(cell, tables)
+		if (members_objection(table_members(lfirst_oid(cell), NoLock)) == NULL &&
+			may_add_triggers(lfirst_oid(cell)))
+			capture_table(lfirst_oid(cell));
 	PG_RETURN_INT64(job_run_here(definition, TEXT_ARGUMENT(1)));
 }

@@ -11,6 +11,7 @@
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/state.h"
+#include "pg/manage/bases.h"
 
 void
 models_note_rebuild(const List *definitions, const char *reason)
@@ -62,9 +63,18 @@ clear_model(const Definition *definition, Content content, int64 layout, const c
 void
 model_empty(const Definition *definition, Relation table)
 {
-	Inputs inputs;
-	bool readable = inputs_resolve(table, definition->inputs, &inputs);
+	Inputs inputs = {0};
+	State state;
+	bool readable;
 
+	/* Opening the view could wait for a command that waits for this table. */
+	if (definition_is_of_view(definition))
+	{
+		readable = state_read(definition->id, NULL, &state) && state.content != CONTENT_NONE;
+		inputs.layout = state.layout;
+	}
+	else
+		readable = inputs_resolve(table, definition->inputs, &inputs);
 	clear_model(definition, readable ? CONTENT_EMPTY : CONTENT_NONE, inputs.layout,
 				"the table was truncated");
 }
@@ -87,8 +97,9 @@ model_remove(const Definition *definition)
 	catalog_delete_model(TABLE_DEFINITION, definition->id);
 	if (get_rel_name(definition->source) != NULL)
 	{
-		capture_announce(definition->source);
+		capture_announce_table(definition->source);
 		triggers_remove(definition->source);
 	}
+	bases_release(definition->bases);
 	CommandCounterIncrement();
 }

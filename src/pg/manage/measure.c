@@ -56,9 +56,10 @@ measure_require(const Definition *definition)
 static double
 distinct_values(Relation table, const ModelColumn *column)
 {
-	HeapTuple tuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(RelationGetRelid(table)),
-									  Int16GetDatum(bms_singleton_member(column->attnums)),
-									  BoolGetDatum(table->rd_rel->relkind != RELKIND_RELATION));
+	HeapTuple tuple =
+		SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(RelationGetRelid(table)),
+						Int16GetDatum(bms_singleton_member(column->attnums)),
+						BoolGetDatum(table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE));
 
 	if (!HeapTupleIsValid(tuple))
 		return 0;

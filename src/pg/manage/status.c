@@ -56,9 +56,10 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 	State state;
 	bool exists = state_read(definition->id, snapshot, &state);
 	QueueSummary queued = queue_summarize(definition->id, snapshot);
-	const char *gap = triggers_gap(table_members(definition->source, NoLock));
+	const char *gap = triggers_gap(model_members(definition, NoLock));
 	bool readable =
-		may_read_columns(definition->source, definition_attnums(definition), GetUserId());
+		may_read_columns(definition->source, definition_attnums(definition), GetUserId()) &&
+		(definition_is_of_view(definition) || may_read_bases(definition, GetUserId()));
 	bool busy = activity->model == definition->id && activity->stamp == state.stamp;
 	bool is_private = definition->kind->privacy != NULL;
 	List *binned = NIL;
@@ -94,6 +95,9 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 
 	for (int i = STATUS_ROW_COUNT; i <= STATUS_BINNED; i++)
 		nulls[i] = !readable || (is_private && i != STATUS_SIZE);
+	/* They count the rows of its tables, of which a view may hide some. */
+	if (!may_read_bases(definition, GetUserId()))
+		nulls[STATUS_PENDING_DELETES] = nulls[STATUS_PENDING_INSERTS] = true;
 	nulls[STATUS_ROW_COUNT] |= state.content == CONTENT_NONE;
 	catalog_set_text(values, nulls, STATUS_LAST_ERROR, state.error);
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);

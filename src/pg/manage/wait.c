@@ -49,8 +49,11 @@ typedef struct Waiting
 static bool
 reads_table(const Definition *definition, Oid table)
 {
-	return list_member_oid(table_members(definition->source, NoLock), table) ||
-		   list_member_oid(table_members(table, NoLock), definition->source);
+	List *members = table_members(table, NoLock);
+
+	return definition->source == table ||
+		   list_length(list_difference_oid(members, model_members(definition, NoLock))) <
+			   list_length(members);
 }
 
 static List *
@@ -72,7 +75,12 @@ choose_models(const char *name, Oid source)
 						errmsg("model \"%s\" does not read that source", name));
 			continue;
 		}
-		if (name != NULL || OidIsValid(source))
+
+		/* Whoever deletes from a table must be able to see that through, in others' views too. */
+		if (name == NULL && definition->bases != NIL && OidIsValid(source) &&
+			!owns_relation(definition->source, GetUserId()))
+			require_owner(source);
+		else if (name != NULL || OidIsValid(source))
 			require_owner(definition->source);
 		else if (!OidIsValid(table_owner(definition->source)) ||
 				 !owns_relation(definition->source, GetUserId()))
@@ -96,7 +104,7 @@ queue_requests(const List *definitions, const char *method, bool by_name)
 		bool retrains =
 			method != NULL &&
 			options_method(definition, &options, method, true)->style == METHOD_RETRAINS;
-		const char *gap = triggers_gap(table_members(definition->source, NoLock));
+		const char *gap = triggers_gap(model_members(definition, NoLock));
 		State state;
 
 		if (definition->kind->privacy != NULL)

@@ -99,6 +99,7 @@ start_reading(Job *job)
 		commit_transaction(job);
 		return NULL;
 	}
+	model_members(unlocked, AccessShareLock);
 	job->snapshot = catalog_latest_snapshot();
 	PushActiveSnapshot(job->snapshot);
 	GetUserIdAndSecContext(&job->caller, &job->caller_security);
@@ -114,7 +115,7 @@ start_reading(Job *job)
 	}
 
 	List *members = table_members(job->definition->source, AccessShareLock);
-	const char *gap = triggers_gap(members);
+	const char *gap = triggers_gap(model_members(job->definition, AccessShareLock));
 
 	if (gap != NULL)
 		triggers_report_gap(job->definition->source, gap);
@@ -148,6 +149,8 @@ reason_to_retrain(const Job *job)
 		return REASON_COLUMNS;
 	if (queued->stored_rows > settings_queue_limit(job->shape->ncolumns))
 		return REASON_QUEUE_LIMIT;
+	if (queued->base_rows > 0 && job->shape->join == NULL)
+		return "a table that it reads changed";
 	if (job->state.error != NULL && job->method == NULL)
 		return "the last update failed";
 	return NULL;
@@ -181,7 +184,7 @@ publish(Job *job, const Model *model, const char *method, const char *reason)
 	if (start_publishing(job))
 	{
 		state->version++;
-		state->row_count = model->encoding->rows;
+		state->row_count = model_table(model)->rows;
 		state->layout = job->shape->inputs.layout;
 		state->binned = NIL;
 		for (int i = 0; i < model->encoding->ncolumns; i++)

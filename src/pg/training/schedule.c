@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-#include "storage/lmgr.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -100,26 +99,16 @@ schedule_check(const Definition *definition)
 	return (Due){true, reason_for_batch(definition, &state, &queued)};
 }
 
-static bool
-table_is_free(Oid table)
-{
-	List *members = table_members(table, NoLock);
-	ListCell *cell;
-
-	foreach(cell, members)
-		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
-			return false;
-	return true;
-}
-
 bool
 schedule_record_attempt(int32 model, Attempt *attempt)
 {
 	const Definition *definition = definition_by_id(model);
 	State state;
 
-	if (definition == NULL || !table_is_free(definition->source) || !model_try_lock(model) ||
-		!catalog_exists() || !state_read(model, NULL, &state))
+	if (definition == NULL ||
+		!members_try_lock(lcons_oid(definition->source, model_members(definition, NoLock)),
+						  AccessShareLock) ||
+		!model_try_lock(model) || !catalog_exists() || !state_read(model, NULL, &state))
 		return false;
 
 	Snapshot snapshot = catalog_latest_snapshot();

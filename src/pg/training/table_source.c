@@ -11,6 +11,7 @@
 #include "core/numeric.h"
 #include "core/random.h"
 #include "pg/capture/decoder.h"
+#include "pg/join/join_source.h"
 #include "pg/training/table_scan.h"
 
 /* Rows of one page tend to be alike, so a sample takes about this many from each. */
@@ -329,5 +330,6 @@ table_source_create(const SourceRequest *request)
 		.context = CurrentMemoryContext,
 		.comparison_memory = AllocSetContextCreate(CurrentMemoryContext, "unlearn comparison",
 												   ALLOCSET_DEFAULT_SIZES)};
-	return &source->source;
+	return request->shape->join != NULL ? join_source_create(request, &source->source)
+										: &source->source;
 }

@@ -1,4 +1,5 @@
-/* A table, its partitions and a model's queue as a RowSource, all under one snapshot. */
+/* A table and its partitions, or a view, and a model's queue as a RowSource, all under one
+ * snapshot. */
 #ifndef UNLEARN_PG_TABLE_SOURCE_H
 #define UNLEARN_PG_TABLE_SOURCE_H
 

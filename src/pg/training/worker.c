@@ -20,6 +20,7 @@
 #include "pg/base/locks.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/privileges.h"
+#include "pg/catalog/queue.h"
 #include "pg/catalog/receipt.h"
 #include "pg/catalog/state.h"
 #include "pg/manage/lifecycle.h"
@@ -199,6 +200,7 @@ plan_round(void *argument)
 					   .reason = due.reason};
 		round->tasks = lappend(round->tasks, task);
 	}
+	queue_sweep();
 	CommitTransactionCommand();
 }
 

@@ -1,0 +1,120 @@
+#include "postgres.h"
+
+#include "pg/manage/bases.h"
+
+#include "access/table.h"
+#include "catalog/catalog.h"
+#include "catalog/namespace.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "pg/capture/capture.h"
+#include "pg/capture/triggers.h"
+#include "pg/catalog/catalog.h"
+#include "pg/catalog/privileges.h"
+#include "pg/catalog/queue.h"
+#include "pg/catalog/shape.h"
+#include "pg/manage/lifecycle.h"
+
+void
+bases_choose(Definition *definition)
+{
+	definition->bases = NIL;
+	if (definition_is_of_view(definition))
+	{
+		Relation view = table_open(definition->source, AccessShareLock);
+
+		definition->bases = shape_resolve(view, definition)->bases;
+		table_close(view, NoLock);
+	}
+}
+
+void
+require_followable(Oid table, const List *members)
+{
+	const char *objection = members_objection(members);
+
+	if (objection == NULL && IsCatalogRelationOid(table))
+		objection = "it is a system catalog";
+	if (objection == NULL && get_rel_namespace(table) == get_namespace_oid(EXTENSION_NAME, false))
+		objection = "it is in the extension's own schema";
+	if (objection != NULL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("cannot model \"%s\": %s", get_rel_name(table), objection),
+				errhint("Models need logged tables, materialized views, or views that join them."));
+}
+
+void
+capture_table(Oid table)
+{
+	if (triggers_install(table))
+		models_note_rebuild(definition_list_following(table), REASON_TRIGGERS);
+}
+
+static bool
+is_among(const Base *base, const List *bases)
+{
+	const Base *found = bases_find(bases, base->table);
+
+	return found != NULL && bms_equal(found->attnums, base->attnums);
+}
+
+void
+bases_capture(const Definition *definition, const List *earlier)
+{
+	ListCell *cell;
+
+	foreach(cell, definition->bases)
+	{
+		Oid table = ((Base *) lfirst(cell))->table;
+
+		if (is_among(lfirst(cell), earlier))
+			continue;
+		if (!may_add_triggers(table))
+			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					errmsg("permission denied for table %s", get_rel_name(table)),
+					errhint("A model needs the TRIGGER privilege on each table that it reads."));
+		require_followable(table, table_members(table, NoLock));
+		LockRelationOid(table, ShareRowExclusiveLock);
+		require_followable(table, table_members(table, ShareRowExclusiveLock));
+		capture_table(table);
+	}
+}
+
+bool
+bases_revise(Definition *definition)
+{
+	List *earlier = definition->bases;
+	ListCell *cell;
+
+	bases_choose(definition);
+
+	bool changed = list_length(earlier) != list_length(definition->bases);
+
+	foreach(cell, definition->bases)
+		changed |= !is_among(lfirst(cell), earlier);
+	bases_capture(definition, earlier);
+	definition_store(definition);
+	capture_announce(definition);
+	bases_release(earlier);
+	return changed;
+}
+
+/* DROP VIEW locks no table, so waiting for one could end in a deadlock that is a model's fault. */
+void
+bases_release(const List *bases)
+{
+	ListCell *cell;
+
+	foreach(cell, bases)
+	{
+		Oid table = ((Base *) lfirst(cell))->table;
+
+		if (get_rel_name(table) == NULL)
+			continue;
+		capture_announce_table(table);
+		if (definition_list_following(table) == NIL &&
+			members_try_lock(table_members(table, NoLock), AccessExclusiveLock))
+			triggers_remove(table);
+	}
+}
