@@ -1,3 +1,4 @@
+-- Which views can be modelled, however they are spelled.
 \i sql/begin.psql
 CREATE TABLE users (id int PRIMARY KEY, a int, boss int, code varchar(8));
 CREATE TABLE posts (id bigint PRIMARY KEY, user_id bigint, b int, code text, body jsonb);
@@ -81,6 +82,7 @@ SELECT follows(query) FROM (VALUES
 CREATE VIEW wide AS
 SELECT u.id AS author, p.id AS post, a, b, a + b AS total, (SELECT max(c) FROM votes) AS top, body
 FROM users u JOIN posts p ON p.user_id = u.id;
+\set VERBOSITY terse
 SET client_min_messages = notice;
 SELECT unlearn.create_model('wide', name => 'wide');
 SET client_min_messages = warning;
