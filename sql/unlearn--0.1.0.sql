@@ -197,6 +197,22 @@ RETURNS TABLE (key jsonb, estimate float8, low float8, high float8, answered_by 
 STABLE PARALLEL RESTRICTED ROWS 100 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_estimate';
 COMMENT ON FUNCTION unlearn.estimate IS 'estimates an aggregate for each group, with a confidence interval';
 
+-- Other servers call this, so its arguments and result stay as they are.  A NULL aggregate is skipped.
+CREATE FUNCTION unlearn.answer_as_shard(
+    source regclass, aggregates text[], measure text, filter text, model text, group_by text[],
+    confidence float8, time_zone text, date_style text)
+RETURNS TABLE (aggregate integer, key text[], estimate float8, low float8, high float8, answered_by text)
+STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp SET timezone = 'UTC'
+SET datestyle = 'ISO' SET extra_float_digits = 3 LANGUAGE sql AS $$
+    SELECT set_config('timezone', time_zone, true), set_config('datestyle', date_style, true);
+    SELECT a.place::integer,
+           ARRAY(SELECT e.key ->> item FROM unnest(group_by) WITH ORDINALITY k(item, place) ORDER BY k.place),
+           e.estimate, e.low, e.high, e.answered_by
+    FROM (SELECT * FROM unnest(aggregates) WITH ORDINALITY a(name, place) WHERE name IS NOT NULL OFFSET 0) a,
+         unlearn.estimate(source, a.name, measure, filter, model, NULL, group_by, confidence) e
+$$;
+COMMENT ON FUNCTION unlearn.answer_as_shard IS 'answers for a server on which this table is a foreign partition';
+
 CREATE FUNCTION unlearn.belief(model text, filter text)
 RETURNS float8 STABLE STRICT PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_belief';
 COMMENT ON FUNCTION unlearn.belief IS 'the share of rows that a network itself gives a filter, unmasked';

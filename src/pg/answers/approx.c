@@ -9,6 +9,14 @@
 #include "pg/answers/ask.h"
 #include "pg/base/compat.h"
 #include "pg/base/text_list.h"
+#include "pg/shards/shards.h"
+
+static bool
+take_number(const DirectAnswer *answer, double *number)
+{
+	*number = answer->number;
+	return !answer->is_null;
+}
 
 /* False if the answer is NULL.  Like an aggregate, a measure gives NULL where the count is 0. */
 static bool
@@ -24,14 +32,13 @@ answer_call(FunctionCallInfo fcinfo, Aggregate aggregate, double *number)
 
 	ask.aggregate = aggregate;
 	ask.measure = has_measure ? TEXT_ARGUMENT(1) : NULL;
+	if (table_is_sharded(ask.source))
+		return take_number(&((PooledGroup *) linitial(shards_answer(&ask, NULL)))->answer, number);
 
 	Asked asked = ask_prepare(&ask);
 
 	if (asked.direct != NULL)
-	{
-		*number = asked.direct->number;
-		return !asked.direct->is_null;
-	}
+		return take_number(asked.direct, number);
 	if (has_measure)
 		asked_require_number(&asked);
 

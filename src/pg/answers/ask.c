@@ -16,13 +16,6 @@
 #include "pg/filter/probe.h"
 #include "pg/privacy/rules.h"
 
-typedef struct Parsed
-{
-	List *clauses;
-	Node *measure;
-	List *keys;
-} Parsed;
-
 Ask
 ask_from_arguments(FunctionCallInfo fcinfo, int first)
 {
@@ -45,6 +38,8 @@ parse_ask(Relation table, const Ask *ask)
 		parsed.measure = (Node *) shape_parse_column(table, ask->measure);
 	foreach(cell, ask->keys)
 		parsed.keys = lappend(parsed.keys, shape_parse_column(table, lfirst(cell)));
+	require_readable(ask->source, shape_attnums((Node *) list_make3(parsed.clauses, parsed.measure,
+																	parsed.keys)));
 	return parsed;
 }
 
@@ -144,6 +139,16 @@ open_source(Oid source)
 	return table;
 }
 
+Parsed
+ask_parse(const Ask *ask)
+{
+	Relation table = open_source(ask->source);
+	Parsed parsed = parse_ask(table, ask);
+
+	relation_close(table, NoLock);
+	return parsed;
+}
+
 const ModelView *
 ask_whole_model(const Definition *definition)
 {
@@ -173,10 +178,6 @@ ask_prepare(const Ask *ask)
 {
 	Relation table = open_source(ask->source);
 	Parsed parsed = parse_ask(table, ask);
-
-	require_readable(ask->source, shape_attnums((Node *) list_make3(parsed.clauses, parsed.measure,
-																	parsed.keys)));
-
 	const TableModels *models = cache_table(table);
 	Asked asked = {.scratch = arena_in(CurrentMemoryContext, NULL), .key_expressions = parsed.keys};
 	Refusal uncovered = {0};

@@ -18,6 +18,14 @@ typedef struct Ask
 	double confidence;
 } Ask;
 
+/* Its texts as expressions, with varno 1. */
+typedef struct Parsed
+{
+	List *clauses;
+	Node *measure;
+	List *keys;
+} Parsed;
+
 typedef struct Asked
 {
 	Host *scratch; /* the current context */
@@ -30,6 +38,9 @@ typedef struct Asked
 
 /* From the arguments `source` at 0, and `filter`, `model` and `params` from `first` on. */
 extern Ask ask_from_arguments(FunctionCallInfo fcinfo, int first);
+
+/* Locks the source, and raises an error unless the caller can read the columns used. */
+extern Parsed ask_parse(const Ask *ask);
 
 /* Raises an error if no model can answer. */
 extern Asked ask_prepare(const Ask *ask);

@@ -156,6 +156,7 @@ fill_table_entry(TableEntry *entry, Relation table)
 	ListCell *cell;
 
 	entry->members = table_members(entry->table, NoLock);
+	entry->models.has_foreign_partitions = any_is_foreign(entry->members);
 	if (table->rd_rel->relkind != RELKIND_VIEW && definition_list_on(entry->table) != NIL)
 		entry->models.gap = triggers_gap(entry->members);
 	entry->has_gap = entry->models.gap != NULL;

@@ -23,6 +23,7 @@ typedef struct TableModels
 {
 	List *models;    /* TableModels of kinds that answer best first, and then the narrowest */
 	const char *gap; /* why changes are not captured, or NULL */
+	bool has_foreign_partitions;
 } TableModels;
 
 extern void cache_init(void);

@@ -13,6 +13,7 @@
 #include "pg/answers/groups.h"
 #include "pg/base/compat.h"
 #include "pg/base/text_list.h"
+#include "pg/shards/shards.h"
 
 static const NamedSummary named_summaries[] = {{"count", SUMMARY_COUNT},
 											   {"sum", SUMMARY_SUM},
@@ -68,11 +69,8 @@ require_whole_join(const ModelView *view)
 
 /* Sets the groups, and returns their figures. */
 static Figure *
-answer(Ask *ask, Aggregation aggregation, Groups *groups)
+answer(const Ask *ask, Aggregation aggregation, Groups *groups)
 {
-	ask->aggregate = learnable_as(&aggregation);
-	ask->confidence = groups->confidence;
-
 	Asked asked = ask_prepare(ask);
 	const Definition *definition = asked.view->definition;
 
@@ -111,7 +109,10 @@ answer_call(FunctionCallInfo fcinfo, int filter, Aggregation aggregation)
 
 	Ask ask = ask_from_arguments(fcinfo, filter);
 
+	if (table_is_sharded(ask.source))
+		shards_refuse(ask.source);
 	ask.measure = TEXT_ARGUMENT(1);
+	ask.aggregate = learnable_as(&aggregation);
 	return *answer(&ask, aggregation, &(Groups){0});
 }
 
@@ -154,9 +155,9 @@ summary_by_name(const char *name)
 }
 
 static void
-check_arguments(const Ask *ask, Summary summary, double confidence)
+check_arguments(const Ask *ask, Summary summary)
 {
-	if (!(confidence > 0 && confidence <= 1))
+	if (!(ask->confidence > 0 && ask->confidence <= 1))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("confidence must be above 0 and at most 1"));
 	if (summary != SUMMARY_COUNT && ask->measure == NULL)
@@ -173,7 +174,7 @@ check_arguments(const Ask *ask, Summary summary, double confidence)
 
 /* A call of jsonb_build_object, which learns its arguments' types from the expression. */
 static FunctionCallInfo
-prepare_key_call(const Groups *groups, const List *names)
+prepare_key_call(const Oid *types, const List *names)
 {
 	FunctionCallInfo call = palloc0(SizeForFunctionCallInfo(2 * MAX_GROUP_KEYS));
 	FmgrInfo *function = palloc(sizeof(FmgrInfo));
@@ -185,7 +186,7 @@ prepare_key_call(const Groups *groups, const List *names)
 	{
 		call->args[2 * i].value = CStringGetTextDatum(list_nth(names, i));
 		arguments = lappend(arguments, makeNullConst(TEXTOID, -1, InvalidOid));
-		arguments = lappend(arguments, makeNullConst(groups->labels[i]->type, -1, InvalidOid));
+		arguments = lappend(arguments, makeNullConst(types[i], -1, InvalidOid));
 	}
 	fmgr_info_set_expr((Node *) makeFuncExpr(F_JSONB_BUILD_OBJECT_ANY, JSONBOID, arguments,
 											 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
@@ -193,27 +194,84 @@ prepare_key_call(const Groups *groups, const List *names)
 	return call;
 }
 
-static void
-put_group(ReturnSetInfo *result, const Groups *groups, size_t group, const Figure *figure,
-		  FunctionCallInfo key_call)
+typedef struct Output
 {
-	for (int i = 0; i < list_length(groups->keys); i++)
+	ReturnSetInfo *result;
+	FunctionCallInfo key_call;
+	MemoryContext row_context;
+} Output;
+
+static Output
+output_start(FunctionCallInfo fcinfo, const Oid *key_types, const List *names)
+{
+	return (Output){
+		(ReturnSetInfo *) fcinfo->resultinfo, prepare_key_call(key_types, names),
+		AllocSetContextCreate(CurrentMemoryContext, "unlearn group", ALLOCSET_DEFAULT_SIZES)};
+}
+
+/* A version of 0 is shown as NULL. */
+static void
+put_group(const Output *output, const NullableDatum *key, const Figure *figure, const char *model,
+		  int64 version)
+{
+	MemoryContext caller = MemoryContextSwitchTo(output->row_context);
+
+	CHECK_FOR_INTERRUPTS();
+	for (int i = 0; i < output->key_call->nargs / 2; i++)
+		output->key_call->args[2 * i + 1] = key[i];
+
+	Datum values[] = {FunctionCallInvoke(output->key_call), Float8GetDatum(figure->number),
+					  Float8GetDatum(figure->bounds.low),   Float8GetDatum(figure->bounds.high),
+					  CStringGetTextDatum(model),           Int64GetDatum(version)};
+	bool nulls[] = {false, figure->is_null, !figure->has_bounds, !figure->has_bounds,
+					false, version == 0};
+
+	tuplestore_putvalues(output->result->setResult, output->result->setDesc, values, nulls);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(output->row_context);
+}
+
+static void
+put_own_groups(FunctionCallInfo fcinfo, const Ask *ask, Aggregation aggregation)
+{
+	Groups groups = {.confidence = ask->confidence};
+	const Figure *figures = answer(ask, aggregation, &groups);
+	int nkeys = list_length(ask->keys);
+	NullableDatum key[MAX_GROUP_KEYS];
+	Oid types[MAX_GROUP_KEYS];
+
+	for (int i = 0; i < nkeys; i++)
+		types[i] = groups.labels[i]->type;
+
+	Output output = output_start(fcinfo, types, ask->keys);
+
+	for (size_t group = 0; group < groups.count; group++)
 	{
-		const Label *label = groups_key(groups, group, i);
+		for (int i = 0; i < nkeys; i++)
+		{
+			const Label *label = groups_key(&groups, group, i);
 
-		key_call->args[2 * i + 1] = (NullableDatum){label->value, label->is_null};
+			key[i] = (NullableDatum){label->value, label->is_null};
+		}
+		put_group(&output, key, &figures[group], groups.view->definition->name,
+				  groups.view->version);
 	}
+}
 
-	Datum values[] = {FunctionCallInvoke(key_call),
-					  Float8GetDatum(figure->number),
-					  Float8GetDatum(figure->bounds.low),
-					  Float8GetDatum(figure->bounds.high),
-					  CStringGetTextDatum(groups->view->definition->name),
-					  Int64GetDatum(groups->view->version)};
-	bool nulls[lengthof(values)] = {false, figure->is_null, !figure->has_bounds,
-									!figure->has_bounds};
+static void
+put_pooled_groups(FunctionCallInfo fcinfo, const Ask *ask)
+{
+	Oid types[MAX_GROUP_KEYS];
+	List *groups = shards_answer(ask, types);
+	Output output = output_start(fcinfo, types, ask->keys);
+	ListCell *cell;
 
-	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	foreach(cell, groups)
+	{
+		const PooledGroup *group = lfirst(cell);
+
+		put_group(&output, group->key, figure_of_direct(&group->answer), group->models, 0);
+	}
 }
 
 SQL_FUNCTION(unlearn_estimate)
@@ -223,25 +281,16 @@ SQL_FUNCTION(unlearn_estimate)
 		PG_RETURN_VOID();
 
 	Aggregation aggregation = {summary_by_name(TEXT_ARGUMENT(1)), .fraction = 0.5};
-	Groups groups = {.confidence = PG_ARGISNULL(7) ? 0 : PG_GETARG_FLOAT8(7)};
 	Ask ask = ask_from_arguments(fcinfo, 3);
 
 	ask.measure = TEXT_ARGUMENT(2);
 	ask.keys = PG_ARGISNULL(6) ? NIL : text_list_from_array(PG_GETARG_DATUM(6));
-	check_arguments(&ask, aggregation.summary, groups.confidence);
-
-	const Figure *figures = answer(&ask, aggregation, &groups);
-	FunctionCallInfo key_call = prepare_key_call(&groups, ask.keys);
-	MemoryContext row_context =
-		AllocSetContextCreate(CurrentMemoryContext, "unlearn group", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(row_context);
-
-	for (size_t i = 0; i < groups.count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		put_group((ReturnSetInfo *) fcinfo->resultinfo, &groups, i, &figures[i], key_call);
-		MemoryContextReset(row_context);
-	}
-	MemoryContextSwitchTo(caller);
+	ask.aggregate = learnable_as(&aggregation);
+	ask.confidence = PG_ARGISNULL(7) ? 0 : PG_GETARG_FLOAT8(7);
+	check_arguments(&ask, aggregation.summary);
+	if (table_is_sharded(ask.source))
+		put_pooled_groups(fcinfo, &ask);
+	else
+		put_own_groups(fcinfo, &ask, aggregation);
 	PG_RETURN_VOID();
 }

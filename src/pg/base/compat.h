@@ -51,6 +51,26 @@
 	index_beginscan(heap, index, snapshot, NULL, nkeys, 0)
 #endif
 
+/* Plans made by hand, for shards/fetch.c */
+#if PG_VERSION_NUM < 160000
+#define set_foreign_relids(scan, relids) ((scan)->fs_relids = (relids))
+#define init_range_table(executor, entries) ExecInitRangeTable(executor, entries)
+#else
+#define set_foreign_relids(scan, relids) ((scan)->fs_base_relids = (scan)->fs_relids = (relids))
+#endif
+#if PG_VERSION_NUM >= 180000
+#define init_range_table(executor, entries) ExecInitRangeTable(executor, entries, NIL, NULL)
+#define set_no_pruning(append) ((append)->part_prune_index = -1)
+#else
+#if PG_VERSION_NUM >= 160000
+#define init_range_table(executor, entries) ExecInitRangeTable(executor, entries, NIL)
+#endif
+#define set_no_pruning(append) ((append)->part_prune_info = NULL)
+#endif
+
+/* postgres_fdw's FdwScanPrivateIndex, which no header declares.  Check it for each new version. */
+#define POSTGRES_FDW_SCAN(sql, attnums, fetch_size) list_make3(sql, attnums, fetch_size)
+
 /* Declares and starts a function that the install script names. */
 #define SQL_FUNCTION(name)                                                                         \
 	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                                               \

@@ -103,6 +103,17 @@ members_try_lock(const List *members, LOCKMODE mode)
 	return true;
 }
 
+bool
+any_is_foreign(const List *members)
+{
+	ListCell *cell;
+
+	foreach(cell, members)
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+			return true;
+	return false;
+}
+
 const char *
 members_objection(const List *members)
 {
@@ -117,7 +128,7 @@ members_objection(const List *members)
 		if (name == NULL)
 			continue;
 		if (kind == RELKIND_FOREIGN_TABLE)
-			return psprintf("\"%s\" is a foreign table", name);
+			return psprintf("\"%s\" is a foreign table, whose own server must model it", name);
 		if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
 			kind != RELKIND_MATVIEW)
 			return psprintf("\"%s\" is not a table", name);

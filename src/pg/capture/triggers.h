@@ -15,6 +15,8 @@
 /* The table, and its partitions at every level. */
 extern List *table_members(Oid table, LOCKMODE mode);
 
+extern bool any_is_foreign(const List *members);
+
 /* The members of all the tables that a model follows.  Those tables are locked too. */
 extern List *model_members(const Definition *definition, LOCKMODE mode);
 

@@ -1,0 +1,196 @@
+#include "postgres.h"
+
+#include "pg/shards/shards.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "metrics/pooling.h"
+#include "pg/base/text_list.h"
+#include "pg/shards/fetch.h"
+#include "pg/shards/request.h"
+
+/* One aggregate of one group on one shard. */
+typedef struct Reply
+{
+	NullableDatum key[MAX_GROUP_KEYS];
+	int shard;
+	Aggregate aggregate;
+	DirectAnswer answer;
+	char *model;
+} Reply;
+
+typedef struct Keys
+{
+	int count;
+	ColumnType types[MAX_GROUP_KEYS];
+	SortSupport orders[MAX_GROUP_KEYS];
+} Keys;
+
+bool
+table_is_sharded(Oid table)
+{
+	char kind = get_rel_relkind(table);
+	Relation parent =
+		kind == RELKIND_PARTITIONED_TABLE ? try_relation_open(table, AccessShareLock) : NULL;
+
+	if (parent == NULL)
+		return kind == RELKIND_FOREIGN_TABLE;
+
+	const TableModels *models = cache_table(parent);
+
+	relation_close(parent, NoLock);
+	return models->has_foreign_partitions && models->models == NIL;
+}
+
+void
+shards_refuse(Oid table)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("percentiles and distinct counts do not combine across the shards of \"%s\"",
+				   get_rel_name(table)),
+			errhint("Shards answer count, sum, avg and stddev."));
+}
+
+static Keys
+describe_keys(const List *expressions)
+{
+	Keys keys = {list_length(expressions)};
+
+	for (int i = 0; i < keys.count; i++)
+	{
+		const Node *key = list_nth(expressions, i);
+
+		if (!type_describe(exprType(key), -1, exprCollation(key), &keys.types[i]))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("shards cannot group by type %s", format_type_be(exprType(key))));
+		keys.orders[i] = type_order(&keys.types[i]);
+	}
+	return keys;
+}
+
+static NullableDatum
+read_key(const ColumnType *type, char *text)
+{
+	Oid input;
+	Oid parameter;
+
+	getTypeInputInfo(type->oid, &input, &parameter);
+	return (NullableDatum){OidInputFunctionCall(input, text, parameter, -1), text == NULL};
+}
+
+/* The other server is not trusted to keep to the function's contract. */
+static Reply
+read_reply(HeapTuple row, TupleDesc shape, const Keys *keys)
+{
+	Datum values[REPLY_COLUMNS];
+	bool nulls[REPLY_COLUMNS];
+
+	heap_deform_tuple(row, shape, values, nulls);
+
+	List *key = nulls[REPLY_KEY] ? NIL : text_list_from_array(values[REPLY_KEY]);
+
+	if (nulls[REPLY_SHARD] || nulls[REPLY_AGGREGATE] || nulls[REPLY_MODEL] ||
+		DatumGetUInt32(values[REPLY_AGGREGATE]) > AGGREGATE_STDDEV ||
+		list_length(key) != keys->count)
+		ereport(ERROR, errcode(ERRCODE_FDW_ERROR), errmsg("a shard's answer is malformed"));
+
+	Reply reply = {.shard = DatumGetInt32(values[REPLY_SHARD]),
+				   .aggregate = (Aggregate) DatumGetInt32(values[REPLY_AGGREGATE]),
+				   .answer = {.is_null = nulls[REPLY_ESTIMATE],
+							  .has_bounds = !nulls[REPLY_LOW] && !nulls[REPLY_HIGH]},
+				   .model = TextDatumGetCString(values[REPLY_MODEL])};
+
+	if (!reply.answer.is_null)
+		reply.answer.number = DatumGetFloat8(values[REPLY_ESTIMATE]);
+	if (reply.answer.has_bounds)
+	{
+		reply.answer.low = DatumGetFloat8(values[REPLY_LOW]);
+		reply.answer.high = DatumGetFloat8(values[REPLY_HIGH]);
+	}
+	for (int i = 0; i < keys->count; i++)
+		reply.key[i] = read_key(&keys->types[i], list_nth(key, i));
+	return reply;
+}
+
+static int
+compare_keys(const Reply *a, const Reply *b, const Keys *keys)
+{
+	int order = 0;
+
+	for (int i = 0; i < keys->count && order == 0; i++)
+		order = ApplySortComparator(a->key[i].value, a->key[i].isnull, b->key[i].value,
+									b->key[i].isnull, keys->orders[i]);
+	return order;
+}
+
+/* Shards reply in any order, and sums must not depend on it. */
+static int
+compare_replies(const void *left, const void *right, void *keys)
+{
+	const Reply *a = left;
+	const Reply *b = right;
+	int order = compare_keys(a, b, keys);
+
+	return order != 0 ? order : (a->shard > b->shard) - (a->shard < b->shard);
+}
+
+static PooledGroup *
+pool_group(Aggregate aggregate, const Reply *replies, int count)
+{
+	PooledGroup *group = palloc(sizeof(PooledGroup));
+	ShardReport *reports = palloc(count * sizeof(ShardReport));
+	List *models = NIL;
+	int nreports = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (i == 0 || replies[i].shard != replies[i - 1].shard)
+			reports[nreports++] = shard_report_empty();
+		reports[nreports - 1].of[replies[i].aggregate] = replies[i].answer;
+		if (text_list_find(models, replies[i].model) < 0)
+			models = lappend(models, replies[i].model);
+	}
+	memcpy(group->key, replies->key, sizeof(group->key));
+	group->answer = pooling_combine(aggregate, reports, nreports);
+	group->models = text_list_join(models);
+	pfree(reports);
+	return group;
+}
+
+List *
+shards_answer(const Ask *ask, Oid *key_types)
+{
+	Parsed parsed = ask_parse(ask);
+	Keys keys = describe_keys(parsed.keys);
+
+	if (ask->aggregate == AGGREGATE_OTHER || ask->aggregate > AGGREGATE_STDDEV)
+		shards_refuse(ask->source);
+
+	TupleDesc shape = reply_shape();
+	List *rows = shards_fetch(shard_queries(ask, &parsed), shape);
+	int count = list_length(rows);
+	Reply *replies = palloc_extended(count * sizeof(Reply), MCXT_ALLOC_HUGE);
+	List *groups = NIL;
+
+	for (int i = 0; i < count; i++)
+		replies[i] = read_reply(list_nth(rows, i), shape, &keys);
+	qsort_interruptible(replies, count, sizeof(Reply), compare_replies, &keys);
+	for (int first = 0, end = 0; first < count; first = end)
+	{
+		CHECK_FOR_INTERRUPTS();
+		while (end < count && compare_keys(&replies[first], &replies[end], &keys) == 0)
+			end++;
+		groups = lappend(groups, pool_group(ask->aggregate, replies + first, end - first));
+	}
+	if (groups == NIL && keys.count == 0)
+		ereport(ERROR, errcode(ERRCODE_FDW_ERROR), errmsg("the shards gave no answer"));
+	for (int i = 0; i < keys.count; i++)
+		key_types[i] = keys.types[i].oid;
+	return groups;
+}

@@ -1,0 +1,24 @@
+/* Answers for a table whose rows lie on other servers, each of which has models of its own. */
+#ifndef UNLEARN_PG_SHARDS_H
+#define UNLEARN_PG_SHARDS_H
+
+#include "pg/answers/ask.h"
+#include "pg/answers/groups.h"
+
+typedef struct PooledGroup
+{
+	NullableDatum key[MAX_GROUP_KEYS];
+	DirectAnswer answer;
+	char *models; /* the names of those that answered */
+} PooledGroup;
+
+/* Whether it is a foreign table, or has such partitions and no model of its own. */
+extern bool table_is_sharded(Oid table);
+
+/* For an aggregate that cannot be pooled. */
+extern void shards_refuse(Oid table) __attribute__((noreturn));
+
+/* PooledGroups in the order of their keys, of which `key_types` gets the types. */
+extern List *shards_answer(const Ask *ask, Oid *key_types);
+
+#endif
