@@ -41,6 +41,8 @@ const Method methods[] = {
 bool
 method_serves(const Method *method, const ModelKind *kind)
 {
+	if (method->tune == tune_scrub && kind->lacks_scrub)
+		return false;
 	return method->style == METHOD_RETRAINS ||
 		   (method->style == METHOD_SUBTRACTS ? kind->apply != NULL : kind->network != NULL);
 }

@@ -5,11 +5,13 @@
 #include "models/autoregressive/autoregressive.h"
 #include "models/mdn/mdn.h"
 #include "models/tree/tree.h"
+#include "models/vae/vae.h"
 
 const ModelKind *const model_kinds[] = {
 	&tree_kind,
 	&autoregressive_kind,
 	&mdn_kind,
+	&vae_kind,
 	NULL,
 };
 

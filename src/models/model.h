@@ -120,6 +120,7 @@ struct ModelKind
 	const char *default_method;
 	double default_max_delay; /* seconds */
 	bool has_bounds;
+	bool lacks_scrub; /* it is a network for which that method is not defined */
 	bool only_when_named;     /* never chosen for a call that names no model */
 	Aggregate last_aggregate; /* with `answer`: it can learn those up to this one */
 	bool has_measure; /* its option "measure" must name one number; the rest are categories */

@@ -45,6 +45,9 @@ struct Network
 	/* Optional: the chance, above 0, that an example whose turn has come is shown. */
 	float (*emphasis)(const Network *network, const void *example);
 
+	/* Optional: called before every run of training, whatever its method. */
+	void (*start)(Network *network);
+
 	/* Optional: gives tuning a head start from the encoding's new counts.  May set `pace`. */
 	void (*prepare)(Network *network);
 

@@ -14,8 +14,7 @@ odds_against_best(float logit, float best)
 	return expf(gap < LEAST_LOGIT ? LEAST_LOGIT : gap);
 }
 
-/* Sets `out` to `scale` times the probabilities, and `norms` to each example's log-sum-exp. */
-VECTORIZED static void
+VECTORIZED void
 softmax(const float *restrict logits, size_t nclasses, size_t count, float scale,
 		float *restrict out, float *restrict norms)
 {

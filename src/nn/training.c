@@ -83,6 +83,8 @@ Trainer
 trainer_start(Network *network, Schedule schedule, Random random)
 {
 	blas_open(network->host);
+	if (network->start != NULL)
+		network->start(network);
 	return (Trainer){
 		.network = network,
 		.schedule = schedule,

@@ -7,6 +7,7 @@
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
 #if __GLIBC_PREREQ(2, 22)
 extern float expf(float) __attribute__((simd("notinbranch")));
+extern float cosf(float) __attribute__((simd("notinbranch")));
 extern float logf(float) __attribute__((simd("notinbranch")));
 #endif
 #if __GLIBC_PREREQ(2, 35)

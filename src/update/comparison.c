@@ -16,6 +16,9 @@
 /* Of the queries around deleted rows, those that the delete changes most are scored. */
 #define SCORED_DELETE_QUERIES 32
 
+/* A kind that only has beliefs is far slower to give one. */
+#define BELIEVED_QUERIES 128
+
 typedef struct Trial
 {
 	Host *scratch;
@@ -105,14 +108,14 @@ count_queries(Trial *trial, RowSource *source, Workload *first, Workload *second
 	arena->close_arena(arena);
 }
 
-/* A kind without `belief` holds nothing behind its mask. */
+/* A kind without `belief` holds nothing behind its mask, and one without `tabulate` has no mask. */
 static double
 estimate_box(const Trial *trial, Box box, bool unmasked)
 {
 	const Model *model = trial->model;
 	Host *arena = trial->scratch->open_arena(trial->scratch);
 	Request request = {.filter = {1, &box}, .measure = NO_MEASURE};
-	double rows = unmasked && model->kind->belief != NULL
+	double rows = model->kind->tabulate == NULL || (unmasked && model->kind->belief != NULL)
 					  ? answer_belief(arena, model, request.filter) * (double) model->encoding->rows
 					  : answer_tabulate(arena, trial->pending, &request)->rows;
 
@@ -229,13 +232,15 @@ comparison_score(const Model *model, RowSource *kept, RowSource *deleted)
 	Rows kept_sample;
 	Rows deleted_sample;
 	int64_t kept_rows = draw_sample(&trial, kept, &kept_sample);
-	Workload retained = workload_generate(scratch, trial.known, &kept_sample, MOST_QUERIES, SEED);
+	Workload retained =
+		workload_generate(scratch, trial.known, &kept_sample,
+						  model->kind->tabulate != NULL ? MOST_QUERIES : BELIEVED_QUERIES, SEED);
 	int64_t deleted_rows = draw_sample(&trial, deleted, &deleted_sample);
 
 	deleted->scan(deleted, count_row, &trial);
 	scores.retain_log_likelihood = value_log_likelihood(&trial, &kept_sample);
 	scores.delete_log_likelihood = value_log_likelihood(&trial, &deleted_sample);
-	if (model->kind->tabulate != NULL && kept_rows > 0)
+	if ((model->kind->tabulate != NULL || model->kind->belief != NULL) && kept_rows > 0)
 	{
 		Workload lost =
 			workload_generate(scratch, trial.known, &deleted_sample, MOST_QUERIES, SEED);

@@ -5,13 +5,14 @@
 #include "models/autoregressive/autoregressive.h"
 #include "models/mdn/mdn.h"
 #include "models/sisa/shard.h"
+#include "models/vae/vae.h"
 #include "support.h"
 
 #define ROWS 900
 #define SHARDS 3
 #define SLICES 4
 
-static const ModelKind *const kinds[] = {&autoregressive_kind, &mdn_kind};
+static const ModelKind *const kinds[] = {&autoregressive_kind, &mdn_kind, &vae_kind};
 
 static Options
 sharded(Host *host)
@@ -144,7 +145,7 @@ only_stages_that_saw_a_row_change(void **state)
 static void
 many_changes_equal_training_from_scratch(void **state)
 {
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; i < 3; i++)
 	{
 		Table *table = members_create(*state, ROWS);
 		Model *model = train(table, kinds[i], sharded(*state));

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "core/log_sum.h"
 #include "core/numeric.h"
 #include "models/sisa/shard.h"
 
@@ -252,9 +253,8 @@ log_likelihood(Host *scratch, const Model *model, const Encoding *known, const R
 		for (int64_t i = 0; i < rows->count; i++)
 		{
 			double sum = shard > sisa->shards ? logs[i] : -INFINITY;
-			double term = own[i] + log_weight;
 
-			logs[i] = fmax(sum, term) + log1p(exp(-fabs(sum - term)));
+			logs[i] = log_sum(sum, own[i] + log_weight);
 		}
 		arena->close_arena(arena);
 	}

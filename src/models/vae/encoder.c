@@ -1,0 +1,109 @@
+#include "models/vae/encoder.h"
+
+#include <string.h>
+
+#include "core/numeric.h"
+#include "nn/blas.h"
+#include "nn/vector_math.h"
+
+/* Gives offsets about the spread of the other inputs. */
+#define OFFSET_GAIN 0.5F
+
+Inputs
+inputs_allocate(Host *scratch, const Autoencoder *vae)
+{
+	return (Inputs){.vae = vae,
+					.cells = host_array(scratch, vae->nfields, sizeof(int[PASS_EXAMPLES])),
+					.by_example = pass_array(scratch, vae->input.width)};
+}
+
+void
+inputs_read(Inputs *inputs, const Encoding *encoding, const Code *rows, int count)
+{
+	const Autoencoder *vae = inputs->vae;
+
+	inputs->count = count;
+	for (int i = 0; i < vae->nfields; i++)
+		for (int row = 0; row < count; row++)
+		{
+			Code code = rows[(size_t) row * vae->nfields + i];
+
+			inputs->cells[i][row] =
+				code < encoding->columns[i].ncodes ? field_cell_of(&vae->fields[i], code) : NO_CELL;
+		}
+}
+
+/* Adds an input's vector to the hidden units, or with a gradient, adds the units to that. */
+static inline void
+visit_vector(const Embedding *input, int unit, float size, float *restrict hidden,
+			 const float *restrict parameters, float *restrict gradient)
+{
+	size_t at = embedding_row(input, unit);
+	int width = input->width;
+
+	if (gradient != NULL)
+		for (int i = 0; i < width; i++)
+			gradient[at + i] += size * hidden[i];
+	else
+		for (int i = 0; i < width; i++)
+			hidden[i] += size * parameters[at + i];
+}
+
+VECTORIZED static void
+visit_vectors(const Inputs *inputs, const float *parameters, float *gradient)
+{
+	const Autoencoder *vae = inputs->vae;
+	float *hidden = inputs->by_example;
+
+	for (int row = 0; row < inputs->count; row++, hidden += vae->input.width)
+	{
+		visit_vector(&vae->input, vae->nunits, 1, hidden, parameters, gradient);
+		for (int i = 0; i < vae->nfields; i++)
+		{
+			const Field *field = &vae->fields[i];
+
+			if (inputs->cells[i][row] == NO_CELL)
+				continue;
+
+			const Cell *cell = &field->cells[inputs->cells[i][row]];
+
+			visit_vector(&vae->input, field->first_unit + cell->label, 1, hidden, parameters,
+						 gradient);
+			if (cell->middle != 0)
+				visit_vector(&vae->input, field_offset_unit(field), OFFSET_GAIN * cell->middle,
+							 hidden, parameters, gradient);
+		}
+	}
+}
+
+void
+encoder_forward(const Inputs *inputs, const float *parameters, const Signals *signals)
+{
+	const Autoencoder *vae = inputs->vae;
+	size_t size = (size_t) vae->input.width * inputs->count;
+
+	memset(inputs->by_example, 0, size * sizeof(float));
+	visit_vectors(inputs, parameters, NULL);
+	blas_transpose(signals->units[0], inputs->by_example, inputs->count, vae->input.width);
+	relu_forward(signals->units[0], size);
+	stack_forward(&vae->encoder, parameters, signals, inputs->count);
+}
+
+void
+encoder_backward(const Inputs *inputs, float *gradient, const Signals *signals,
+				 const Signals *deltas)
+{
+	const Autoencoder *vae = inputs->vae;
+
+	stack_backward(&vae->encoder, vae->parameters, gradient, signals, deltas, inputs->count);
+	relu_backward(signals->units[0], deltas->units[0], (size_t) vae->input.width * inputs->count);
+	blas_transpose(inputs->by_example, deltas->units[0], vae->input.width, inputs->count);
+	visit_vectors(inputs, vae->parameters, gradient);
+}
+
+VECTORIZED void
+place_points(const float *outputs, const float *noise, size_t size, float *restrict points)
+{
+	for (size_t i = 0; i < size; i++)
+		points[i] = outputs[i] + expf(outputs[size + i]) * noise[i];
+}

@@ -1,0 +1,228 @@
+/* The network cannot tell the codes of a cell apart, so here they share its probability evenly. */
+#include "models/vae/evidence.h"
+
+#include <math.h>
+
+#include "core/log_sum.h"
+#include "core/numeric.h"
+#include "models/vae/decoder.h"
+#include "models/vae/encoder.h"
+#include "models/vae/noise.h"
+
+#define BELIEF_POINTS 4096
+
+/* Importance samples for each row. */
+#define LIKELIHOOD_POINTS 8
+
+#define LEAST_PROBABILITY 1e-30
+
+/* What is needed of one column. */
+typedef struct Sharing
+{
+	float *codes;  /* [ncells] how many each has */
+	float *erased; /* [ncells] weights that give the mean probability of an erased code */
+} Sharing;
+
+static float *
+count_codes(Host *scratch, const Field *field, const Column *column)
+{
+	float *codes = HOST_ARRAY(scratch, float, field_cells(field));
+
+	for (Code code = 0; code < column->ncodes; code++)
+		codes[field_cell_of(field, code)]++;
+	return codes;
+}
+
+/* The share of each cell that a filter lets through. */
+static float *
+passing_shares(Host *scratch, const Field *field, const Column *column, const ColumnFilter *filter)
+{
+	float *codes = count_codes(scratch, field, column);
+	float *weights = HOST_ARRAY(scratch, float, column->ncodes);
+	float *shares = HOST_ARRAY(scratch, float, field_cells(field));
+
+	filter_weights(filter, column->ncodes, weights);
+	for (Code code = 0; code < column->ncodes; code++)
+	{
+		int cell = field_cell_of(field, code);
+
+		shares[cell] += weights[code] / codes[cell];
+	}
+	return shares;
+}
+
+/* `shares` are the passing shares of each of the box's filters. */
+static double
+joint_belief(Host *scratch, const Autoencoder *vae, const Box *box, float *const *shares)
+{
+	Decoder decoder = decoder_start(scratch, vae);
+	Random random = {0};
+	double total = 0;
+
+	for (int done = 0; done < BELIEF_POINTS; done += PASS_EXAMPLES)
+	{
+		double chances[PASS_EXAMPLES];
+		float passed[PASS_EXAMPLES];
+
+		decoder_run_prior(&decoder, PASS_EXAMPLES, &random);
+		for (int point = 0; point < PASS_EXAMPLES; point++)
+			chances[point] = 1;
+		for (int i = 0; i < box->nfilters; i++)
+		{
+			const Field *field = &vae->fields[box->filters[i].column];
+
+			weigh_cells(decoder_cells(&decoder, field), shares[i], field_cells(field),
+						PASS_EXAMPLES, passed);
+			for (int point = 0; point < PASS_EXAMPLES; point++)
+				chances[point] *= passed[point];
+		}
+		for (int point = 0; point < PASS_EXAMPLES; point++)
+			total += chances[point];
+		host_check(scratch);
+	}
+	return total / BELIEF_POINTS;
+}
+
+double
+vae_belief(Host *scratch, const Model *model, const Box *box)
+{
+	const Autoencoder *vae = model->state;
+	float **shares = HOST_ARRAY(scratch, float *, box->nfilters);
+	float belief = 1;
+
+	for (int i = 0; i < box->nfilters; i++)
+	{
+		int column = box->filters[i].column;
+		const Field *field = &vae->fields[column];
+
+		shares[i] =
+			passing_shares(scratch, field, &model->encoding->columns[column], &box->filters[i]);
+		weigh_cells(field->beliefs, shares[i], field_cells(field), 1, &belief);
+	}
+	return fmin(fmax(box->nfilters > 1 ? joint_belief(scratch, vae, box, shares) : belief, 0), 1);
+}
+
+/* A value without a code may be any of the erased ones. */
+static Sharing
+share_cells(Host *scratch, const Field *field, const Column *column)
+{
+	Sharing sharing = {count_codes(scratch, field, column),
+					   HOST_ARRAY(scratch, float, field_cells(field))};
+	float erased = 0;
+
+	for (Code code = 0; code < column->ncodes; code++)
+		erased += column->entries[code].kind == ENTRY_ERASED ? 1 : 0;
+	for (Code code = 0; code < column->ncodes; code++)
+		if (column->entries[code].kind == ENTRY_ERASED)
+		{
+			int cell = field_cell_of(field, code);
+
+			sharing.erased[cell] += 1 / (erased * sharing.codes[cell]);
+		}
+	return sharing;
+}
+
+typedef struct Assessor
+{
+	Inputs inputs;
+	Signals encoded;
+	Decoder decoder;
+	Sharing *sharings; /* [nfields] */
+	float *noise;      /* [LIKELIHOOD_POINTS][latent], the same for every row */
+	double unseen;     /* the least probability of a value without a code */
+} Assessor;
+
+/* Decodes one point for each row, and sets the logs of the prior's density over the encoder's. */
+static void
+decode_points(Assessor *assessor, const float *noise, double *logs)
+{
+	int latent = assessor->inputs.vae->latent;
+	int count = assessor->inputs.count;
+	const float *means = assessor->encoded.outputs;
+	const float *log_deviations = means + (size_t) latent * count;
+	float *points = assessor->decoder.points;
+	float densities[PASS_EXAMPLES];
+
+	for (int row = 0; row < count; row++)
+		logs[row] = 0;
+	for (int i = 0, at = 0; i < latent; i++)
+		for (int row = 0; row < count; row++, at++)
+		{
+			points[at] = means[at] + expf(log_deviations[at]) * noise[i];
+			logs[row] += noise[i] * noise[i] / 2 + log_deviations[at];
+		}
+	prior_judge(&assessor->decoder.prior, points, count, densities);
+	for (int row = 0; row < count; row++)
+		logs[row] += densities[row];
+	decoder_run(&assessor->decoder, count);
+}
+
+static void
+add_field_logs(Assessor *assessor, int index, double *logs)
+{
+	const Field *field = &assessor->inputs.vae->fields[index];
+	const Sharing *sharing = &assessor->sharings[index];
+	const float *cells = decoder_cells(&assessor->decoder, field);
+	int count = assessor->inputs.count;
+	float erased[PASS_EXAMPLES];
+
+	weigh_cells(cells, sharing->erased, field_cells(field), count, erased);
+	for (int row = 0; row < count; row++)
+	{
+		int cell = assessor->inputs.cells[index][row];
+
+		logs[row] += log(cell == NO_CELL ? fmax(erased[row], assessor->unseen)
+										 : fmax(cells[cell * count + row] / sharing->codes[cell],
+												LEAST_PROBABILITY));
+	}
+}
+
+static void
+assess_rows(Assessor *assessor, double *logs)
+{
+	const Autoencoder *vae = assessor->inputs.vae;
+	int count = assessor->inputs.count;
+	double least = vae->nfields * log(LEAST_PROBABILITY);
+
+	encoder_forward(&assessor->inputs, vae->parameters, &assessor->encoded);
+	for (int point = 0; point < LIKELIHOOD_POINTS; point++)
+	{
+		double terms[PASS_EXAMPLES];
+
+		decode_points(assessor, assessor->noise + (size_t) point * vae->latent, terms);
+		for (int i = 0; i < vae->nfields; i++)
+			add_field_logs(assessor, i, terms);
+		for (int row = 0; row < count; row++)
+		{
+			double term = fmin(fmax(terms[row] - log(LIKELIHOOD_POINTS), least), 0);
+
+			logs[row] = point == 0 ? term : fmin(log_sum(logs[row], term), 0);
+		}
+	}
+}
+
+void
+vae_log_likelihood(Host *scratch, const Model *model, const Encoding *known, const Rows *rows,
+				   double *logs)
+{
+	const Autoencoder *vae = model->state;
+	size_t half = (size_t) LIKELIHOOD_POINTS / 2 * vae->latent;
+	Assessor assessor = {
+		inputs_allocate(scratch, vae),        signals_allocate(scratch, &vae->encoder),
+		decoder_start(scratch, vae),          HOST_ARRAY(scratch, Sharing, vae->nfields),
+		HOST_ARRAY(scratch, float, 2 * half), UNSEEN_ROWS / ((double) model->encoding->rows + 1)};
+
+	/* Opposite pairs leave less to the luck of so few draws. */
+	draw_noise(assessor.noise, half, &(Random){0});
+	for (size_t i = 0; i < half; i++)
+		assessor.noise[half + i] = -assessor.noise[i];
+	for (int i = 0; i < vae->nfields; i++)
+		assessor.sharings[i] = share_cells(scratch, &vae->fields[i], &model->encoding->columns[i]);
+	for (int64_t first = 0; first < rows->count; first += PASS_EXAMPLES)
+	{
+		inputs_read(&assessor.inputs, model->encoding, rows_at(rows, first),
+					(int) LESSER(rows->count - first, PASS_EXAMPLES));
+		assess_rows(&assessor, logs + first);
+		host_check(scratch);
+	}
+}

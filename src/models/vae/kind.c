@@ -1,0 +1,118 @@
+#include "models/vae/vae.h"
+
+#include "models/vae/evidence.h"
+#include "models/vae/learner.h"
+#include "models/vae/margins.h"
+#include "models/vae/sampler.h"
+#include "nn/training.h"
+
+#define SAMPLE_ROWS 2000000
+
+static const OptionSpec option_specs[] = {
+	TRAINING_OPTIONS,
+	{"hidden", OPTION_INTEGERS, true, 1, VAE_MAX_WIDTH},
+	{"latent", OPTION_INTEGER, true, 1, VAE_MAX_LATENT},
+	{"components", OPTION_INTEGER, true, 1, VAE_MAX_COMPONENTS},
+	{"modes", OPTION_INTEGER, true, 1, MAX_MODES},
+	{0},
+};
+
+static int64_t
+sample_rows(const Options *options, int ncolumns)
+{
+	return SAMPLE_ROWS;
+}
+
+static void
+train(Model *model, const Options *options, const Rows *sample)
+{
+	Host *scratch = model->host->open_arena(model->host);
+	Deck deck = deck_of_rows(scratch, sample);
+
+	model->state = autoencoder_create(model->host, model->encoding, options);
+
+	Network *network = autoencoder_network(scratch, model->state, model->encoding);
+
+	train_network(network, options, &deck);
+	network->prune(network);
+	scratch->close_arena(scratch);
+}
+
+static bool
+settle(Model *model, const Options *options)
+{
+	Host *scratch = model->host->open_arena(model->host);
+
+	margins_fit(scratch, model->state, model->encoding);
+	scratch->close_arena(scratch);
+	return true;
+}
+
+static Network *
+open_network(Host *scratch, Model *model)
+{
+	Autoencoder *vae = autoencoder_extend(model->host, model->state, model->encoding);
+
+	if (vae == NULL)
+		return NULL;
+	model->state = vae;
+	return autoencoder_network(scratch, vae, model->encoding);
+}
+
+static void
+save(const Model *model, Writer *writer)
+{
+	const Autoencoder *vae = model->state;
+
+	write_varint(writer, vae->token_limit - 2);
+	write_varint(writer, vae->latent - 1);
+	write_varint(writer, vae->ncomponents - 1);
+	write_varint(writer, vae->nwidths - 1);
+	for (int i = 0; i < vae->nwidths; i++)
+		write_varint(writer, vae->widths[i] - 1);
+	for (int i = 0; i < vae->nfields; i++)
+		field_save(&vae->fields[i], writer);
+	writer_section(writer);
+	write_array(writer, vae->parameters, vae->nparameters, sizeof(float));
+}
+
+static bool
+load(Model *model, Reader *reader)
+{
+	Autoencoder *vae = model->state = HOST_NEW(model->host, Autoencoder);
+
+	vae->token_limit = 2 + (int) read_varint(reader, MAX_TOKENS / 2 - 2);
+	vae->latent = 1 + (int) read_varint(reader, VAE_MAX_LATENT - 1);
+	vae->ncomponents = 1 + (int) read_varint(reader, VAE_MAX_COMPONENTS - 1);
+	vae->nwidths = 1 + (int) read_varint(reader, VAE_MAX_LAYERS - 1);
+	for (int i = 0; i < vae->nwidths; i++)
+		vae->widths[i] = 1 + (int) read_varint(reader, VAE_MAX_WIDTH - 1);
+	vae->nfields = model->encoding->ncolumns;
+	vae->fields = HOST_ARRAY(model->host, Field, vae->nfields);
+	for (int i = 0; i < vae->nfields; i++)
+		if (!field_load(&vae->fields[i], model->host, &model->encoding->columns[i], reader))
+			return false;
+	autoencoder_lay_out(vae);
+	if (vae->nparameters > reader_left(reader) / sizeof(float))
+		return false;
+	vae->parameters = host_aligned_array(model->host, vae->nparameters, sizeof(float));
+	read_array(reader, vae->parameters, vae->nparameters, sizeof(float));
+	return parameters_are_finite(vae->parameters, vae->nparameters);
+}
+
+const ModelKind vae_kind = {
+	.name = "vae",
+	.options = option_specs,
+	.default_method = "finetune",
+	.default_max_delay = 600,
+	.lacks_scrub = true,
+	.sample_rows = sample_rows,
+	.train = train,
+	.settle = settle,
+	.save = save,
+	.load = load,
+	.network = open_network,
+	.belief = vae_belief,
+	.log_likelihood = vae_log_likelihood,
+	.sample = vae_sample,
+};
