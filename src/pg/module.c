@@ -12,6 +12,7 @@
 #include "pg/capture/ddl.h"
 #include "pg/catalog/catalog.h"
 #include "pg/planner/hook.h"
+#include "pg/training/launcher.h"
 
 PG_MODULE_MAGIC;
 
@@ -28,5 +29,6 @@ _PG_init(void)
 	cache_init();
 	hook_init();
 	approximate_init();
+	launcher_init();
 	MarkGUCPrefixReserved("unlearn");
 }

@@ -4,7 +4,6 @@
 
 #include "access/xlog.h"
 #include "miscadmin.h"
-#include "postmaster/bgworker.h"
 #include "utils/timestamp.h"
 
 #include "pg/base/compat.h"
@@ -35,6 +34,31 @@ launch_before_commit(void)
 	(void) launch_if_absent();
 }
 
+BackgroundWorker
+worker_description(const char *name, const char *function)
+{
+	BackgroundWorker worker = {.bgw_flags =
+								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+							   .bgw_start_time = BgWorkerStart_RecoveryFinished,
+							   .bgw_restart_time = BGW_NEVER_RESTART,
+							   .bgw_library_name = "$libdir/" EXTENSION_NAME};
+
+	strlcpy(worker.bgw_name, name, sizeof(worker.bgw_name));
+	strlcpy(worker.bgw_type, name, sizeof(worker.bgw_type));
+	strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
+	return worker;
+}
+
+bool
+launch_in(Oid database, BackgroundWorkerHandle **handle)
+{
+	BackgroundWorker worker = worker_description(WORKER_NAME, "unlearn_worker_main");
+
+	worker.bgw_main_arg = ObjectIdGetDatum(database);
+	worker.bgw_notify_pid = handle != NULL ? MyProcPid : 0;
+	return RegisterDynamicBackgroundWorker(&worker, handle);
+}
+
 bool
 launch_if_absent(void)
 {
@@ -48,20 +72,11 @@ launch_if_absent(void)
 		return true;
 
 	TimestampTz now = GetCurrentTimestamp();
-	BackgroundWorker worker = {.bgw_name = WORKER_NAME,
-							   .bgw_type = WORKER_NAME,
-							   .bgw_flags =
-								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-							   .bgw_start_time = BgWorkerStart_RecoveryFinished,
-							   .bgw_restart_time = BGW_NEVER_RESTART,
-							   .bgw_library_name = "$libdir/" EXTENSION_NAME,
-							   .bgw_function_name = "unlearn_worker_main",
-							   .bgw_main_arg = ObjectIdGetDatum(MyDatabaseId)};
 
 	if (now < launched_at || TimestampDifferenceExceeds(launched_at, now, LAUNCH_INTERVAL_MS))
 	{
 		launched_at = now;
-		launched = RegisterDynamicBackgroundWorker(&worker, NULL);
+		launched = launch_in(MyDatabaseId, NULL);
 	}
 	return launched;
 }

@@ -8,6 +8,8 @@
 #ifndef UNLEARN_PG_LAUNCH_H
 #define UNLEARN_PG_LAUNCH_H
 
+#include "postmaster/bgworker.h"
+
 #define WORKER_NAME "unlearn worker"
 
 /* A backend launches at most once in this time, so a worker must stay for longer. */
@@ -19,5 +21,11 @@ extern void launch_before_commit(void);
 
 /* False if there is no worker and no slot for one.  Raises no error. */
 extern bool launch_if_absent(void);
+
+/* Starts one whether or not there is one; false if there is no slot.  `handle` may be NULL. */
+extern bool launch_in(Oid database, BackgroundWorkerHandle **handle);
+
+/* A process of this library that starts once the server takes writes, and is not restarted. */
+extern BackgroundWorker worker_description(const char *name, const char *function);
 
 #endif

@@ -63,6 +63,7 @@ typedef struct Round
 {
 	List *tasks;
 	bool has_work;
+	bool has_extension;
 } Round;
 
 static const Task *running_task;
@@ -201,6 +202,7 @@ plan_round(void *argument)
 		round->tasks = lappend(round->tasks, task);
 	}
 	queue_sweep();
+	round->has_extension = catalog_exists();
 	CommitTransactionCommand();
 }
 
@@ -349,7 +351,8 @@ unlearn_worker_main(Datum database)
 			progressed |= perform(lfirst(cell));
 		if (round.has_work)
 			worked_at = GetCurrentTimestamp();
-		else if (TimestampDifferenceExceeds(worked_at, started_at, LINGER_MS))
+		else if (!round.has_extension ||
+				 TimestampDifferenceExceeds(worked_at, started_at, LINGER_MS))
 			exit_unless_work_is_coming();
 		if (!progressed)
 			nap(CLAMP(nap_ms, SHORTEST_NAP_MS, LONGEST_NAP_MS));
