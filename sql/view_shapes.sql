@@ -82,11 +82,11 @@ SELECT follows(query) FROM (VALUES
 CREATE VIEW wide AS
 SELECT u.id AS author, p.id AS post, a, b, a + b AS total, (SELECT max(c) FROM votes) AS top, body
 FROM users u JOIN posts p ON p.user_id = u.id;
-\set VERBOSITY terse
-SET client_min_messages = notice;
-SELECT unlearn.create_model('wide', name => 'wide');
-SET client_min_messages = warning;
-SELECT unlearn.drop_model('wide');
+BEGIN;
+SET LOCAL client_min_messages = notice;
+SET LOCAL session_preload_libraries = 'unlearn';
+SELECT unlearn.create_model('wide');
+ROLLBACK;
 SELECT message FROM failure($$SELECT model('wide', '{a, total}')$$);
 SELECT model('wide', $${a, "(body->>'k')"}$$);
 SELECT approx_count('wide', $$body->>'k' = '1'$$) = count(*) FROM wide WHERE body->>'k' = '1';

@@ -16,6 +16,7 @@
 
 #include "pg/base/compat.h"
 #include "pg/base/settings.h"
+#include "pg/catalog/definition.h"
 
 #define WRITES "the statement, or one around it, writes or locks rows"
 #define UNDER_POLICY "it runs inside a statement under row-level security"
@@ -60,7 +61,21 @@ typedef struct Survey
 {
 	int tables;
 	bool locks_rows;
+	bool has_aggregates;
+	RangeTblEntry *view; /* that has a model, and counts as one table */
 } Survey;
+
+Oid
+modelled_view_of(const RangeTblEntry *entry)
+{
+	if (entry->rtekind != RTE_SUBQUERY)
+		return InvalidOid;
+
+	const RangeTblEntry *view = view_entry_of(entry);
+
+	return view->relkind == RELKIND_VIEW && definition_list_on(view->relid) != NIL ? view->relid
+																				   : InvalidOid;
+}
 
 static bool
 survey_query(Node *node, void *context)
@@ -71,14 +86,22 @@ survey_query(Node *node, void *context)
 		return false;
 	if (IsA(node, RangeTblEntry))
 	{
-		const RangeTblEntry *entry = (RangeTblEntry *) node;
+		RangeTblEntry *entry = (RangeTblEntry *) node;
 
 		survey->tables += entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW;
+		if (OidIsValid(modelled_view_of(entry)))
+		{
+			survey->view = entry;
+			survey->tables++;
+		}
 		return false;
 	}
 	if (!IsA(node, Query))
 		return expression_tree_walker(node, survey_query, context);
 	survey->locks_rows |= ((Query *) node)->rowMarks != NIL;
+	survey->has_aggregates |= ((Query *) node)->hasAggs;
+	if (survey->view != NULL && survey->view->subquery == (Query *) node)
+		return false;
 	return query_tree_walker((Query *) node, survey_query, context, QTW_EXAMINE_RTES_BEFORE);
 }
 
@@ -106,6 +129,10 @@ judge_query(Query *query)
 		frame.forbids_own = "the statement reads several tables, or one table twice";
 	else if (contain_volatile_functions((Node *) query))
 		frame.forbids_own = "the statement calls a volatile function";
+
+	/* As a barrier it is not merged into the query, so the aggregate still reads its columns. */
+	if (frame.forbids_own == NULL && survey.has_aggregates && survey.view != NULL)
+		survey.view->security_barrier = true;
 	return frame;
 }
 

@@ -14,4 +14,7 @@ extern void circumstances_init(void);
 extern const char *circumstances_forbid_planning(void);
 extern const char *circumstances_forbid_running(const PlannedStmt *statement);
 
+/* The view that a range table entry was rewritten from, if it has a model; or InvalidOid. */
+extern Oid modelled_view_of(const RangeTblEntry *entry);
+
 #endif

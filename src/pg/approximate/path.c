@@ -102,10 +102,11 @@ read_query(PlannerInfo *root, RelOptInfo *input, const RelOptInfo *output, Node 
 	const Query *query = root->parse;
 	const RangeTblEntry *entry = IS_SIMPLE_REL(input) ? planner_rt_fetch(input->relid, root) : NULL;
 
-	if (entry == NULL || entry->rtekind != RTE_RELATION ||
+	if (entry != NULL)
+		problem->table = entry->rtekind == RTE_RELATION ? entry->relid : modelled_view_of(entry);
+	if (entry == NULL || !OidIsValid(problem->table) ||
 		!collect_clauses((Node *) query->jointree, &problem->clauses))
 		return "it aggregates something other than one table";
-	problem->table = entry->relid;
 	problem->view_owner = input->userid;
 	problem->is_grouped = query->groupClause != NIL;
 	if (entry->securityQuals != NIL)

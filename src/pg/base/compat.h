@@ -15,6 +15,9 @@
 #define owns_relation(relation, role) pg_class_ownercheck(relation, role)
 #define require_plan_privileges(plan) ExecCheckRTPerms((plan)->rtable, true)
 #define flatten_join_aliases(query, node) flatten_join_alias_vars(query, node)
+#define view_entry_of(subquery_entry)                                                              \
+	((subquery_entry)->subquery->rtable != NIL ? linitial((subquery_entry)->subquery->rtable)      \
+											   : (subquery_entry))
 #define selected_columns(query, entry) ((entry)->selectedCols)
 #define backend_status_at(index) pgstat_fetch_stat_local_beentry(index)
 #define set_trigger_firing(relation, name, firing, lock)                                           \
@@ -28,6 +31,7 @@
 #define owns_relation(relation, role) object_ownercheck(RelationRelationId, relation, role)
 #define require_plan_privileges(plan) ExecCheckPermissions((plan)->rtable, (plan)->permInfos, true)
 #define flatten_join_aliases(query, node) flatten_join_alias_vars(NULL, query, node)
+#define view_entry_of(subquery_entry) (subquery_entry)
 #define selected_columns(query, entry)                                                             \
 	(getRTEPermissionInfo((query)->rteperminfos, entry)->selectedCols)
 #endif
