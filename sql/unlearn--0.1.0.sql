@@ -248,6 +248,16 @@ COMMENT ON FUNCTION unlearn.explain IS 'what the planner takes from models for a
 
 -- Evidence of forgetting
 
+CREATE FUNCTION unlearn.predict(model text, input anyelement)
+RETURNS text STABLE STRICT PARALLEL RESTRICTED COST 100
+LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_predict';
+COMMENT ON FUNCTION unlearn.predict IS 'the class that a classifier finds most probable for a row';
+
+CREATE FUNCTION unlearn.predict_proba(model text, input anyelement)
+RETURNS jsonb STABLE STRICT PARALLEL RESTRICTED COST 100
+LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_predict_proba';
+COMMENT ON FUNCTION unlearn.predict_proba IS 'the probability that a classifier gives each class for a row';
+
 CREATE FUNCTION unlearn.log_likelihood(model text, input anyelement)
 RETURNS float8 STABLE STRICT PARALLEL RESTRICTED COST 1000
 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_log_likelihood';

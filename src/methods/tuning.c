@@ -29,6 +29,9 @@
 /* The network keeps about this share of the teacher's belief in the deleted rows. */
 #define SCRUB_ALPHA 0.01
 
+/* The weight of a max pass on a loosened network. */
+#define SCRUB_LOOSENED_PUSH 0.002
+
 /* Without `beta`, a deleted row pushes this hard for each unit that a remaining one pulls. */
 #define NEGGRAD_PLUS_PUSH 0.02
 
@@ -71,9 +74,18 @@ typedef struct Terms
 
 typedef void (*Lesson)(Tuning *tuning);
 
+static bool
+is_loosened(const Network *network, const Batch *batch)
+{
+	return network->loosen != NULL && batch->deleted_rows > 0;
+}
+
 /*
  * Small batches give a short run more steps.  Noise undoes what is still true, and a short run has
  * little time to mend that, so the rate goes with the root of both length and batch size.
+ *
+ * A network that learns rows by heart would overfit in a run longer than its training.  Once it is
+ * loosened it has much to learn again, and needs the rate of a long run.
  */
 static Schedule
 tuning_schedule(const Network *network, const Options *options, const Batch *batch)
@@ -83,8 +95,11 @@ tuning_schedule(const Network *network, const Options *options, const Batch *bat
 	double share = network->tuning_share > 0 ? network->tuning_share : TUNING_SHARE;
 	double effort = batch->shifted && batch->inserted_rows > 0 ? NOVELTY_EFFORT : 1;
 	double examples = GREATER(full.examples * share * effort, (double) LEAST_STEPS * batch_size);
-	double scale = LESSER(examples / full.examples, 1) * batch_size / full.batch_size;
+	double length = is_loosened(network, batch) ? 1 : fmin(examples / full.examples, 1);
+	double scale = length * batch_size / full.batch_size;
 
+	if (network->loosen != NULL)
+		examples = LESSER(examples, full.examples);
 	return (Schedule){examples, batch_size, full.learning_rate * TUNING_RATE * sqrt(scale)};
 }
 
@@ -163,8 +178,12 @@ learn_current(Tuning *tuning, Objective objective, int64_t steps)
 }
 
 static void
-prepare(Network *network)
+prepare(Tuning *tuning)
 {
+	Network *network = tuning->trainer.network;
+
+	if (is_loosened(network, tuning->batch))
+		network->loosen(network, &tuning->trainer.random);
 	if (network->prepare != NULL)
 		network->prepare(network);
 }
@@ -172,7 +191,7 @@ prepare(Network *network)
 static void
 finetune(Tuning *tuning)
 {
-	prepare(tuning->trainer.network);
+	prepare(tuning);
 	learn_current(tuning, (Objective){.loss = 1}, tuning->trainer.steps);
 }
 
@@ -198,7 +217,14 @@ scrub(Tuning *tuning)
 	double share = deleted.count / ((double) deleted.count + (double) tuning->batch->current.count);
 	int64_t forgetting = (int64_t) ceil((double) round * LESSER(share, 0.25));
 
-	prepare(network);
+	prepare(tuning);
+
+	/* At its high rate, an ascent that Adam had no other gradients to scale by would wreck it. */
+	if (is_loosened(network, tuning->batch))
+	{
+		learn_current(tuning, retain, round);
+		forget.weight = SCRUB_LOOSENED_PUSH;
+	}
 	for (int pass = 0; pass < max_passes; pass++)
 	{
 		trainer_run(trainer, &forget, 1, forgetting);
@@ -233,7 +259,7 @@ neggrad_plus(Tuning *tuning)
 
 	terms.items[terms.count++] =
 		(Term){&deleted, {.loss = -1}, .weight = 1 - beta, .batch_share = share};
-	prepare(trainer->network);
+	prepare(tuning);
 	trainer_run(trainer, terms.items, terms.count, trainer->steps);
 }
 
@@ -255,7 +281,7 @@ distil(Tuning *tuning)
 										{TEACHER_SHARE, -TEACHER_SHARE, teacher},
 										.weight = share,
 										.batch_share = GREATER(share, INSERTED_SHARE)};
-	prepare(trainer->network);
+	prepare(tuning);
 	trainer_run(trainer, terms.items, terms.count, trainer->steps);
 }
 

@@ -14,6 +14,7 @@
 
 #define NO_MEASURE (-1)
 #define MAX_KEYS 4
+#define MAX_CLASSES 1000
 #define NO_LABEL UINT32_MAX
 #define MOST_DRAWS 256
 
@@ -195,6 +196,14 @@ struct ModelKind
 	 */
 	void (*log_likelihood)(Host *scratch, const Model *model, const Encoding *known,
 						   const Rows *rows, double *logs);
+
+	/*
+	 * Optional, and together: the column that the option "target" named, which has at most
+	 * MAX_CLASSES values and no bins, and the probability of each of its codes given the rest of a
+	 * row.  They are unmasked: above 0 for all codes but NULL's.  Any values will do.
+	 */
+	int (*target)(const Model *model);
+	void (*predict)(const Model *model, const Value *row, float *probabilities);
 
 	/*
 	 * Optional: prepares to draw synthetic rows from a model that has rows.  The box is as in a

@@ -12,10 +12,11 @@
 #define SQUARE_FLOOR 1e-18F
 
 Adam
-adam_start(Host *host, size_t nparameters)
+adam_start(Host *host, size_t nparameters, float decay)
 {
 	return (Adam){
 		.nparameters = nparameters,
+		.decay = decay,
 		.gradient = host_aligned_array(host, nparameters, sizeof(float)),
 		.mean = host_aligned_array(host, nparameters, sizeof(float)),
 		.square = host_aligned_array(host, nparameters, sizeof(float)),
@@ -31,6 +32,7 @@ adam_step(Adam *adam, float *restrict parameters, double learning_rate, const fl
 	float *restrict gradient = adam->gradient;
 	float *restrict mean = adam->mean;
 	float *restrict square = adam->square;
+	float kept = (float) fmax(1 - learning_rate * adam->decay, 0);
 	size_t count = adam->nparameters;
 
 	for (size_t i = 0; i < count; i++)
@@ -39,7 +41,8 @@ adam_step(Adam *adam, float *restrict parameters, double learning_rate, const fl
 
 		mean[i] = MEAN_DECAY * mean[i] + ((1 - MEAN_DECAY) * slope + MEAN_FLOOR);
 		square[i] = SQUARE_DECAY * square[i] + ((1 - SQUARE_DECAY) * slope * slope + SQUARE_FLOOR);
-		parameters[i] -= (pace != NULL ? rate * pace[i] : rate) * mean[i] / sqrtf(square[i]);
+		parameters[i] = kept * parameters[i] -
+						(pace != NULL ? rate * pace[i] : rate) * mean[i] / sqrtf(square[i]);
 		gradient[i] = 0;
 	}
 }

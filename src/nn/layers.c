@@ -104,6 +104,24 @@ dense_apply(const Dense *dense, const float *parameters, float *const rows[TILE_
 }
 
 VECTORIZED void
+dense_apply_row(const Dense *dense, const float *parameters, const float *in, float *out)
+{
+	for (int first = 0; first < dense->outputs; first += ROW_SPAN)
+	{
+		const float *weights = parameters + dense->offset + first;
+		float sums[ROW_SPAN] = {0};
+
+		for (int input = 0; input < dense->inputs; input++, weights += dense->outputs)
+#pragma omp simd
+			for (int lane = 0; lane < ROW_SPAN; lane++)
+				sums[lane] += in[input] * weights[lane];
+#pragma omp simd
+		for (int lane = 0; lane < ROW_SPAN; lane++)
+			out[first + lane] = sums[lane] + weights[lane];
+	}
+}
+
+VECTORIZED void
 vector_add(float *restrict sum, const float *restrict items, size_t count)
 {
 	for (size_t i = 0; i < count; i++)

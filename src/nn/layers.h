@@ -14,6 +14,9 @@
 #define TILE_ROWS 6
 #define TILE_LANES 16
 
+/* dense_apply_row works on this many outputs at a time. */
+#define ROW_SPAN 32
+
 /* Weights [inputs][outputs], then a bias for each output. */
 typedef struct Dense
 {
@@ -67,6 +70,10 @@ extern void dense_backward(const Dense *dense, const float *parameters, float *g
  */
 extern void dense_apply(const Dense *dense, const float *parameters, float *const rows[TILE_ROWS],
 						int from, int to);
+
+/* The same for one example.  `out` and the parameters both need ROW_SPAN spare floats. */
+extern void dense_apply_row(const Dense *dense, const float *parameters, const float *in,
+							float *out);
 
 extern void vector_add(float *sum, const float *items, size_t count);
 

@@ -30,8 +30,9 @@ struct Network
 	Host *host; /* scratch memory that lasts as long as this does */
 	float *parameters;
 	size_t nparameters;
-	const float *pace;   /* multiplies each parameter's learning rate; or NULL */
-	Schedule defaults;   /* of a training from nothing */
+	const float *pace; /* multiplies each parameter's learning rate; or NULL */
+	float decay;       /* of the parameters towards zero, for each unit of learning rate (AdamW) */
+	Schedule defaults; /* of a training from nothing */
 	double tuning_share; /* of its examples that an update shows; 0 for the usual */
 	bool has_distance;
 
@@ -50,6 +51,9 @@ struct Network
 
 	/* Optional: gives tuning a head start from the encoding's new counts.  May set `pace`. */
 	void (*prepare)(Network *network);
+
+	/* Optional: for one that learns rows by heart: weakens that, before tuning for a delete. */
+	void (*loosen)(Network *network, Random *random);
 
 	/* Optional: clears the parameters that stood only for values that are gone. */
 	void (*prune)(Network *network);

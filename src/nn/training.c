@@ -89,7 +89,7 @@ trainer_start(Network *network, Schedule schedule, Random random)
 		.network = network,
 		.schedule = schedule,
 		.steps = (int64_t) ceil(schedule.examples / schedule.batch_size),
-		.adam = adam_start(network->host, network->nparameters),
+		.adam = adam_start(network->host, network->nparameters, network->decay),
 		.random = random,
 	};
 }

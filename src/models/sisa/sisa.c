@@ -1,6 +1,7 @@
 #include "models/sisa/sisa.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/log_sum.h"
 #include "core/numeric.h"
@@ -260,6 +261,33 @@ log_likelihood(Host *scratch, const Model *model, const Encoding *known, const R
 	}
 }
 
+static int
+target(const Model *model)
+{
+	const Model *first = &((const Sisa *) model->state)->shards[0].model;
+
+	return first->kind->target(first);
+}
+
+/* The mean of the shards' probabilities, and not the paper's vote, which would give none. */
+static void
+predict(const Model *model, const Value *row, float *probabilities)
+{
+	const Sisa *sisa = model->state;
+	Code ncodes = model->encoding->columns[target(model)].ncodes;
+	float own[MAX_CLASSES + 1];
+
+	memset(probabilities, 0, ncodes * sizeof(float));
+	for (const Shard *shard = sisa->shards; shard < sisa->shards + sisa->nshards; shard++)
+	{
+		float weight = (float) shard_weight(sisa, shard);
+
+		shard->model.kind->predict(&shard->model, row, own);
+		for (Code code = 0; code < ncodes; code++)
+			probabilities[code] += weight * own[code];
+	}
+}
+
 const ModelKind *
 sisa_wrap(Host *host, const ModelKind *inner)
 {
@@ -278,6 +306,8 @@ sisa_wrap(Host *host, const ModelKind *inner)
 		.tabulate = inner->tabulate != NULL ? tabulate : NULL,
 		.belief = inner->belief != NULL ? belief : NULL,
 		.log_likelihood = inner->log_likelihood != NULL ? log_likelihood : NULL,
+		.target = inner->target != NULL ? target : NULL,
+		.predict = inner->predict != NULL ? predict : NULL,
 	};
 	return kind;
 }

@@ -291,6 +291,7 @@ name_view(ModelView *view, const TableModel *model)
 {
 	view->definition = model->definition;
 	view->shape = model->shape;
+	view->generation = model->generation;
 	return view;
 }
 

@@ -6,10 +6,19 @@
 
 #include "pg/filter/ranking.h"
 
+#define NONE_IGNORED (-1)
+
+/* Remembers which fields a model reads, from one row to the next. */
+typedef struct InputReader InputReader;
+
+extern InputReader *input_reader_create(MemoryContext parent);
+
 /*
  * A Value for each of the model's columns, from an argument that is not NULL.  Fields are matched
- * by name, and one of another type is read as its text.  Runs only built-in functions.
+ * by name, and one of another type is read as its text.  Runs only built-in functions.  The row
+ * needs no fields for the column `ignored`, whose Value means nothing; or that is NONE_IGNORED.
  */
-extern const Value *input_row_read(FunctionCallInfo fcinfo, int argument, const ModelView *view);
+extern const Value *input_reader_read(InputReader *reader, FunctionCallInfo fcinfo, int argument,
+									  const ModelView *view, int ignored);
 
 #endif

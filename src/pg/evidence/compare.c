@@ -20,12 +20,20 @@ typedef struct Run
 {
 	const Rehearsal *rehearsal;
 	SupposedDelete rows;
+	Writer *original; /* shared by all runs; see train_original */
 	const Method *method;
 	bool is_reported;
 	Host *host;
 	double seconds;
 	Scores scores;
+	ClassScores classes;
 } Run;
+
+typedef struct Metric
+{
+	const char *name;
+	double value;
+} Metric;
 
 static List *
 chosen_methods(const Rehearsal *rehearsal, FunctionCallInfo fcinfo)
@@ -74,6 +82,23 @@ options_for(const Options *options, const Method *method)
 	return (Options){options->count + 1, items};
 }
 
+/* A model of the rows before the delete.  All methods of the plain form start from the same. */
+static Model *
+train_original(const Run *run, const Options *options, Host *arena)
+{
+	const SourceRequest *request = &run->rehearsal->request;
+	bool is_plain = run->method->wrap == NULL;
+
+	if (is_plain && run->original->size > 0)
+		return model_load(arena, run->original->bytes, run->original->size);
+
+	Model *model = update_train(arena, request->definition->kind, options, run->rows.before);
+
+	if (is_plain)
+		*run->original = model_save(request->host, model);
+	return model;
+}
+
 /* The method's model, or NULL if it would give way to a retraining.  Restarts the clock. */
 static Model *
 apply_method(const Run *run, const Options *options, double *started)
@@ -83,13 +108,16 @@ apply_method(const Run *run, const Options *options, double *started)
 	Model *model = rehearsal_model(rehearsal, arena);
 	RowSource *source = run->rows.kept;
 
-	/* The method is tried on a model in the form that it needs, which would have been there. */
-	if (model->state == NULL || (model->kind->inner != NULL) != (run->method->wrap != NULL))
+	/*
+	 * The method is tried on a model in the form that it needs, which would have been there, and
+	 * on one that has never seen the held-out rows.
+	 */
+	if (model->state == NULL || run->rows.held_out.kept != NULL ||
+		(model->kind->inner != NULL) != (run->method->wrap != NULL))
 	{
 		arena->close_arena(arena);
 		arena = run->host->open_arena(run->host);
-		model = update_train(arena, rehearsal->request.definition->kind, options,
-							 table_source_create(&rehearsal->request));
+		model = train_original(run, options, arena);
 		source = run->rows.kept_fresh;
 	}
 	*started = seconds_now();
@@ -127,14 +155,21 @@ time_and_score(void *argument)
 	run->seconds = seconds_now() - started;
 	if (run->is_reported)
 		run->scores = comparison_score(model, run->rows.kept, run->rows.deleted);
+	if (run->is_reported && run->rows.held_out.kept != NULL)
+		run->classes = classification_score(model, (Sides){run->rows.kept, run->rows.deleted},
+											run->rows.held_out);
 }
 
 /* That a method diverges is a finding, and no reason to lose the others'. */
 static Run
-run_method(const Rehearsal *rehearsal, SupposedDelete rows, const Method *method, bool is_reported)
+run_method(Run run, const Method *method, bool is_reported)
 {
-	Host *host = rehearsal->request.host->open_arena(rehearsal->request.host);
-	Run run = {rehearsal, rows, method, is_reported, host, NAN, {NAN, NAN, NAN, NAN, NAN}};
+	Host *host = run.rehearsal->request.host->open_arena(run.rehearsal->request.host);
+
+	run.method = method;
+	run.is_reported = is_reported;
+	run.host = host;
+
 	ErrorData *error = attempt(time_and_score, &run);
 
 	if (error != NULL && error->sqlerrcode != ERRCODE_DIVERGED)
@@ -146,13 +181,20 @@ run_method(const Rehearsal *rehearsal, SupposedDelete rows, const Method *method
 }
 
 static void
+report_metrics(ReturnSetInfo *result, const Run *run, const Metric *metrics, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		tuplestore_putvalues(result->setResult, result->setDesc,
+							 (Datum[]){CStringGetTextDatum(run->method->name),
+									   CStringGetTextDatum(metrics[i].name),
+									   Float8GetDatum(metrics[i].value)},
+							 (bool[]){false, false, isnan(metrics[i].value)});
+}
+
+static void
 report_run(ReturnSetInfo *result, const Run *run, double retraining_seconds)
 {
-	const struct
-	{
-		const char *name;
-		double value;
-	} metrics[] = {
+	const Metric metrics[] = {
 		{"seconds", run->seconds},
 		{"speedup", retraining_seconds / run->seconds},
 		{"retain_error", run->scores.retain_error},
@@ -161,13 +203,17 @@ report_run(ReturnSetInfo *result, const Run *run, double retraining_seconds)
 		{"delete_log_likelihood", run->scores.delete_log_likelihood},
 		{"js_divergence", run->scores.js_divergence},
 	};
+	const Metric class_metrics[] = {
+		{"test_accuracy", run->classes.test_accuracy},
+		{"retain_accuracy", run->classes.retain_accuracy},
+		{"forget_accuracy", run->classes.forget_accuracy},
+		{"loss_mia", run->classes.loss_mia},
+		{"confidence_mia", run->classes.confidence_mia},
+	};
 
-	for (size_t i = 0; i < lengthof(metrics); i++)
-		tuplestore_putvalues(result->setResult, result->setDesc,
-							 (Datum[]){CStringGetTextDatum(run->method->name),
-									   CStringGetTextDatum(metrics[i].name),
-									   Float8GetDatum(metrics[i].value)},
-							 (bool[]){false, false, isnan(metrics[i].value)});
+	report_metrics(result, run, metrics, lengthof(metrics));
+	if (run->rows.held_out.kept != NULL)
+		report_metrics(result, run, class_metrics, lengthof(class_metrics));
 }
 
 SQL_FUNCTION(unlearn_compare_methods)
@@ -180,17 +226,22 @@ SQL_FUNCTION(unlearn_compare_methods)
 
 	Rehearsal *rehearsal = rehearsal_start(TEXT_ARGUMENT(0));
 	List *chosen = chosen_methods(rehearsal, fcinfo);
-	SupposedDelete rows = suppose_delete(rehearsal, TEXT_ARGUMENT(1));
+	Writer original = {0};
+	Run blank = {rehearsal,
+				 suppose_delete(rehearsal, TEXT_ARGUMENT(1)),
+				 &original,
+				 .seconds = NAN,
+				 .scores = {NAN, NAN, NAN, NAN, NAN},
+				 .classes = {NAN, NAN, NAN, NAN, NAN}};
 	const Method *retrain = method_find(rehearsal->request.definition->kind, "retrain");
 	Run retrained = {0};
 	ListCell *cell;
 
 	if (chosen != NIL)
-		retrained = run_method(rehearsal, rows, retrain, list_member_ptr(chosen, retrain));
+		retrained = run_method(blank, retrain, list_member_ptr(chosen, retrain));
 	foreach(cell, chosen)
 	{
-		Run run =
-			lfirst(cell) == retrain ? retrained : run_method(rehearsal, rows, lfirst(cell), true);
+		Run run = lfirst(cell) == retrain ? retrained : run_method(blank, lfirst(cell), true);
 
 		report_run((ReturnSetInfo *) fcinfo->resultinfo, &run, retrained.seconds);
 	}

@@ -35,7 +35,8 @@ SQL_FUNCTION(unlearn_log_likelihood)
 				errmsg("model \"%s\" of kind %s gives no likelihoods", view->definition->name,
 					   model->kind->name));
 
-	const Value *values = input_row_read(fcinfo, 1, view);
+	const Value *values =
+		input_reader_read(input_reader_create(CurrentMemoryContext), fcinfo, 1, view, NONE_IGNORED);
 
 	if (model->encoding->rows == 0)
 		PG_RETURN_NULL();

@@ -2,8 +2,10 @@
 
 #include "pg/evidence/supposed_delete.h"
 
+#include "catalog/index.h"
 #include "catalog/partition.h"
 #include "executor/executor.h"
+#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -11,12 +13,22 @@
 #include "pg/base/expression.h"
 #include "pg/catalog/privileges.h"
 
-/* The rows that a filter takes, or those that it leaves. */
+#define ROWS_PER_HELD_OUT 5
+
+/* Whether a row is held out goes by its place in the table, so that equal rows fall apart. */
+typedef struct Split
+{
+	uint64 salt; /* 0 holds out none */
+	bool held_out;
+} Split;
+
+/* Of one part of a split, the rows that a filter takes, or those that it leaves. */
 typedef struct Side
 {
 	Relation table;
 	Expr *filter;
 	bool taken;
+	Split split;
 	ExprContext *context;
 	MemoryContext leaf_memory;
 	Oid leaf; /* that `state` is for: a partition may order its columns otherwise */
@@ -32,9 +44,22 @@ typedef struct KeptSource
 } KeptSource;
 
 static bool
+is_in_part(const Split *split, const TupleTableSlot *slot)
+{
+	uint64 place = (uint64) itemptr_encode(unconstify(ItemPointerData *, &slot->tts_tid));
+
+	return split->salt == 0 ||
+		   (hash_word(hash_word(split->salt) + place) % ROWS_PER_HELD_OUT == 0) == split->held_out;
+}
+
+static bool
 is_on_side(void *context, Relation leaf, TupleTableSlot *slot)
 {
 	Side *side = context;
+
+	if (!is_in_part(&side->split, slot))
+		return false;
+
 	MemoryContext caller = MemoryContextSwitchTo(side->leaf_memory);
 	bool is_null;
 
@@ -57,25 +82,44 @@ is_on_side(void *context, Relation leaf, TupleTableSlot *slot)
 }
 
 static RowSource *
-side_source(const Rehearsal *rehearsal, Expr *filter, bool taken)
+side_source(const Rehearsal *rehearsal, Expr *filter, bool taken, Split split)
 {
 	SourceRequest request = rehearsal->request;
 	Side *side = palloc(sizeof(Side));
 
 	*side =
-		(Side){rehearsal->table, filter, taken, CreateStandaloneExprContext(),
+		(Side){rehearsal->table,
+			   filter,
+			   taken,
+			   split,
+			   CreateStandaloneExprContext(),
 			   AllocSetContextCreate(CurrentMemoryContext, "unlearn filter", ALLOCSET_SMALL_SIZES)};
 	request.includes = is_on_side;
 	request.context = side;
+	return table_source_create(&request);
+}
 
-	RowSource *source = table_source_create(&request);
+static Sides
+sides_of(const Rehearsal *rehearsal, Expr *filter, Split split)
+{
+	return (Sides){side_source(rehearsal, filter, false, split),
+				   side_source(rehearsal, filter, true, split)};
+}
 
-	if (source->sample(source, 0, 0, NULL, NULL) == 0)
+static bool
+is_empty(RowSource *source)
+{
+	return source->sample(source, 0, 0, NULL, NULL) == 0;
+}
+
+static void
+require_rows(RowSource *source, bool taken)
+{
+	if (is_empty(source))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				taken ? errmsg("the filter would delete no row")
 					  : errmsg("the filter would delete every row"),
 				errhint("Methods are compared on both the deleted and the remaining rows."));
-	return source;
 }
 
 static int64_t
@@ -141,9 +185,24 @@ suppose_delete(const Rehearsal *rehearsal, const char *text)
 	require_readable(RelationGetRelid(rehearsal->table), shape_attnums((Node *) filter));
 	filter = expression_planner(filter);
 
-	RowSource *deleted = side_source(rehearsal, filter, true);
-	RowSource *kept = side_source(rehearsal, filter, false);
+	Split split = {0};
+	Sides sides = sides_of(rehearsal, filter, split);
+	Sides held_out = {0};
 
-	return (SupposedDelete){kept_source(kept, deleted, true), kept_source(kept, deleted, false),
-							deleted};
+	require_rows(sides.deleted, true);
+	require_rows(sides.kept, false);
+	if (rehearsal->request.definition->kind->predict != NULL)
+	{
+		/* A side of a few rows may be held out whole. */
+		do
+		{
+			split.salt++;
+			sides = sides_of(rehearsal, filter, split);
+		} while (is_empty(sides.deleted) || is_empty(sides.kept));
+		held_out = sides_of(rehearsal, filter, (Split){split.salt, true});
+	}
+	return (SupposedDelete){
+		kept_source(sides.kept, sides.deleted, true), kept_source(sides.kept, sides.deleted, false),
+		sides.deleted, side_source(rehearsal, (Expr *) makeBoolConst(true, false), true, split),
+		held_out};
 }

@@ -25,6 +25,7 @@ typedef struct ModelView
 {
 	const Definition *definition;
 	const Shape *shape;
+	uint64 generation; /* with the address of the shape, tells whether it is still the same one */
 	int64 version;
 	Pending *pending;
 	Ranking *rankings; /* [ncolumns], in the Pending's arena; use view_ranking */

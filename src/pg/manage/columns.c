@@ -242,6 +242,14 @@ revise_column(void *argument)
 	revision->column = append_column(&revision->after, revision->join, expression);
 }
 
+static const char *
+what_it_needs(const ModelKind *kind)
+{
+	if (kind->privacy != NULL)
+		return "pair of coordinates";
+	return kind->target != NULL ? "target" : "numeric measure";
+}
+
 /* Stores the definition with each column spelled anew or, if it no longer works, left out. */
 static void
 revise(const Definition *definition, const char *old_name, const char *new_name)
@@ -277,10 +285,9 @@ revise(const Definition *definition, const char *old_name, const char *new_name)
 	revision.after.options = options_follow_columns(definition, spellings);
 	if (revision.after.columns == NIL || attempt(require_measure, &revision.after) != NULL)
 	{
-		ereport(NOTICE, errmsg("dropping model \"%s\", which has no %s left", definition->name,
-							   revision.after.columns == NIL       ? "column"
-							   : definition->kind->privacy != NULL ? "pair of coordinates"
-																   : "numeric measure"));
+		ereport(NOTICE,
+				errmsg("dropping model \"%s\", which has no %s left", definition->name,
+					   revision.after.columns == NIL ? "column" : what_it_needs(definition->kind)));
 		model_remove(definition);
 		return;
 	}

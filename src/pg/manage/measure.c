@@ -36,9 +36,25 @@ measure_index(const Definition *definition)
 	return (int) measure->numbers[0];
 }
 
+static void
+require_target(const Definition *definition)
+{
+	Options options = options_parse(definition);
+	const Option *target = option_find(&options, "target");
+
+	if (target == NULL || target->count != 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a model of kind %s needs one column in the option \"target\"",
+					   definition->kind->name),
+				errhint("Name the column to predict, as in '{\"target\": \"plan\"}'."));
+}
+
 void
 measure_require(const Definition *definition)
 {
+	if (definition->kind->target != NULL)
+		require_target(definition);
+
 	bool may_have_one = definition->kind->has_measure || definition->kind->answer != NULL;
 	int measure = may_have_one ? measure_index(definition) : NO_MEASURE;
 
