@@ -49,7 +49,7 @@ def progress(text: str) -> None:
 
 def choose_sections(parser: argparse.ArgumentParser, only: str) -> list[Section]:
     known = [section.name for section in SECTIONS]
-    names = only.replace(",", " ").split() or known
+    names = only.replace(",", " ").split() or [each.name for each in SECTIONS if each.by_default]
     for name in names:
         if name not in known:
             parser.error(f"no section is named {name}; there are: {', '.join(known)}")

@@ -39,6 +39,7 @@ class Section:
     run: Callable[[Session, Data], Results]
     chores: Sequence[Callable[[Data], object]] = ()
     vigils: Sequence[Callable[[Data], object]] = ()
+    by_default: bool = True  # or only when it is named
 
 
 def number(value: float) -> str:
