@@ -12,7 +12,7 @@ from . import report
 from .data import Data
 from .report import Section
 from .sections import (capture, changes, connections, groups, intervals, joins, mdn, methods,
-                       network, planner, scale, sequences, speed, tree, unlearning, variants,
+                       network, planner, scale, sequences, speed, tree, unlearning, variants, views,
                        worker)
 from .server import Session
 
@@ -39,6 +39,7 @@ SECTIONS = [
     planner.ESTIMATES,
     planner.OVERHEAD,
     joins.SECTION,
+    views.SECTION,
     groups.SECTION,
 ]
 

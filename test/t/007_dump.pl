@@ -21,6 +21,9 @@ CREATE TABLE high PARTITION OF "Odd Name".parts DEFAULT;
 INSERT INTO "Odd Name".parts SELECT a, CASE WHEN a < 2 THEN 'sad' ELSE 'glad' END::mood FROM t;
 SELECT unlearn.create_model('"Odd Name".parts', columns => ARRAY['a', 'm', $$(m = 'sad')$$], name => 'parts');
 SELECT unlearn.create_model('low', 'autoregressive', options => '{"epochs": 1, "hidden": 8}');
+CREATE VIEW joined AS SELECT t.b, m FROM t JOIN "Odd Name".parts p ON p.a = t.id;
+CREATE MATERIALIZED VIEW kept AS SELECT a FROM t WHERE a > 4;
+SELECT unlearn.create_model('joined'), unlearn.create_model('kept');
 CREATE TABLE dropped AS TABLE t;
 SELECT unlearn.create_model('dropped', background => false);
 DROP TABLE dropped;
@@ -50,11 +53,12 @@ for my $restore (
     ok($node->eventually(q{bool_and(content = 's') FROM unlearn.state}, $database), 'the models retrain unasked');
     is($node->sql(q{SELECT method, reason FROM unlearn.history WHERE model = 't' AND version = 3}, $database),
         'retrain|restored', 'and their versions go on');
-    is($node->sql(<<'SQL', $database), '700|100|400', 'they follow changes again');
+    is($node->sql(<<'SQL', $database), '700|100|400|700|500', 'they follow changes again');
 DELETE FROM t WHERE a = 2;
 DELETE FROM low WHERE a = 0;
 CALL unlearn.wait();
-SELECT approx_count('t'), approx_count('"Odd Name".parts', $$m = 'sad'$$), approx_count('low');
+SELECT approx_count('t'), approx_count('"Odd Name".parts', $$m = 'sad'$$), approx_count('low'),
+       approx_count('joined'), approx_count('kept');
 SQL
 }
 
@@ -73,7 +77,7 @@ $node->sql('CREATE DATABASE partial');
 $node->command_ok([ 'pg_dump', '--no-sync', '-f', "$folder/broken", 'atomic' ], 'dump with a model that no longer fits');
 $node->command_checks_all([ @psql, '-f', "$folder/broken", '-d', 'partial' ],
     0, [qr//], [qr/WARNING:  model "parts" is not restored/], 'restores with a warning');
-is($node->sql('SELECT count(*) FROM unlearn.models', 'partial'), 2, 'and with the other models');
+is($node->sql('SELECT count(*) FROM unlearn.models', 'partial'), 4, 'and with the other models');
 
 $node->sql('CREATE ROLE tenant LOGIN; CREATE DATABASE rented OWNER tenant');
 $node->sql('CREATE EXTENSION unlearn', 'rented');

@@ -23,7 +23,7 @@ typedef struct TableEntry
 	TableModels models;
 	Oid table;
 	List *members;
-	bool has_gap;
+	bool is_unsettled; /* it may change unannounced */
 	bool current;
 	MemoryContext context;
 } TableEntry;
@@ -159,7 +159,7 @@ fill_table_entry(TableEntry *entry, Relation table)
 	entry->models.has_foreign_partitions = any_is_foreign(entry->members);
 	if (table->rd_rel->relkind != RELKIND_VIEW && definition_list_on(entry->table) != NIL)
 		entry->models.gap = triggers_gap(entry->members);
-	entry->has_gap = entry->models.gap != NULL;
+	entry->is_unsettled = entry->models.gap != NULL;
 	foreach(cell, definitions)
 	{
 		TableModel *model = palloc0(sizeof(TableModel));
@@ -171,7 +171,8 @@ fill_table_entry(TableEntry *entry, Relation table)
 		{
 			List *members = model_members(model->definition, NoLock);
 
-			entry->has_gap |= (model->gap = triggers_gap(members)) != NULL;
+			model->gap = triggers_gap(members);
+			entry->is_unsettled |= model->gap != NULL || model->shape == NULL;
 			entry->members = list_concat(entry->members, members);
 		}
 		entry->models.models = lappend(entry->models.models, model);
@@ -201,7 +202,7 @@ cache_table(Relation table)
 	MemoryContextSwitchTo(caller);
 
 	/* A gap can close unannounced, as when an inheritance child is dropped. */
-	entry->current = invalidations == before && !entry->has_gap;
+	entry->current = invalidations == before && !entry->is_unsettled;
 	tables = keep(tables, entry, context);
 	return &entry->models;
 }

@@ -197,7 +197,9 @@ capture_emptying(Relation table)
 		const Definition *definition = lfirst(cell);
 		bool is_base = bases_find(definition->bases, oid) != NULL;
 
-		if (definition->source == oid || (is_base && definition_is_of_view(definition)))
+		/* Whoever holds a view's model may have truncated another of its tables, and want this. */
+		if (definition->source == oid ||
+			(is_base && definition_is_of_view(definition) && model_try_lock(definition->id)))
 			model_empty(definition, table);
 		else if (!was_just_emptied(definition->id))
 			queue_insert_note(definition->id, ITEM_REBUILD,

@@ -109,8 +109,14 @@ lock_still_needed(Oid relation, LOCKMODE mode)
 		return mode;
 	if (!ConditionalLockRelationOid(relation, mode))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("a table of extension \"%s\" is locked", EXTENSION_NAME));
+				errmsg("a table that extension \"%s\" reads is locked", EXTENSION_NAME));
 	return NoLock;
+}
+
+Relation
+catalog_open_base(Oid table, LOCKMODE mode)
+{
+	return table_open(table, lock_still_needed(table, mode));
 }
 
 static Relation

@@ -52,6 +52,9 @@ extern bool catalog_is_impatient;
 
 extern void catalog_init(void);
 
+/* Opens a table whose changes a model follows, as patiently as a scan.  Close it with this mode. */
+extern Relation catalog_open_base(Oid table, LOCKMODE mode);
+
 /* False where the extension is not installed, though its library may be loaded. */
 extern bool catalog_exists(void);
 

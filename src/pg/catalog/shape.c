@@ -16,6 +16,7 @@
 #include "core/random.h"
 #include "pg/base/expression.h"
 #include "pg/base/text_list.h"
+#include "pg/catalog/catalog.h"
 
 bool
 inputs_resolve(Relation table, const List *names, Inputs *inputs)
@@ -188,11 +189,11 @@ note_read(Shape *shape, int table, Node *expression)
 static void
 resolve_part(Shape *part, const JoinTable *joined, const Base *base)
 {
-	Relation table = table_open(base->table, AccessShareLock);
+	Relation table = catalog_open_base(base->table, AccessShareLock);
 
 	(void) inputs_of_base(table, base, &part->inputs);
 	part->table = CreateTupleDescCopy(RelationGetDescr(table));
-	table_close(table, NoLock);
+	table_close(table, AccessShareLock);
 	part->base = base->table;
 	part->filter = joined->filters != NIL ? make_ands_explicit(joined->filters) : NULL;
 	for (ModelColumn *column = part->columns; column < part->columns + part->ncolumns; column++)

@@ -5,7 +5,6 @@
 #include "access/table.h"
 #include "common/int.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -181,7 +180,7 @@ hold_row(JoinIndex *index, const Match *match, void *context)
 }
 
 static void
-order_by_group(const JoinIndex *index, Branch *branch)
+order_by_group(JoinIndex *index, Branch *branch)
 {
 	uint32 ngroups = key_groups_count(branch->groups);
 	uint32 *starts = branch->starts = zeroed((size_t) ngroups + 2, sizeof(uint32));
@@ -206,8 +205,8 @@ order_by_group(const JoinIndex *index, Branch *branch)
 			branch->ends[at] = end = checked(index, end + weight_of(index, branch, joined));
 			branch->touched[group] |=
 				branch->order[at] >= branch->npresent || groups_are_touched(branch, joined);
+			count_step(index);
 		}
-		CHECK_FOR_INTERRUPTS();
 	}
 }
 
