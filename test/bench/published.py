@@ -22,6 +22,14 @@ DENSITIES: Figures = {
     ("mdn", "forest", "selective"): "1.25/0.27 1.20/0.49 1.25/0.28 1.27/0.17 0.96/0 1.25/0.29",
 }
 
+# Table 4: macro-F1 in per cent, on the remaining and on the deleted rows.
+SYNTHETIC_F1: Figures = {
+    ("vae", "census", "full"): "61.1/62.8 61.3/69.3 60.1/68.8 60.4/69.1",
+    ("vae", "forest", "full"): "41.5/16.4 46.9/32.3 48.4/28.9 50.0/31.2",
+    ("vae", "census", "selective"): "61.3/69.8 60.8/70.1 61.3/70.2 61.4/69.8",
+    ("vae", "forest", "selective"): "44.6/21.6 46.2/32.5 48.9/34.7 46.3/33.7",
+}
+
 # Table 5
 DIVERGENCES: Figures = {
     ("mdn", "census", "full"): "0.0118 0.0156 0.0198 0.0062 0.3084 0.0278",
@@ -40,6 +48,10 @@ SPEED_UPS: Figures = {
     ("autoregressive", "forest", "full"): "1 – 2.00 2.09 5.86 1.58",
     ("autoregressive", "census", "selective"): "1 – 2.66 2.50 5.71 2.15",
     ("autoregressive", "forest", "selective"): "1 – 1.94 2.21 5.22 1.47",
+    ("vae", "census", "full"): "1 – 16.3 16.3",
+    ("vae", "forest", "full"): "1 – 11.9 16.0",
+    ("vae", "census", "selective"): "1 – 19.4 19.4",
+    ("vae", "forest", "selective"): "1 – 12.6 15.1",
 }
 
 # Table 6: after training, after the delete, and after the rows are inserted again.
@@ -48,9 +60,11 @@ REINSERTION = {
     "autoregressive": ("20.9, JS 0.0934", "10.2, JS 0.1003", "19.5, JS 0.1056"),
 }
 
-# Tables 9 and 10, on Census sorted by the column of the delete.
+# Tables 9 to 11, on Census sorted by the column of the delete.
 SISA = {
     ("mdn", "full"): "13.8/16.0, 10×",
     ("autoregressive", "full"): "48.4, 8×",
     ("autoregressive", "selective"): "45.5, 8×",
+    ("vae", "full"): "54.1/18.8, 7 to 8×",
+    ("vae", "selective"): "55.5/19.8, 7 to 8×",
 }

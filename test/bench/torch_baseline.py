@@ -1,6 +1,7 @@
-"""Both networks in eager PyTorch, in the shapes that Kurmanji et al. train."""
+"""The networks in eager PyTorch, in the shapes that Kurmanji et al. train."""
 
 import time
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,6 +12,9 @@ WIDTH = 256
 RESIDUAL_BLOCKS = 4
 MDN_WIDTH = 128
 MDN_COMPONENTS = 30
+TVAE_WIDTH = 128
+TVAE_MODES = 10
+TVAE_BATCH_SIZE = 500
 BATCH_SIZE = 128
 LEARNING_RATE = 2e-3
 
@@ -81,9 +85,50 @@ class Mdn:
         return -logs.logsumexp(dim=1).mean()
 
 
+class Tvae:
+    """TVAE (Xu et al. 2019).  A number's modes are even runs of its ranks, which cost the same."""
+
+    def __init__(self, domains: list[int], is_number: list[bool]) -> None:
+        self.numbers = [i for i, domain in enumerate(domains)
+                        if is_number[i] and domain > 2 * TVAE_MODES]
+        self.classes = [TVAE_MODES if i in self.numbers else domain
+                        for i, domain in enumerate(domains)]
+        self.runs = torch.tensor(domains) / torch.tensor(self.classes)
+        self.firsts = torch.tensor([0, *self.classes[:-1]]).cumsum(0)
+        self.width = sum(self.classes) + len(self.numbers)
+        self.deviations = torch.full((len(self.numbers),), 0.1, requires_grad=True)
+        self.encoder = self.stack(self.width, 2 * TVAE_WIDTH)
+        self.decoder = self.stack(TVAE_WIDTH, self.width)
+
+    @staticmethod
+    def stack(inputs: int, outputs: int) -> torch.nn.Sequential:
+        return torch.nn.Sequential(torch.nn.Linear(inputs, TVAE_WIDTH), torch.nn.ReLU(),
+                                   torch.nn.Linear(TVAE_WIDTH, TVAE_WIDTH), torch.nn.ReLU(),
+                                   torch.nn.Linear(TVAE_WIDTH, outputs))
+
+    def parameters(self) -> list[torch.Tensor]:
+        return [self.deviations, *self.encoder.parameters(), *self.decoder.parameters()]
+
+    def loss(self, batch: torch.Tensor) -> torch.Tensor:
+        places = batch / self.runs
+        labels, offsets = places.long(), places[:, self.numbers].frac() - 0.5
+        inputs = torch.zeros(len(batch), self.width).scatter_(1, labels + self.firsts, 1)
+        inputs[:, -len(self.numbers):] = offsets
+        means, log_variances = self.encoder(inputs).chunk(2, dim=1)
+        points = means + (log_variances / 2).exp() * torch.randn_like(means)
+        *logits, centres = self.decoder(points).split([*self.classes, len(self.numbers)], dim=1)
+        deviations = self.deviations.clamp(0.01, 1)
+        error = (((offsets - centres.tanh()) / deviations).square() / 2 + deviations.log()).sum()
+        for i, part in enumerate(logits):
+            error = error + functional.cross_entropy(part, labels[:, i], reduction="sum")
+        divergence = (means.square() + log_variances.exp() - 1 - log_variances).sum() / 2
+        return (2 * error + divergence) / len(batch)
+
+
 def train(columns: list[NDArray[np.int32]], epochs: int,
-          kind: type[ResMade] | type[Mdn] = ResMade) -> tuple[float, int]:
-    """Returns the seconds of the quickest epoch on one thread, and the number of parameters."""
+          kind: Callable[[list[int]], ResMade | Mdn | Tvae] = ResMade,
+          batch_size: int = BATCH_SIZE) -> tuple[float, int]:
+    """Returns the CPU seconds of the quickest epoch on one thread, and the number of parameters."""
     torch.set_num_threads(1)
     torch.manual_seed(1)
     rows = torch.tensor(np.stack([codes - codes.min() for codes in columns], axis=1)).long()
@@ -91,10 +136,10 @@ def train(columns: list[NDArray[np.int32]], epochs: int,
     optimizer = torch.optim.Adam(network.parameters(), LEARNING_RATE)
     seconds = []
     for _ in range(epochs):
-        started = time.perf_counter()
-        for batch in rows[torch.randperm(len(rows))].split(BATCH_SIZE):
+        started = time.process_time()
+        for batch in rows[torch.randperm(len(rows))].split(batch_size):
             optimizer.zero_grad()
             network.loss(batch).backward()
             optimizer.step()
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
     return min(seconds), sum(each.numel() for each in network.parameters())
