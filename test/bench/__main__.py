@@ -12,8 +12,8 @@ from . import report
 from .data import Data
 from .report import Section
 from .sections import (capture, changes, connections, groups, intervals, joins, mdn, methods,
-                       network, planner, scale, sequences, speed, tree, unlearning, variants, views,
-                       worker)
+                       network, planner, scale, sequences, speed, tree, unlearning, vae, variants,
+                       views, worker)
 from .server import Session
 
 SECTIONS = [
@@ -29,6 +29,7 @@ SECTIONS = [
     network.LARGER,
     unlearning.SECTION,
     mdn.SECTION,
+    vae.TRAINING,
     methods.SECTION,
     sequences.SECTION,
     variants.SISA,
