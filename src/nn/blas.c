@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "nn/wide_product.h"
+
 #ifdef __APPLE__
 #define LIBRARY "libopenblas.0.dylib"
 #else
@@ -29,6 +31,17 @@ typedef void (*Somatcopy)(int order, int form, int rows, int columns, float scal
 
 static Sgemm sgemm;
 static Somatcopy somatcopy;
+static bool is_narrow;
+
+/* Whether the library has chosen kernels without AVX-512. */
+static bool
+has_narrow_kernels(void *library)
+{
+	const char *(*core_name)(void) =
+		(const char *(*) (void) ) dlsym(library, "openblas_get_corename");
+
+	return core_name != NULL && strstr("SkylakeX Cooperlake SapphireRapids", core_name()) == NULL;
+}
 
 static void *
 load_without_threads(Host *host)
@@ -60,6 +73,7 @@ blas_open(Host *host)
 	{
 		sgemm = (Sgemm) dlsym(library, "cblas_sgemm");
 		somatcopy = (Somatcopy) dlsym(library, "cblas_somatcopy");
+		is_narrow = has_narrow_kernels(library);
 	}
 	if (sgemm == NULL || somatcopy == NULL)
 	{
@@ -74,6 +88,8 @@ blas_open(Host *host)
 void
 blas_multiply(float *sum, Factor left, Factor right, int rows, int inner, int columns)
 {
+	if (is_narrow && wide_multiply(sum, left, right, rows, inner, columns))
+		return;
 	if (rows > 0 && inner > 0 && columns > 0)
 		sgemm(ROW_MAJOR, left.transposed ? TRANSPOSED : AS_STORED,
 			  right.transposed ? TRANSPOSED : AS_STORED, rows, columns, inner, 1, left.items,
