@@ -239,6 +239,27 @@ RETURNS TABLE (name text, collected_under pg_snapshot, collection bytea)
 STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_visible_collections';
 COMMENT ON FUNCTION unlearn.visible_collections IS 'private models'' noisy counts, for dumps';
 
+-- Synthetic rows
+
+CREATE FUNCTION unlearn.synthesize_support(internal)
+RETURNS internal STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_synthesize_support';
+COMMENT ON FUNCTION unlearn.synthesize_support IS 'tells the planner how many rows synthesize gives';
+
+CREATE FUNCTION unlearn.synthesize(
+    template anyelement, n bigint,
+    filter text DEFAULT 'true', model text DEFAULT NULL, params text[] DEFAULT NULL,
+    seed bigint DEFAULT NULL)
+RETURNS SETOF anyelement SUPPORT unlearn.synthesize_support
+LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_synthesize';
+COMMENT ON FUNCTION unlearn.synthesize IS 'draws n synthetic rows of a table from its model';
+
+CREATE FUNCTION unlearn.populate(
+    target regclass, n bigint, source regclass,
+    filter text DEFAULT 'true', model text DEFAULT NULL, params text[] DEFAULT NULL,
+    seed bigint DEFAULT NULL)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_populate';
+COMMENT ON FUNCTION unlearn.populate IS 'inserts n synthetic rows of the source into a table like it';
+
 -- The planner
 
 CREATE FUNCTION unlearn.explain(query text)

@@ -26,10 +26,6 @@
 #define FREQUENT_WORDS 8192
 #define WITNESS_WORDS 1024
 
-#define ON_GRID_SHARE 0.99
-#define STEP_PROBES 256
-#define STEP_LEVELS 30
-
 typedef struct Seen
 {
 	const Value *value;
@@ -126,25 +122,15 @@ compare_by_number(const void *a, const void *b)
 	return COMPARE(((const Seen *) a)->value->number, ((const Seen *) b)->value->number);
 }
 
-/* The widest step of the grid, from `level` down, that nearly all the values are multiples of. */
 static double
 common_step(Scale scale, const Seen *seen, Code count, int level)
 {
-	int lowest = GREATER(grid_level(scale, 0), level - STEP_LEVELS);
-	Code stride = count / STEP_PROBES + 1;
+	double probes[STEP_PROBES];
+	int nprobes = 0;
 
-	for (; level >= lowest; level--)
-	{
-		double step = grid_step(scale, level);
-		double probes = 0;
-		double on_grid = 0;
-
-		for (Code i = 0; i < count; i += stride, probes++)
-			on_grid += fabs(remainder(seen[i].value->number, step)) < step * 1e-4;
-		if (on_grid >= ON_GRID_SHARE * probes)
-			return step;
-	}
-	return scale == SCALE_REAL ? 0 : 1;
+	for (Code i = 0; i < count; i += count / STEP_PROBES + 1)
+		probes[nprobes++] = seen[i].value->number;
+	return grid_common_step(scale, probes, nprobes, level);
 }
 
 /* The first of the ascending values that lies at or past `edge`, or that takes `most` rows past. */

@@ -22,3 +22,26 @@ filter_weights(const ColumnFilter *filter, Code ncodes, float *weights)
 			weights[code] = (float) range->weight;
 	}
 }
+
+double *
+filter_rows_below(Host *host, const ColumnFilter *filter, const Column *column)
+{
+	float *weights = HOST_ARRAY(host, float, column->ncodes);
+	double *below = HOST_ARRAY(host, double, column->ncodes + 1);
+
+	filter_weights(filter, column->ncodes, weights);
+	for (Code code = 0; code < column->ncodes; code++)
+		below[code + 1] = below[code] + weights[code] * (double) column->counts[code];
+	host->release(host, weights);
+	return below;
+}
+
+double
+passing_share(const Column *column, const double *below, Code first, Code end)
+{
+	int64_t rows = 0;
+
+	for (Code code = first; code < end; code++)
+		rows += column->counts[code];
+	return rows > 0 ? (below[end] - below[first]) / (double) rows : 0;
+}

@@ -46,4 +46,10 @@ extern const ColumnFilter *box_filter(const Box *box, int column);
 /* Writes each code's weight, 0 for those that fail; with a NULL filter all pass. */
 extern void filter_weights(const ColumnFilter *filter, Code ncodes, float *weights);
 
+/* [ncodes + 1] the column's passing rows under each code, for lottery_pick. */
+extern double *filter_rows_below(Host *host, const ColumnFilter *filter, const Column *column);
+
+/* From those: the share of the rows with codes in [first, end) that pass. */
+extern double passing_share(const Column *column, const double *below, Code first, Code end);
+
 #endif

@@ -7,6 +7,8 @@
 #define FINEST_REAL_LEVEL (-580)
 #define COARSEST_LEVEL 584
 #define RESOLVABLE_CELLS 0x1p51
+#define ON_GRID_SHARE 0.99
+#define STEP_LEVELS 30
 
 static const double steps_within_day[] = {1,    5,    10,    50,    100,    500,     1e3,
 										  5e3,  1e4,  5e4,   1e5,   5e5,    1e6,     5e6,
@@ -73,4 +75,28 @@ grid_cell(Scale scale, int level, double x)
 	while (edge(scale, level, index + 1) <= x)
 		index++;
 	return (GridCell){edge(scale, level, index), edge(scale, level, index + 1)};
+}
+
+double
+grid_common_step(Scale scale, const double *numbers, int count, int level)
+{
+	int lowest = GREATER(grid_level(scale, 0), level - STEP_LEVELS);
+
+	for (; level >= lowest; level--)
+	{
+		double step = grid_step(scale, level);
+		int on_grid = 0;
+
+		for (int i = 0; i < count; i++)
+			on_grid += fabs(remainder(numbers[i], step)) < step * 1e-4;
+		if (on_grid >= ON_GRID_SHARE * count)
+			return step;
+	}
+	return scale == SCALE_REAL ? 0 : 1;
+}
+
+double
+grid_multiple(double step, double count)
+{
+	return step < 1 ? count / rint(1 / step) : count * step;
 }

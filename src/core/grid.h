@@ -34,4 +34,13 @@ extern int grid_level(Scale scale, double width);
 /* The cell of that level, or of the first that doubles can resolve, with low <= x < high. */
 extern GridCell grid_cell(Scale scale, int level, double x);
 
+/* `count` steps, as near to the decimal as a double can be. */
+extern double grid_multiple(double step, double count);
+
+/* So many of a column's numbers are enough for grid_common_step. */
+#define STEP_PROBES 256
+
+/* The widest step, from `level` down, that nearly all the numbers are multiples of; or 0. */
+extern double grid_common_step(Scale scale, const double *numbers, int count, int level);
+
 #endif

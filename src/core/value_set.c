@@ -58,8 +58,8 @@ value_set_fold(Host *host, Combination operation, const ValueSet *sets, int coun
 							 value_set_fold(host, operation, sets + half, count - half));
 }
 
-bool
-value_set_contains(const ValueSet *set, double position)
+int
+value_set_cuts_up_to(const ValueSet *set, double position)
 {
 	int low = 0;
 	int high = set->ncuts;
@@ -73,5 +73,11 @@ value_set_contains(const ValueSet *set, double position)
 		else
 			high = middle;
 	}
-	return low & 1;
+	return low;
+}
+
+bool
+value_set_contains(const ValueSet *set, double position)
+{
+	return value_set_cuts_up_to(set, position) & 1;
 }

@@ -43,6 +43,9 @@ extern ValueSet value_set_combine(Host *host, ValueSet a, Combination operation,
 /* The union or intersection of one set or more, in time n log n. */
 extern ValueSet value_set_fold(Host *host, Combination operation, const ValueSet *sets, int count);
 
+/* How many of its cuts lie before a position. */
+extern int value_set_cuts_up_to(const ValueSet *set, double position);
+
 extern bool value_set_contains(const ValueSet *set, double position);
 
 #endif

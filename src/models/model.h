@@ -18,6 +18,9 @@
 #define NO_LABEL UINT32_MAX
 #define MOST_DRAWS 256
 
+/* Synthetic rows show no value that fewer rows hold, unless min_category_rows says otherwise. */
+#define DEFAULT_CATEGORY_ROWS 5
+
 /* A value that a model has never seen is taken to be as likely as one that so many rows hold. */
 #define UNSEEN_ROWS 0.01
 

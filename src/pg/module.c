@@ -13,6 +13,7 @@
 #include "pg/catalog/catalog.h"
 #include "pg/planner/hook.h"
 #include "pg/training/launcher.h"
+#include "pg/synthesis/scan.h"
 
 PG_MODULE_MAGIC;
 
@@ -30,5 +31,6 @@ _PG_init(void)
 	hook_init();
 	approximate_init();
 	launcher_init();
+	synthetic_scan_init();
 	MarkGUCPrefixReserved("unlearn");
 }

@@ -111,4 +111,5 @@ const ModelKind autoregressive_kind = {
 	.tabulate = made_tabulate,
 	.belief = made_belief,
 	.log_likelihood = made_log_likelihood,
+	.sample = made_sample,
 };

@@ -75,6 +75,7 @@ extern Network *made_network(Host *scratch, Made *made, const Encoding *encoding
 /* The ModelKind's callbacks. */
 extern void made_tabulate(Host *scratch, const Model *model, const Question *question,
 						  Partial *groups);
+extern Sampler *made_sample(Host *scratch, const Model *model, const Box *box);
 extern double made_belief(Host *scratch, const Model *model, const Box *box);
 extern void made_log_likelihood(Host *scratch, const Model *model, const Encoding *known,
 								const Rows *rows, double *logs);

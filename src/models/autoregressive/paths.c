@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/numeric.h"
-#include "nn/softmax.h"
+#include "models/autoregressive/forward.h"
 
 #define PATHS 96
 #define PATHS_PER_GROUP 16
@@ -35,9 +35,8 @@ typedef struct Walk
 {
 	Host *scratch;
 	const Made *made;
-	int offsets[2 * MAX_WIDTHS + 1]; /* in a path's units: of each layer, then of its chances */
-	int reached;                     /* the units of the links before this one are known */
-	int path_floats;
+	Forward forward;
+	int reached; /* the units of the links before this one are known */
 	int budget;
 	bool thinned; /* the budget has run out at some step */
 	int npaths;
@@ -53,88 +52,22 @@ typedef struct Walk
 	int end;
 } Walk;
 
-static int
-whole_lanes(int count)
-{
-	return (count + TILE_LANES - 1) / TILE_LANES * TILE_LANES;
-}
-
 /* A path with a copy of `units`' hidden layers, or at the start of the chain if that is NULL. */
 static Path
 new_path(Walk *walk, const float *units)
 {
-	const Made *made = walk->made;
-	int hidden = walk->offsets[made->nlayers];
+	int hidden = walk->forward.odds;
 	Path path = {.weight = 1, .priority = 1};
 
 	path.units = walk->nspare > 0
 					 ? walk->spare[--walk->nspare]
-					 : host_aligned_array(walk->scratch, walk->path_floats, sizeof(float));
+					 : host_aligned_array(walk->scratch, walk->forward.row_floats, sizeof(float));
 	path.chances = path.units + hidden;
 	if (units != NULL)
 		memcpy(path.units, units, hidden * sizeof(float));
 	else
-		memcpy(path.units, made->parameters, made->layers[0].width * sizeof(float));
+		forward_begin(&walk->forward, path.units);
 	return path;
-}
-
-/* Computes the hidden units that a link adds to those known, and then the odds of its tokens. */
-static void
-predict_tile(const Walk *walk, int link, float *const rows[TILE_ROWS], int count)
-{
-	const Made *made = walk->made;
-	const int *offsets = walk->offsets;
-	const Dense *output = &made->links[link].output;
-
-	for (int level = 0; level < made->nlayers; level++)
-	{
-		const Layer *layer = &made->layers[level];
-		int first = layer->starts[walk->reached];
-		int added = layer->starts[link] - first;
-
-		for (int i = walk->reached; level > 0 && i < link; i++)
-			dense_apply(&layer->runs[i], made->parameters, rows, offsets[level - 1],
-						offsets[level] + layer->starts[i]);
-		for (int row = 0; row < count; row++)
-		{
-			float *units = rows[row] + first;
-
-			if (layer->residual)
-				vector_add(units + offsets[level], units + offsets[level - 2], added);
-			relu_forward(units + offsets[level], added);
-		}
-	}
-	dense_apply(output, made->parameters, rows,
-				offsets[made->nlayers - 1] + made->links[link].first_unit, offsets[made->nlayers]);
-	for (int row = 0; row < count; row++)
-	{
-		float *logits = rows[row] + offsets[made->nlayers];
-
-		/* Whole lanes spare the loops their slow remainders; the extra ones are corrected to 0. */
-		for (int token = output->outputs; token < whole_lanes(output->outputs); token++)
-			logits[token] = logits[0];
-		softmax_odds(logits, whole_lanes(output->outputs));
-	}
-}
-
-VECTORIZED static void
-weigh_odds(float *restrict odds, const float *restrict correction, const float *restrict passing,
-		   int count)
-{
-	float total = 0;
-
-#pragma omp simd reduction(+ : total)
-	for (int token = 0; token < count; token++)
-		total += odds[token] * correction[token];
-
-	/* Absurd parameters can overflow.  Such a path ends here. */
-	if (!(total > 0 && isfinite(total)))
-	{
-		memset(odds, 0, count * sizeof(float));
-		return;
-	}
-	for (int token = 0; token < count; token++)
-		odds[token] *= passing[token] / total;
 }
 
 /* Sets every path's chances. */
@@ -151,7 +84,7 @@ predict(Walk *walk, const Step *step)
 
 		for (int row = 0; row < TILE_ROWS; row++)
 			rows[row] = walk->paths[first + LESSER(row, count - 1)].units;
-		predict_tile(walk, step->link, rows, count);
+		forward_predict(&walk->forward, walk->reached, step->link, rows, count);
 		if (first / TILE_ROWS % TILES_PER_CHECK == TILES_PER_CHECK - 1)
 			host_check(walk->scratch);
 	}
@@ -312,8 +245,6 @@ choose_branches(Walk *walk, float threshold)
 static void
 take_branches(Walk *walk, const Step *step, int count, float total)
 {
-	const Made *made = walk->made;
-	const Embedding *input = &made->links[step->link].input;
 	const Branch *branches = walk->branches;
 	Path *parents = walk->paths;
 
@@ -334,8 +265,7 @@ take_branches(Walk *walk, const Step *step, int count, float total)
 		path.weight = parent->weight * branches[i].priority / parent->priority / walk->boost[token];
 		path.priority = branches[i].priority / total;
 		path.trace = step->traced ? parent->trace << TOKEN_BITS | token : parent->trace;
-		vector_add(path.units + made->layers[0].starts[step->link],
-				   made->parameters + embedding_row(input, token), input->width);
+		forward_feed(&walk->forward, path.units, step->link, token);
 		walk->next[i] = path;
 	}
 	walk->paths = walk->next;
@@ -389,16 +319,14 @@ walk_start(Host *scratch, const Made *made, double budget)
 	Walk walk = {
 		.scratch = scratch,
 		.made = made,
+		.forward = forward_lay_out(made),
 		.npaths = 1,
 		.correction = HOST_ARRAY(scratch, float, whole_lanes(made->most_tokens)),
 		.boost = HOST_ARRAY(scratch, float, whole_lanes(made->most_tokens)),
 	};
 
-	for (int level = 0; level < made->nlayers; level++)
-		walk.offsets[level + 1] =
-			walk.offsets[level] + whole_lanes(made->layers[level].width) + TILE_LANES;
-	walk.path_floats = walk.offsets[made->nlayers] + whole_lanes(made->most_tokens);
-	walk.budget = (int) LESSER(budget, LESSER(MOST_PATHS, MOST_PATH_FLOATS / walk.path_floats));
+	walk.budget =
+		(int) LESSER(budget, LESSER(MOST_PATHS, MOST_PATH_FLOATS / walk.forward.row_floats));
 
 	size_t capacity = (size_t) walk.budget + 2; /* one for rounding, and the blind path */
 

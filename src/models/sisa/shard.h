@@ -52,4 +52,6 @@ extern void shard_share_means(Host *host, Encoding *part, const Encoding *whole)
  */
 extern bool shard_train(Model *model, int index, const Options *options, const Rows *sample);
 
+extern Sampler *sisa_sample(Host *scratch, const Model *model, const Box *box);
+
 #endif

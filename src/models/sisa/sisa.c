@@ -308,6 +308,7 @@ sisa_wrap(Host *host, const ModelKind *inner)
 		.log_likelihood = inner->log_likelihood != NULL ? log_likelihood : NULL,
 		.target = inner->target != NULL ? target : NULL,
 		.predict = inner->predict != NULL ? predict : NULL,
+		.sample = inner->sample != NULL ? sisa_sample : NULL,
 	};
 	return kind;
 }

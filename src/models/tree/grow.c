@@ -4,6 +4,11 @@
 #include <string.h>
 
 #include "core/numeric.h"
+#include "models/tree/copies.h"
+
+/* Synthetic rows always follow so many splits, and one for every so many rows. */
+#define LEAST_STRONG_SPLITS 16
+#define ROWS_PER_STRONG_SPLIT 256
 
 /* Moves the rows at or past the threshold to `right`. */
 static void
@@ -70,6 +75,30 @@ split_until(Tree *tree, const Growth *growth, uint32_t nsplits)
 	}
 }
 
+/* Grows by a quarter at a time, until rows drawn from the cells begin to copy the sample's. */
+static void
+split_strongly(Host *scratch, Tree *tree, const Growth *growth, uint32_t nsplits)
+{
+	uint32_t sure =
+		GREATER((uint32_t) (growth->sample->count / ROWS_PER_STRONG_SPLIT), LEAST_STRONG_SPLITS);
+
+	split_until(tree, growth, LESSER(sure, nsplits));
+	tree->nstrong = tree->nsplits;
+	if (tree->nsplits < sure)
+		return;
+
+	Host *arena = scratch->open_arena(scratch);
+	Originals *originals = originals_create(arena, tree->encoding, growth->sample);
+
+	do
+	{
+		tree->nstrong = tree->nsplits;
+		split_until(tree, growth, LESSER(tree->nsplits + tree->nsplits / 4, nsplits));
+	} while (tree->nsplits > tree->nstrong &&
+			 !cells_copy_rows(originals, growth->cells, tree->nsplits + 1));
+	arena->close_arena(arena);
+}
+
 void
 tree_grow(Tree *tree, const Rows *sample, uint32_t most_splits)
 {
@@ -85,6 +114,7 @@ tree_grow(Tree *tree, const Rows *sample, uint32_t most_splits)
 		root->rows[i] = i;
 	growth.cuts[0] = scorer_best_cut(growth.scorer, root);
 	tree->splits = HOST_ARRAY(tree->host, Split, most_splits);
+	split_strongly(scratch, tree, &growth, LESSER(most_splits, MOST_SAMPLED_CELLS - 1));
 	split_until(tree, &growth, LESSER(most_splits, MOST_SAMPLED_CELLS - 1));
 	links_learn(tree->host, &tree->links, growth.scorer, sample->ncolumns, growth.cells,
 				tree->nsplits + 1);

@@ -222,6 +222,7 @@ tree_save(const Model *model, Writer *writer)
 	write_varint(writer, tree->slots);
 	writer_cut(writer);
 	write_varint(writer, tree->nsplits);
+	write_varint(writer, LESSER(tree->nstrong, tree->nsplits));
 	for (const Split *split = tree->splits; split < tree->splits + tree->nsplits; split++)
 	{
 		write_varint(writer, split->cell);
@@ -260,6 +261,7 @@ tree_load(Model *model, Reader *reader)
 	tree->budget = (size_t) read_varint(reader, UINT32_MAX);
 	tree->slots = (uint32_t) read_varint(reader, SAMPLE_SLOTS);
 	tree->nsplits = (uint32_t) read_varint(reader, MOST_TRAINED_CELLS - 1);
+	tree->nstrong = (uint32_t) read_varint(reader, tree->nsplits);
 	tree->splits = HOST_ARRAY(tree->host, Split, tree->nsplits);
 	for (uint32_t i = 0; i < tree->nsplits; i++)
 	{
@@ -296,4 +298,5 @@ const ModelKind tree_kind = {
 	.settle = tree_settle,
 	.tabulate = tree_tabulate,
 	.log_likelihood = tree_log_likelihood,
+	.sample = tree_sample,
 };

@@ -33,7 +33,8 @@ typedef struct Tree
 	const Encoding *encoding;
 	Buckets *buckets; /* [ncolumns] */
 	uint32_t nsplits;
-	Split *splits; /* the most useful first */
+	Split *splits;    /* the most useful first */
+	uint32_t nstrong; /* the first splits, which synthetic rows follow; see sample.c */
 	Links links;
 	uint32_t ncells; /* nsplits + 1, and then the cells for new codes once training has ended */
 	Cell *cells;
@@ -73,6 +74,7 @@ extern void tree_shrink(Tree *tree, size_t limit);
 
 extern void tree_tabulate(Host *scratch, const Model *model, const Question *question,
 						  Partial *groups);
+extern Sampler *tree_sample(Host *scratch, const Model *model, const Box *box);
 extern void tree_log_likelihood(Host *scratch, const Model *model, const Encoding *known,
 								const Rows *rows, double *logs);
 

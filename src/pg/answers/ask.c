@@ -113,10 +113,8 @@ answers_directly(const Ask *ask, Asked *asked, Refusal *refusal)
 	return objection == NULL;
 }
 
-static void report_no_model(const Ask *ask) __attribute__((noreturn));
-
-static void
-report_no_model(const Ask *ask)
+void
+ask_report_no_model(const Ask *ask)
 {
 	const char *table = get_rel_name(ask->source);
 
@@ -128,8 +126,8 @@ report_no_model(const Ask *ask)
 			errhint("Create one with unlearn.create_model."));
 }
 
-static Relation
-open_source(Oid source)
+Relation
+ask_open_source(Oid source)
 {
 	Relation table = try_relation_open(source, AccessShareLock);
 
@@ -142,7 +140,7 @@ open_source(Oid source)
 Parsed
 ask_parse(const Ask *ask)
 {
-	Relation table = open_source(ask->source);
+	Relation table = ask_open_source(ask->source);
 	Parsed parsed = parse_ask(table, ask);
 
 	relation_close(table, NoLock);
@@ -152,7 +150,7 @@ ask_parse(const Ask *ask)
 const ModelView *
 ask_whole_model(const Definition *definition)
 {
-	Relation table = open_source(definition->source);
+	Relation table = ask_open_source(definition->source);
 	ListCell *cell;
 
 	require_readable(definition->source, definition_attnums(definition));
@@ -176,7 +174,7 @@ ask_whole_model(const Definition *definition)
 Asked
 ask_prepare(const Ask *ask)
 {
-	Relation table = open_source(ask->source);
+	Relation table = ask_open_source(ask->source);
 	Parsed parsed = parse_ask(table, ask);
 	const TableModels *models = cache_table(table);
 	Asked asked = {.scratch = arena_in(CurrentMemoryContext, NULL), .key_expressions = parsed.keys};
@@ -219,7 +217,7 @@ ask_prepare(const Ask *ask)
 			nearest = refusal;
 	}
 	if (nearest.message == NULL && uncovered.message == NULL)
-		report_no_model(ask);
+		ask_report_no_model(ask);
 	refusal_raise(nearest.message != NULL ? &nearest : &uncovered);
 }
 

@@ -51,4 +51,10 @@ extern const ModelView *ask_whole_model(const Definition *definition);
 /* Raises an error unless the measure can be summed. */
 extern void asked_require_number(const Asked *asked);
 
+/* Locks a table that a caller has named. */
+extern Relation ask_open_source(Oid source);
+
+/* For when the source has no model, or none of the name that was asked for. */
+extern void ask_report_no_model(const Ask *ask) __attribute__((noreturn));
+
 #endif

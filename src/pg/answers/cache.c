@@ -38,6 +38,7 @@ typedef struct ModelEntry
 	Backlog backlog;
 	Published published;
 	uint64 generation; /* of its TableModel when that was last updated; a new version changes it */
+	int pins;
 } ModelEntry;
 
 /* In CacheMemoryContext.  Models are in order of use, the latest last. */
@@ -82,7 +83,35 @@ static void
 drop_model_entry(ModelEntry *entry)
 {
 	models = list_delete_ptr(models, entry);
-	MemoryContextDelete(entry->context);
+	if (entry->pins == 0)
+		MemoryContextDelete(entry->context);
+}
+
+static void
+unpin(void *argument)
+{
+	ModelEntry *entry = argument;
+
+	if (--entry->pins == 0 && !list_member_ptr(models, entry))
+		MemoryContextDelete(entry->context);
+}
+
+void
+cache_pin(const Model *model, MemoryContext holder)
+{
+	MemoryContextCallback *callback = MemoryContextAlloc(holder, sizeof(MemoryContextCallback));
+	ListCell *cell;
+
+	foreach(cell, models)
+	{
+		ModelEntry *entry = lfirst(cell);
+
+		if (entry->model != model)
+			continue;
+		entry->pins++;
+		*callback = (MemoryContextCallback){unpin, entry};
+		MemoryContextRegisterResetCallback(holder, callback);
+	}
 }
 
 /* Says whether any table was outdated. */

@@ -39,4 +39,7 @@ extern const Published *cache_published(const TableModel *model, Refusal *refusa
 /* A model that follows no changes, or NULL and why it cannot answer. */
 extern const Model *cache_model(const TableModel *model, Refusal *refusal);
 
+/* Keeps a cached model, though not its view, until `holder` is reset or deleted. */
+extern void cache_pin(const Model *model, MemoryContext holder);
+
 #endif

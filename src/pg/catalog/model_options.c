@@ -22,6 +22,7 @@ static const OptionSpec common_options[] = {
 	{"max_delay", OPTION_SECONDS, false, 0, 366.0 * SECS_PER_DAY},
 	{"seed", OPTION_INTEGER, true, -0x1p53, 0x1p53},
 	{"exact_columns", OPTION_COLUMNS, true},
+	{"min_category_rows", OPTION_INTEGER, false, 1, 1e15},
 	{0},
 };
 

@@ -1,0 +1,331 @@
+/*
+ * Synthetic rows: draw a group of cells, and then each column from the group's histogram.
+ *
+ * Cells are so small that drawing from one would often put a real row back together.  A group is a
+ * cell as it was before the splits that training found to do so (copies.h).
+ */
+#include "models/tree/tree.h"
+
+#include <math.h>
+
+#include "core/lottery.h"
+#include "core/numeric.h"
+#include "models/tree/gain.h"
+
+/* One column's histograms, group after group, of the rows that pass. */
+typedef struct Histograms
+{
+	double *codes_below; /* [ncodes + 1] the table's passing rows */
+	double *passing;     /* by bucket: the share of its rows; NULL without a filter */
+	uint32_t *starts;    /* [ngroups + 1] */
+	uint32_t *buckets;
+	double *below;
+	uint32_t capacity;
+} Histograms;
+
+/* Column `to` may take its quantile from column `from`. */
+typedef struct Tie
+{
+	int from;
+	int to;
+	float *strengths; /* by group, from -1 to 1 */
+} Tie;
+
+typedef struct TreeSampler
+{
+	Sampler sampler;
+	Host *host;
+	const Tree *tree;
+	double share;
+	double *cell_rows; /* that pass */
+	uint32_t ngroups;
+	uint32_t *group_of; /* by cell */
+	int32_t *first;     /* by group: a cell that has passing rows, or -1 */
+	int32_t *next;      /* by cell: another of its group */
+	double *groups_below;
+	Histograms *columns;
+	int nties;
+	Tie ties[MOST_LINKS];
+} TreeSampler;
+
+/* The cell whose rows this one's were split from, or would have joined but for a new code. */
+static uint32_t
+parent_cell(const Tree *tree, uint32_t cell)
+{
+	return cell > tree->nsplits ? cell - tree->nsplits - 1 : tree->splits[cell - 1].cell;
+}
+
+/* A group is named after its first cell.  One that deletes have left too small joins its parent. */
+static void
+form_groups(TreeSampler *sampler)
+{
+	const Tree *tree = sampler->tree;
+	int64_t *rows = HOST_ARRAY(sampler->host, int64_t, tree->ncells);
+	uint32_t *group_of = sampler->group_of = HOST_ARRAY(sampler->host, uint32_t, tree->ncells);
+	uint32_t last_used = 0;
+
+	for (uint32_t cell = tree->ncells - 1; cell > 0; cell--)
+	{
+		bool is_new = cell > tree->nsplits;
+		uint32_t parent = parent_cell(tree, cell);
+		bool is_weak = (is_new ? parent : cell) > tree->nstrong;
+
+		if (is_new && is_weak)
+			parent = parent_cell(tree, parent) + tree->nsplits + 1;
+		rows[cell] += tree->cells[cell].rows;
+		group_of[cell] = is_weak || rows[cell] < LEAST_CELL_ROWS ? parent : cell;
+		if (group_of[cell] != cell)
+			rows[parent] += rows[cell];
+		else
+			last_used = GREATER(last_used, cell);
+	}
+	for (uint32_t cell = 1; cell < tree->ncells; cell++)
+		group_of[cell] = group_of[group_of[cell]];
+	sampler->ngroups = last_used + 1;
+}
+
+static double
+passing_rows(const TreeSampler *sampler, const Cell *cell, int column)
+{
+	const double *passing = sampler->columns[column].passing;
+	Cursor cursor = cell_cursor(cell, column, sampler->tree->buckets[column].count);
+	double rows = 0;
+
+	if (passing == NULL)
+		return cell->rows;
+	while (cursor_next(&cursor))
+		rows += cursor.count * passing[cursor.bucket];
+	return rows;
+}
+
+static void
+weigh_codes(TreeSampler *sampler, int index, const ColumnFilter *filter)
+{
+	const Column *column = &sampler->tree->encoding->columns[index];
+	const Buckets *buckets = &sampler->tree->buckets[index];
+	Histograms *histograms = &sampler->columns[index];
+	double *below = histograms->codes_below = filter_rows_below(sampler->host, filter, column);
+
+	if (filter == NULL)
+		return;
+	histograms->passing = HOST_ARRAY(sampler->host, double, buckets->count);
+	for (uint32_t i = 0; i < buckets->count; i++)
+		histograms->passing[i] =
+			passing_share(column, below, buckets->edges[i], buckets->edges[i + 1]);
+}
+
+static void
+weigh_cells(TreeSampler *sampler, const Box *box)
+{
+	const Tree *tree = sampler->tree;
+	double *below = sampler->groups_below = HOST_ARRAY(sampler->host, double, sampler->ngroups + 1);
+
+	sampler->cell_rows = HOST_ARRAY(sampler->host, double, tree->ncells);
+	sampler->first = HOST_ARRAY(sampler->host, int32_t, sampler->ngroups);
+	sampler->next = HOST_ARRAY(sampler->host, int32_t, tree->ncells);
+	for (uint32_t group = 0; group < sampler->ngroups; group++)
+		sampler->first[group] = -1;
+	for (uint32_t i = 0; i < tree->ncells; i++)
+	{
+		const Cell *cell = &tree->cells[i];
+		uint32_t group = sampler->group_of[i];
+		double rows = cell->rows;
+
+		for (int j = 0; j < box->nfilters && rows > 0; j++)
+			rows *= passing_rows(sampler, cell, box->filters[j].column) / cell->rows;
+		if (rows <= 0)
+			continue;
+		sampler->cell_rows[i] = rows;
+		sampler->next[i] = sampler->first[group];
+		sampler->first[group] = (int32_t) i;
+		below[group + 1] += rows;
+	}
+	for (uint32_t group = 0; group < sampler->ngroups; group++)
+		below[group + 1] += below[group];
+	sampler->share = LESSER(below[sampler->ngroups] / (double) tree->encoding->rows, 1);
+}
+
+/* Adds a group's rows to `rows`, by bucket, and sets a bit of `touched` for each. */
+static void
+gather_group(const TreeSampler *sampler, uint32_t group, int column, double *rows,
+			 uint64_t *touched)
+{
+	const Tree *tree = sampler->tree;
+	const double *passing = sampler->columns[column].passing;
+	double group_rows = sampler->groups_below[group + 1] - sampler->groups_below[group];
+
+	for (int32_t i = sampler->first[group]; i >= 0 && group_rows > 0; i = sampler->next[i])
+	{
+		Cursor cursor = cell_cursor(&tree->cells[i], column, tree->buckets[column].count);
+		double scale =
+			sampler->cell_rows[i] / group_rows / passing_rows(sampler, &tree->cells[i], column);
+
+		while (cursor_next(&cursor))
+		{
+			double share = passing != NULL ? passing[cursor.bucket] : 1;
+
+			rows[cursor.bucket] += scale * cursor.count * share;
+			touched[cursor.bucket / 64] |= (uint64_t) (share > 0) << cursor.bucket % 64;
+		}
+	}
+}
+
+static void
+append_bucket(Host *host, Histograms *histograms, uint32_t at, uint32_t bucket, double rows)
+{
+	if (at + 1 >= histograms->capacity)
+	{
+		size_t used = histograms->capacity;
+
+		histograms->capacity = 2 * histograms->capacity + 256;
+		histograms->buckets =
+			host_grow(host, histograms->buckets, used, histograms->capacity, sizeof(uint32_t));
+		histograms->below =
+			host_grow(host, histograms->below, used, histograms->capacity, sizeof(double));
+	}
+	histograms->buckets[at] = bucket;
+	histograms->below[at + 1] = histograms->below[at] + rows;
+}
+
+static void
+merge_histograms(TreeSampler *sampler, int column)
+{
+	Host *host = sampler->host;
+	Histograms *histograms = &sampler->columns[column];
+	uint32_t nwords = sampler->tree->buckets[column].count / 64 + 1;
+	double *rows = HOST_ARRAY(host, double, (size_t) nwords * 64);
+	uint64_t *touched = HOST_ARRAY(host, uint64_t, nwords);
+	uint32_t count = 0;
+
+	histograms->starts = HOST_ARRAY(host, uint32_t, sampler->ngroups + 1);
+	for (uint32_t group = 0; group < sampler->ngroups; group++)
+	{
+		gather_group(sampler, group, column, rows, touched);
+		for (uint32_t word = 0; word < nwords && sampler->first[group] >= 0; word++)
+			for (; touched[word] != 0; touched[word] &= touched[word] - 1)
+			{
+				uint32_t bucket = word * 64 + (uint32_t) __builtin_ctzll(touched[word]);
+
+				append_bucket(host, histograms, count++, bucket, rows[bucket]);
+				rows[bucket] = 0;
+			}
+		histograms->starts[group + 1] = count;
+	}
+	host->release(host, rows);
+	host->release(host, touched);
+	host_check(host);
+}
+
+static void
+add_tie(TreeSampler *sampler, const Link *link, int from, int to)
+{
+	float *strengths = HOST_ARRAY(sampler->host, float, sampler->ngroups);
+	const double *below = sampler->groups_below;
+
+	for (uint32_t cell = 0; cell <= sampler->tree->nsplits; cell++)
+	{
+		uint32_t group = sampler->group_of[cell];
+
+		if (below[group + 1] > below[group])
+			strengths[group] += (float) (sampler->cell_rows[cell] * link->strengths[cell] /
+										 FULL_STRENGTH / (below[group + 1] - below[group]));
+	}
+	sampler->ties[sampler->nties++] = (Tie){from, to, strengths};
+}
+
+/* Grows a forest from the strongest links, so that no column follows two others. */
+static void
+tie_columns(TreeSampler *sampler)
+{
+	const Links *links = &sampler->tree->links;
+	bool tied[MAX_COLUMNS] = {0};
+
+	for (;;)
+	{
+		const Link *best = NULL;
+		int best_ends = -1;
+
+		for (const Link *link = links->items; link < links->items + links->count; link++)
+		{
+			int ends = tied[link->columns[0]] + tied[link->columns[1]];
+
+			if (ends < 2 && ends > best_ends)
+			{
+				best = link;
+				best_ends = ends;
+			}
+		}
+		if (best == NULL)
+			return;
+
+		bool from = tied[best->columns[1]];
+
+		add_tie(sampler, best, best->columns[from], best->columns[!from]);
+		tied[best->columns[0]] = tied[best->columns[1]] = true;
+	}
+}
+
+/* False if the cells' bytes contradict their row counts. */
+static bool
+draw_row(const TreeSampler *sampler, Random *random, Code *codes)
+{
+	const Tree *tree = sampler->tree;
+	int ncolumns = tree->encoding->ncolumns;
+	uint32_t group = lottery_pick(sampler->groups_below, 0, sampler->ngroups, random_unit(random));
+	double quantiles[MAX_COLUMNS];
+
+	for (int i = 0; i < ncolumns; i++)
+		quantiles[i] = random_unit(random);
+	for (const Tie *tie = sampler->ties; tie < sampler->ties + sampler->nties; tie++)
+		if (random_unit(random) < fabsf(tie->strengths[group]))
+			quantiles[tie->to] =
+				tie->strengths[group] > 0 ? quantiles[tie->from] : 1 - quantiles[tie->from];
+	for (int i = 0; i < ncolumns; i++)
+	{
+		const Histograms *histograms = &sampler->columns[i];
+		const uint32_t *starts = histograms->starts + group;
+
+		if (starts[0] == starts[1])
+			return false;
+
+		uint32_t at = lottery_pick(histograms->below, starts[0], starts[1], quantiles[i]);
+		const Code *edges = tree->buckets[i].edges + histograms->buckets[at];
+
+		codes[i] = edges[1] - edges[0] == 1 ? edges[0]
+											: lottery_pick(histograms->codes_below, edges[0],
+														   edges[1], random_unit(random));
+	}
+	return true;
+}
+
+static void
+draw(Sampler *base, Random *random, Draws *draws)
+{
+	const TreeSampler *sampler = (TreeSampler *) base;
+
+	for (int64_t row = 0; row < draws->rows.count; row++)
+		draws->weights[row] =
+			sampler->share > 0 && draw_row(sampler, random, rows_at(&draws->rows, row))
+				? sampler->share
+				: 0;
+}
+
+Sampler *
+tree_sample(Host *scratch, const Model *model, const Box *box)
+{
+	TreeSampler *sampler = HOST_NEW(scratch, TreeSampler);
+	int ncolumns = model->encoding->ncolumns;
+
+	*sampler = (TreeSampler){.sampler = {draw},
+							 .host = scratch,
+							 .tree = model->state,
+							 .columns = HOST_ARRAY(scratch, Histograms, ncolumns)};
+	for (int i = 0; i < ncolumns; i++)
+		weigh_codes(sampler, i, box_filter(box, i));
+	form_groups(sampler);
+	weigh_cells(sampler, box);
+	for (int i = 0; i < ncolumns; i++)
+		merge_histograms(sampler, i);
+	tie_columns(sampler);
+	return &sampler->sampler;
+}
