@@ -34,6 +34,7 @@ SECTIONS = [
     sequences.SECTION,
     variants.SISA,
     variants.DEPTH,
+    vae.UNLEARNING,
     methods.LARGE,
     capture.SECTION,
     worker.SECTION,

@@ -89,8 +89,10 @@ SQL_FUNCTION(unlearn_belief)
 				errmsg("model \"%s\" is not a network", definition->name),
 				errhint("Its counts are all that it holds; ask approx_count."));
 
-	Asked asked = ask_prepare(&(Ask){
-		.source = definition->source, .filter = TEXT_ARGUMENT(1), .model = definition->name});
+	Asked asked = ask_prepare(&(Ask){.source = definition->source,
+									 .filter = TEXT_ARGUMENT(1),
+									 .model = definition->name,
+									 .for_belief = true});
 
 	PG_RETURN_FLOAT8(answer_belief(asked.scratch, asked.view->pending->model, asked.filter));
 }

@@ -45,12 +45,13 @@ parse_ask(Relation table, const Ask *ask)
 
 /* Whether the model has all the columns; if so, sets the measure. */
 static bool
-covers(const TableModel *model, const Parsed *parsed, Asked *asked, Refusal *refusal)
+covers(const Ask *ask, const TableModel *model, const Parsed *parsed, Asked *asked,
+	   Refusal *refusal)
 {
 	const Definition *definition = model->definition;
 	ListCell *cell;
 
-	if (definition->kind->tabulate == NULL && definition->kind->answer == NULL)
+	if (definition->kind->tabulate == NULL && definition->kind->answer == NULL && !ask->for_belief)
 	{
 		*refusal = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
 							 psprintf("model \"%s\" of kind %s does not answer aggregates",
@@ -192,7 +193,7 @@ ask_prepare(const Ask *ask)
 		Refusal refusal;
 
 		if ((ask->model != NULL && strcmp(ask->model, model->definition->name) != 0) ||
-			!covers(model, &parsed, &asked, &uncovered))
+			!covers(ask, model, &parsed, &asked, &uncovered))
 			continue;
 		if (ask->model == NULL && kind->only_when_named)
 		{

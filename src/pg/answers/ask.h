@@ -16,6 +16,7 @@ typedef struct Ask
 	List *keys;          /* texts of expressions that each read one column of the model */
 	Aggregate aggregate; /* these two matter only to kinds that answer directly */
 	double confidence;
+	bool for_belief; /* then a kind need not answer aggregates */
 } Ask;
 
 /* Its texts as expressions, with varno 1. */

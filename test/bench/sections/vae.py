@@ -86,16 +86,16 @@ def scores(session: Session, subject: Generator, deletion: str, teacher: str) ->
     judge = HistGradientBoostingClassifier(random_state=0, l2_regularization=1)
     judge.fit(taught[:, :-1], taught[:, -1])
     tests = (read(f"{subject.unseen} WHERE NOT ({subject.deletion(deletion)})"), read(subject.gone))
-    return "/".join(f"{100 * f1_score(rows[:, -1], judge.predict(rows[:, :-1]), average='macro'):.1f}"
-                    for rows in tests)
+    found = [f1_score(rows[:, -1], judge.predict(rows[:, :-1]), average="macro") for rows in tests]
+    return "/".join(f"{100 * score:.1f}" for score in found)
 
 
 def try_method(session: Session, subject: Generator, deletion: str, method: str) -> Outcome:
     with after_deleting(session, subject, subject.deletion(deletion)):
         done = update(session, subject, method)
         rows = session.value(f"SELECT least(count(*), {MOST_JUDGED_ROWS}) FROM {subject.source}")
-        return Outcome(done, scores(session, subject, deletion,
-                                    f"unlearn.synthesize(NULL::{subject.source}, {rows}, seed => 1)"))
+        teacher = f"unlearn.synthesize(NULL::{subject.source}, {rows}, seed => 1)"
+        return Outcome(done, scores(session, subject, deletion, teacher))
 
 
 def real_scores(session: Session, subject: Generator, deletion: str) -> str:
@@ -138,4 +138,4 @@ def run_methods(session: Session, data: Data) -> Results:
 
 TRAINING = Section("vae", "Training the autoencoder on Census", ("census",), run_training)
 UNLEARNING = Section("vae_methods", "Unlearning in the autoencoder, beside Kurmanji et al.",
-                     ("census", "forest"), run_methods)
+                     ("census", "forest"), run_methods, by_default=False)
