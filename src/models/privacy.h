@@ -1,8 +1,8 @@
 /*
  * The abilities of a kind that is differentially private, with one row as the unit protected.
  *
- * Such a kind sees rows only in `count`, and lets out only what `release` writes: a collection.
- * Its model is fitted to a collection alone, has an empty encoding, and follows no changes.
+ * Such a kind sees rows only in `survey` and `count`, and lets out only what `release` writes: a
+ * collection.  Its model is fitted to that alone, has an empty encoding, and follows no changes.
  */
 #ifndef UNLEARN_MODELS_PRIVACY_H
 #define UNLEARN_MODELS_PRIVACY_H
@@ -30,12 +30,18 @@ typedef struct Privacy
 	/* Fails unless the options are enough to collect and fit, so that no budget is wasted. */
 	void (*check)(Host *host, const Options *options);
 
-	/* Scans once for exact counts.  Neither its memory nor its failures may depend on the rows. */
-	void *(*count)(Host *host, const Options *options, RowSource *source);
+	/*
+	 * Scans, and then spends part of `epsilon` on planning how to spend the rest.  The plan is all
+	 * that it allocates.  It draws no noise until the scan has ended.
+	 */
+	void *(*survey)(Host *host, const Options *options, RowSource *source, double epsilon,
+					Entropy *entropy);
 
-	/* Writes a collection that is `epsilon`-differentially private. */
-	void (*release)(const void *counts, const Options *options, double epsilon, Entropy *entropy,
-					Writer *collection);
+	/* Scans for exact counts.  Neither its memory nor its failures may depend on the rows. */
+	void *(*count)(Host *host, const void *plan, RowSource *source);
+
+	/* Adds the noise, and writes the collection. */
+	void (*release)(const void *counts, Entropy *entropy, Writer *collection);
 
 	/* Sets model->state.  False if the collection is damaged. */
 	bool (*fit)(struct Model *model, const Options *options, Reader *collection);

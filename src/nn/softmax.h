@@ -15,6 +15,10 @@ typedef struct Logits
 	float *scratch;
 } Logits;
 
+/* Sets `out` to `scale` times the probabilities, and `norms` to each example's log-sum-exp. */
+extern void softmax(const float *restrict logits, size_t nclasses, size_t count, float scale,
+					float *restrict out, float *restrict norms);
+
 /*
  * Returns the objective summed over the examples, and sets `delta` to its gradient by the student's
  * logits.  The loss is the cross-entropy of `targets`, and the distance is KL(teacher | student).

@@ -26,12 +26,14 @@
 
 #define REASON_COLLECTED "a new collection"
 
-/* The right to one draw.  It outlasts a scan that gives way to a lock, since that draws nothing. */
+/* The right to one collection.  It outlasts a scan that gives way, since scans draw no noise. */
 typedef struct Permit
 {
 	int32 model;
 	double epsilon;
 	List *members; /* that were charged */
+	MemoryContext context;
+	const void *plan; /* once the survey has drawn its noise */
 } Permit;
 
 /* In TopMemoryContext */
@@ -65,13 +67,15 @@ find_permit(int32 model)
 }
 
 static void
-grant_permit(Permit granted)
+grant_permit(int32 model, double epsilon, const List *members)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "unlearn permit", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
 	Permit *permit = palloc(sizeof(Permit));
 
-	*permit = granted;
-	permit->members = list_copy(granted.members);
+	*permit = (Permit){model, epsilon, list_copy(members), context};
+	MemoryContextSwitchTo(TopMemoryContext);
 	permits = lappend(permits, permit);
 	MemoryContextSwitchTo(caller);
 }
@@ -84,8 +88,7 @@ revoke_permit(int32 model)
 	if (permit == NULL)
 		return;
 	permits = list_delete_ptr(permits, permit);
-	list_free(permit->members);
-	pfree(permit);
+	MemoryContextDelete(permit->context);
 }
 
 static void
@@ -170,7 +173,7 @@ pay(Step *step)
 	queue_remove(definition->id, step->horizon, COLLECTION_ITEMS);
 	queue_insert_note(definition->id, ITEM_PAID, NULL);
 	commit(step);
-	grant_permit((Permit){definition->id, epsilon, step->members});
+	grant_permit(definition->id, epsilon, step->members);
 }
 
 static void
@@ -181,11 +184,11 @@ fill_strongly(void *bytes, size_t size)
 }
 
 static void
-collect(Step *step, const Permit *permit)
+collect(Step *step, Permit *permit)
 {
 	const Privacy *privacy = step->definition->kind->privacy;
 	int32 model = permit->model;
-	double epsilon = permit->epsilon;
+	Entropy entropy = {.fill = fill_strongly};
 
 	/* These partitions were attached since the payment. */
 	List *uncharged = list_difference_oid(step->members, permit->members);
@@ -199,7 +202,12 @@ collect(Step *step, const Permit *permit)
 						 .options = &step->options,
 						 .members = list_difference_oid(step->members, uncharged),
 						 .snapshot = step->snapshot});
-	const void *counts = privacy->count(step->host, &step->options, source);
+
+	if (permit->plan == NULL)
+		permit->plan = privacy->survey(arena_in(permit->context, NULL), &step->options, source,
+									   permit->epsilon, &entropy);
+
+	const void *counts = privacy->count(step->host, permit->plan, source);
 
 	commit(step);
 	revoke_permit(model);
@@ -207,7 +215,7 @@ collect(Step *step, const Permit *permit)
 	/* Giving way from here on would lose the spend, so there is no hook and no lock timeout. */
 	Writer content = writer_start(arena_in(step->context, NULL));
 
-	privacy->release(counts, &step->options, epsilon, &(Entropy){.fill = fill_strongly}, &content);
+	privacy->release(counts, &entropy, &content);
 	begin(step);
 	(void) set_config_option("lock_timeout", "0", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 							 true, 0, false);
@@ -289,7 +297,7 @@ static bool
 take_step(Step *step)
 {
 	const QueueSummary *queued = &step->queued;
-	const Permit *permit = find_permit(step->definition->id);
+	Permit *permit = find_permit(step->definition->id);
 
 	if (queued->is_paid && permit != NULL)
 		collect(step, permit);

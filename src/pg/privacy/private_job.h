@@ -5,8 +5,8 @@
  *	collect	 read the table, let it go, draw noise; the ITEM_PAID becomes a stored collection
  *	fit		 train on the stored collection, and publish
  *
- * The right to draw exists only in the memory of the process that paid, and is used up by the
- * first draw.  So no crash, retry or copy of the database draws twice for one spend.
+ * The right to draw exists only in the memory of the process that paid, and drawing uses it
+ * up.  So no crash, retry or copy of the database draws twice for one spend.
  */
 #ifndef UNLEARN_PG_PRIVATE_JOB_H
 #define UNLEARN_PG_PRIVATE_JOB_H

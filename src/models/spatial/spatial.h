@@ -1,0 +1,16 @@
+/*
+ * Kind `spatial`: differentially private counts of points, after Spatial Neural Histograms
+ * (Zeighami et al. 2022).
+ *
+ *	rows -> noisy survey -> plane of cells -> noisy grid | -> denoiser -> surface -> answers
+ *
+ * Only collect.c sees rows.  All that lies right of the bar is computed from the noisy grid.
+ */
+#ifndef UNLEARN_MODELS_SPATIAL_H
+#define UNLEARN_MODELS_SPATIAL_H
+
+#include "models/model.h"
+
+extern const ModelKind spatial_kind;
+
+#endif
