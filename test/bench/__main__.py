@@ -12,8 +12,8 @@ from . import report
 from .data import Data
 from .report import Section
 from .sections import (capture, changes, connections, groups, intervals, joins, mdn, methods,
-                       network, planner, scale, sequences, speed, synthetic, tree, unlearning, vae,
-                       variants, views, worker)
+                       network, planner, scale, sequences, spatial, speed, synthetic, tree,
+                       unlearning, vae, variants, views, worker)
 from .server import Session
 
 SECTIONS = [
@@ -44,6 +44,8 @@ SECTIONS = [
     views.SECTION,
     groups.SECTION,
     synthetic.SECTION,
+    spatial.SECTION,
+    spatial.VARIANTS,
 ]
 
 

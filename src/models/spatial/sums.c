@@ -3,10 +3,10 @@
 Sums
 sums_start(Host *host, const Plane *plane)
 {
-	int columns = plane->axes[0].cells;
-	int rows = plane->axes[1].cells;
+	Sums sums = {plane->axes[0].cells, plane->axes[1].cells};
 
-	return (Sums){columns, rows, HOST_ARRAY(host, double, (size_t) (columns + 1) * (rows + 1))};
+	sums.totals = HOST_ARRAY(host, double, sums_slots(&sums));
+	return sums;
 }
 
 void

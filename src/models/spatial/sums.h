@@ -16,6 +16,12 @@ typedef struct Sums
 extern Sums sums_start(Host *host, const Plane *plane);
 extern void sums_integrate(const Sums *sums);
 
+static inline size_t
+sums_slots(const Sums *sums)
+{
+	return (size_t) (sums->columns + 1) * (sums->rows + 1);
+}
+
 static inline double *
 sums_slot(const Sums *sums, int x, int y)
 {

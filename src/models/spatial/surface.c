@@ -108,5 +108,7 @@ surface_load(Host *host, Reader *reader)
 			*sums_slot(&surface->quanta, x, y) =
 				(double) read_varint(reader, (uint64_t) MOST_QUANTA);
 	sums_integrate(&surface->quanta);
+	surface->quanta.totals =
+		host_share(host, surface->quanta.totals, sums_slots(&surface->quanta) * sizeof(double));
 	return reader->damaged ? NULL : surface;
 }

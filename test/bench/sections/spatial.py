@@ -3,7 +3,7 @@
 import math
 import struct
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
@@ -21,7 +21,7 @@ ROUNDING = 1e-4  # of the table's coordinates
 QUERIES = 10_000
 SMALL = (0.002, 0.008)  # sides of queries, as shares of the bounds'
 LARGE = (0.02, 0.3)
-GRID_SIDES = (50, 75, 100, 150, 200, 300, 400, 480, 600, 800, 1200, 1600, 2400)
+GRID_SIDES = [round(31 * 1.25 ** step) for step in range(21)]
 LEAST_GAIN = 0.25
 MOST_SECONDS = 300
 MODEL = "private"
@@ -71,11 +71,14 @@ class Trial:
             baselines.uniform_grid(self.points, self.rectangles, epsilon, side, random)
             for side in GRID_SIDES)
 
-    def told_the_rounding(self) -> "Trial":
-        """Each rectangle ends halfway between two possible coordinates, and cells start there."""
-        steps = ROUNDING / self.extents()
-        marks = self.rectangles / steps
-        return replace(self, points=self.points + steps[:2] / 2, rectangles=np.ceil(marks) * steps)
+    def rounded_grid_error(self, epsilon: float, random: Generator) -> float:
+        """Cells hold whole steps of the rounding, and rectangles end between two steps."""
+        steps = np.rint(self.extents() / ROUNDING)
+        points, rectangles = np.rint(self.points * steps[:2]) + 0.5, np.ceil(self.rectangles * steps)
+        sides = {width: math.ceil((steps.max() + 1) / width) for width in range(1, 10)}
+        return self.least_error(
+            baselines.uniform_grid(points / (side * width), rectangles / (side * width), epsilon,
+                                   side, random) for width, side in sides.items())
 
 
 def read_points(session: Session, table: str) -> Floats:
@@ -150,7 +153,7 @@ def run(session: Session, data: Data) -> Results:
         yield beside("", error, "adaptive grid", adaptive, 0)
         yield beside("", error, "PrivTree", tree, 0)
         yield beside("", error, "uniform grid told the rounding",
-                     trial.told_the_rounding().grid_error(epsilon, random))
+                     trial.rounded_grid_error(epsilon, random))
         yield Row("Collecting and training; size",
                   f"{duration(seconds)}; {size(session.model_field(MODEL, 'size_bytes'))}", "",
                   "≤ 5 min", seconds <= MOST_SECONDS)
@@ -190,4 +193,4 @@ def run_variants(session: Session, data: Data) -> Results:
 
 SECTION = Section("spatial", "Private counts of pickups", ("points",), run)
 VARIANTS = Section("spatial_variants", "Private counts in other settings", ("points",),
-                   run_variants)
+                   run_variants, by_default=False)
