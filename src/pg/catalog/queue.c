@@ -152,6 +152,8 @@ queue_summary_add(void *context, const QueueItem *item)
 		}
 		summary->stored_rows += rows;
 	}
+	summary->wants_collection |= item->kind == ITEM_COLLECT;
+	summary->is_paid |= item->kind == ITEM_PAID;
 	if (item->kind == ITEM_WAIT)
 		summary->newest_wait = Max(summary->newest_wait, item->queued_at);
 	if (item->kind == ITEM_REBUILD || item->kind == ITEM_RETRAIN)
