@@ -18,6 +18,7 @@ DELETE FROM posts WHERE score > 2000;
 SELECT pending('v');
 SELECT approx_count('v', f) FROM unnest(ARRAY['a = 3', 'a = 3 AND b = 1', $$name = 'user 50'$$, 'score > 2100', 'a = 4']) f;
 SELECT string_agg(key->>'a', '') FROM unlearn.estimate('v', group_by => '{a}');
+SELECT count(DISTINCT a), count(*) FILTER (WHERE a = 3 OR score > 2100) FROM unlearn.synthesize(NULL::v, 1000, seed => 1);
 SELECT message FROM failure($$SELECT unlearn.estimate('v', confidence => 1)$$);
 SAVEPOINT back;
 UPDATE users SET a = 3 WHERE id = 1;
@@ -42,7 +43,7 @@ SELECT message FROM failure($$SELECT unlearn.compare_methods('v', 'a = 1')$$);
 SET unlearn.approximate = on;
 EXPLAIN (COSTS OFF) SELECT b, count(*), avg(score) FROM v WHERE a < 5 GROUP BY b;
 SELECT a, count(*) FROM (SELECT * FROM v WHERE a > 6) s GROUP BY a ORDER BY a;
-SELECT count(*) FROM v WHERE a + b = 15 AND score::text LIKE '%.25%';
+SELECT count(*) FROM v WHERE a + b = 15; -- runs exactly
 SELECT reason FROM unlearn.explain('SELECT count(*) FROM v JOIN users USING (a)') WHERE reason LIKE '%several%';
 RESET unlearn.approximate;
 
@@ -82,12 +83,20 @@ SELECT approx_count('huge'), bool_and(approx_count('huge', 'b = ' || b) = rows) 
 SELECT abs(estimate / rows - 1) < 0.01, low < rows AND rows < high, high / low < 1.1
 FROM unlearn.estimate('huge', filter => 'a < 3 AND b > 5', confidence => 0.999), (SELECT sum(rows) AS rows FROM truth WHERE a < 3 AND b > 5) t;
 SELECT message FROM failure($$SELECT unlearn.estimate('huge', confidence => 1)$$);
+SELECT count(DISTINCT b), bool_and(a % 2 = 1 AND b % 2 = 1) FROM unlearn.synthesize(NULL::huge, 1000, 'a = 1', seed => 1) WHERE b <> 7;
 DELETE FROM t WHERE a = 2;
 SELECT approx_count('huge', 'b = 2');
 SELECT unlearn.refresh('huge');
 SELECT approx_count('huge') = sum(rows), last_receipt('huge') FROM truth;
 CREATE VIEW beyond AS SELECT t.a FROM t JOIN t t2 USING (k) JOIN t t3 USING (k) JOIN t t4 USING (k) JOIN t t5 USING (k) JOIN t t6 USING (k) JOIN t t7 USING (k);
 SELECT message FROM failure($$SELECT model('beyond')$$);
+
+CREATE TABLE long AS SELECT n AS id, md5(n::text) AS label FROM generate_series(1, 100000) n;
+CREATE VIEW heavy AS SELECT x.label, y.label AS other FROM long x JOIN long y USING (id);
+BEGIN;
+SET LOCAL unlearn.training_memory = '4MB';
+SELECT * FROM failure($$SELECT model('heavy')$$);
+ROLLBACK;
 
 -- Materialized views
 DROP VIEW huge;

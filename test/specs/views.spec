@@ -38,5 +38,5 @@ permutation first_deletes second_inserts second_commits first_commits refresh as
 
 permutation first_truncates second_truncates first_commits second_commits wait ask
 
-# Dropping the view waits for no writer, and the worker removes what they queue afterwards.
-permutation first_deletes drop first_commits other_model wait queued
+# Dropping the view does not wait for a writer to finish, and the worker removes what that queues.
+permutation first_deletes drop(*) queued first_commits other_model wait queued

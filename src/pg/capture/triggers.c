@@ -92,28 +92,6 @@ model_members(const Definition *definition, LOCKMODE mode)
 	return members;
 }
 
-bool
-members_try_lock(const List *members, LOCKMODE mode)
-{
-	ListCell *cell;
-
-	foreach(cell, members)
-		if (!ConditionalLockRelationOid(lfirst_oid(cell), mode))
-			return false;
-	return true;
-}
-
-bool
-any_is_foreign(const List *members)
-{
-	ListCell *cell;
-
-	foreach(cell, members)
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
-			return true;
-	return false;
-}
-
 const char *
 members_objection(const List *members)
 {

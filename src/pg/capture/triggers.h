@@ -20,9 +20,6 @@ extern bool any_is_foreign(const List *members);
 /* The members of all the tables that a model follows.  Those tables are locked too. */
 extern List *model_members(const Definition *definition, LOCKMODE mode);
 
-/* Whether all the locks could be had at once.  Those that were stay held. */
-extern bool members_try_lock(const List *members, LOCKMODE mode);
-
 /* Why no trigger could see all changes of these members, or NULL. */
 extern const char *members_objection(const List *members);
 

@@ -8,6 +8,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
+#include "utils/regproc.h"
 #include "utils/rel.h"
 
 #include "pg/base/compat.h"
@@ -200,7 +201,7 @@ add_link(Analysis *analysis, Node *condition)
 		get_mergejoin_opfamilies(equality->opno) == NIL)
 		refuse(analysis->join,
 			   psprintf("a join on the operator %s, which is not an equality that can hash",
-						get_opname(equality->opno)));
+						format_operator(equality->opno)));
 	*link = (Link){equality, {trace(linitial(equality->args)), trace(lsecond(equality->args))}};
 	if (link->sides[0].objection != NULL || link->sides[1].objection != NULL)
 		refuse(analysis->join, "an equality with columns of several tables on one side");

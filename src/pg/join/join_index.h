@@ -1,5 +1,5 @@
 /*
- * Numbers the rows of a join without making them, by exact weights (Zhao et al. 2018).
+ * Numbers the rows of a join without making them, by weights as in NeuroCard (Yang et al. 2020).
  *
  * The largest table is the root of the tree, and is only ever scanned.  The others are held in
  * memory, grouped by their key toward the root.  A row's weight is how many rows it makes with the

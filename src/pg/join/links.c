@@ -1,7 +1,7 @@
 /*
  * Equalities are transitive, so they are first gathered into groups of equal expressions.  A join
  * is then acyclic if the spanning tree whose edges share the most groups connects the tables of
- * every group (Bernstein and Goodman 1981).
+ * every group.
  */
 #include "postgres.h"
 

@@ -6,8 +6,10 @@
 #include "catalog/catalog.h"
 #include "catalog/namespace.h"
 #include "storage/lmgr.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "pg/base/attempt.h"
 #include "pg/capture/capture.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
@@ -15,6 +17,9 @@
 #include "pg/catalog/queue.h"
 #include "pg/catalog/shape.h"
 #include "pg/manage/lifecycle.h"
+
+/* DROP VIEW itself locks no table, so a long wait could end in a deadlock of the model's making. */
+#define RELEASE_LOCK_TIMEOUT "200ms"
 
 void
 bases_choose(Definition *definition)
@@ -100,7 +105,18 @@ bases_revise(Definition *definition)
 	return changed;
 }
 
-/* DROP VIEW locks no table, so waiting for one could end in a deadlock that is a model's fault. */
+static void
+lock_briefly(void *table)
+{
+	int level = NewGUCNestLevel();
+
+	(void) set_config_option("lock_timeout", RELEASE_LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, 0, false);
+	LockRelationOid(*(Oid *) table, AccessExclusiveLock);
+	table_members(*(Oid *) table, AccessExclusiveLock);
+	AtEOXact_GUC(true, level);
+}
+
 void
 bases_release(const List *bases)
 {
@@ -113,8 +129,7 @@ bases_release(const List *bases)
 		if (get_rel_name(table) == NULL)
 			continue;
 		capture_announce_table(table);
-		if (definition_list_following(table) == NIL &&
-			members_try_lock(table_members(table, NoLock), AccessExclusiveLock))
+		if (definition_list_following(table) == NIL && attempt(lock_briefly, &table) == NULL)
 			triggers_remove(table);
 	}
 }

@@ -16,7 +16,7 @@ extern void bases_capture(const Definition *definition, const List *earlier);
 /* Chooses them again, captures them, and stores the definition.  Says whether they changed. */
 extern bool bases_revise(Definition *definition);
 
-/* Drops the triggers that no model needs any more, from the tables that nobody is using. */
+/* Drops the triggers that no model needs any more, except from tables that stay in use. */
 extern void bases_release(const List *bases);
 
 /* Raises an error unless the locked table and its partitions can be followed. */

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "storage/lmgr.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -99,16 +100,26 @@ schedule_check(const Definition *definition)
 	return (Due){true, reason_for_batch(definition, &state, &queued)};
 }
 
+static bool
+tables_are_free(const Definition *definition)
+{
+	List *members = lcons_oid(definition->source, model_members(definition, NoLock));
+	ListCell *cell;
+
+	foreach(cell, members)
+		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
+			return false;
+	return true;
+}
+
 bool
 schedule_record_attempt(int32 model, Attempt *attempt)
 {
 	const Definition *definition = definition_by_id(model);
 	State state;
 
-	if (definition == NULL ||
-		!members_try_lock(lcons_oid(definition->source, model_members(definition, NoLock)),
-						  AccessShareLock) ||
-		!model_try_lock(model) || !catalog_exists() || !state_read(model, NULL, &state))
+	if (definition == NULL || !tables_are_free(definition) || !model_try_lock(model) ||
+		!catalog_exists() || !state_read(model, NULL, &state))
 		return false;
 
 	Snapshot snapshot = catalog_latest_snapshot();
