@@ -91,10 +91,10 @@ SELECT approx_count('huge') = sum(rows), last_receipt('huge') FROM truth;
 CREATE VIEW beyond AS SELECT t.a FROM t JOIN t t2 USING (k) JOIN t t3 USING (k) JOIN t t4 USING (k) JOIN t t5 USING (k) JOIN t t6 USING (k) JOIN t t7 USING (k);
 SELECT message FROM failure($$SELECT model('beyond')$$);
 
-CREATE TABLE long AS SELECT n AS id, md5(n::text) AS label FROM generate_series(1, 100000) n;
+CREATE TABLE long AS SELECT n AS id, repeat(md5(n::text), 20) AS label FROM generate_series(1, 30000) n;
 CREATE VIEW heavy AS SELECT x.label, y.label AS other FROM long x JOIN long y USING (id);
 BEGIN;
-SET LOCAL unlearn.training_memory = '4MB';
+SET LOCAL unlearn.training_memory = '16MB';
 SELECT * FROM failure($$SELECT model('heavy')$$);
 ROLLBACK;
 
