@@ -92,6 +92,17 @@ model_members(const Definition *definition, LOCKMODE mode)
 	return members;
 }
 
+bool
+any_is_foreign(const List *members)
+{
+	ListCell *cell;
+
+	foreach(cell, members)
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+			return true;
+	return false;
+}
+
 const char *
 members_objection(const List *members)
 {
