@@ -28,4 +28,19 @@ SELECT shifted FROM unlearn.drift('sales_vae');
 SELECT unlearn.belief('sales_vae', $$region = 'south' AND online$$) > 0.05;
 SELECT unlearn.refresh('sales_vae');
 SELECT last_receipt('sales_vae'), unlearn.belief('sales_vae', $$region = 'south' AND online$$) < 0.01;
+
+-- Rows keep the relations, obey a rare filter, and lack what was deleted.
+SELECT avg((price / 100 = (day - '2020-01-01') / 400)::int) > 0.9, abs(avg((price IS NULL)::int) - 1 / 13.0) < 0.02,
+       avg((region = 'south' AND online)::int) < 0.015
+FROM unlearn.synthesize(NULL::sales, 4000, seed => 1);
+SELECT count(*), bool_and(price = 246), avg((region = 'east')::int) > 0.8
+FROM unlearn.synthesize(NULL::sales, 500, 'price = 246', seed => 1);
+
+-- Shards draw together.
+SELECT unlearn.alter_model('sales_vae', '{"method": "sisa", "shards": 2, "slices": 2}');
+SELECT unlearn.refresh('sales_vae') > 0;
+DELETE FROM sales WHERE region = 'north';
+SELECT unlearn.refresh('sales_vae') > 0;
+SELECT last_receipt('sales_vae'), count(*), count(*) FILTER (WHERE region = 'north' OR price < 100)
+FROM unlearn.synthesize(NULL::sales, 1000, seed => 1);
 \i sql/end.psql

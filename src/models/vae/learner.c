@@ -18,6 +18,10 @@
 #define LEARNING_RATE 0.008
 #define NEW_CLASS_PACE 20
 
+/* Nothing pushes back where deleted rows lay, so the rest must move far enough to draw away. */
+#define TUNING_PACE 4
+#define TUNING_LOGIT_PACE 20
+
 /* The paper counts the reconstruction twice. */
 #define PRIOR_WEIGHT 0.5F
 
@@ -222,7 +226,9 @@ prepare(Network *network)
 
 	prune(network);
 	for (size_t i = 0; i < vae->nparameters; i++)
-		pace[i] = 1;
+		pace[i] = TUNING_PACE;
+	for (int k = 0; k < vae->ncomponents; k++)
+		pace[embedding_row(&vae->prior, k + 1) - 1] = TUNING_LOGIT_PACE;
 	for (const Field *field = vae->fields; field < vae->fields + vae->nfields; field++)
 		for (int label = 0; label < field->classes.count; label++)
 			if (class_rows(field, label) > 0 && is_untrained(vae, field->first_unit + label))
