@@ -272,6 +272,17 @@ encoding_save(const Encoding *encoding, Writer *writer)
 		save_column(&encoding->columns[i], writer);
 }
 
+size_t
+encoding_size(Host *host, const Encoding *encoding)
+{
+	Host *scratch = host->open_arena(host);
+	Writer writer = writer_start(scratch);
+
+	encoding_save(encoding, &writer);
+	scratch->close_arena(scratch);
+	return writer.size;
+}
+
 Encoding *
 encoding_load(Host *host, Reader *reader)
 {

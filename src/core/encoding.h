@@ -78,6 +78,9 @@ extern bool encoding_is_consistent(const Encoding *encoding);
 
 extern void encoding_save(const Encoding *encoding, Writer *writer);
 
+/* The bytes that saving it takes. */
+extern size_t encoding_size(Host *host, const Encoding *encoding);
+
 /* NULL if damaged.  Dictionary values point into the reader's bytes. */
 extern Encoding *encoding_load(Host *host, Reader *reader);
 

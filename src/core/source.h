@@ -42,6 +42,9 @@ struct RowSource
 
 	/* Optional: false if `changes` must not be called, and the model must be trained anew. */
 	bool (*can_list_changes)(RowSource *source);
+
+	struct Subjoins
+		*subjoins; /* of a view's tables as they are now, for its next version; or NULL */
 };
 
 #endif

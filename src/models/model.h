@@ -24,6 +24,10 @@
 /* A value that a model has never seen is taken to be as likely as one that so many rows hold. */
 #define UNSEEN_ROWS 0.01
 
+/* What a kind leaves to a model's subjoins, of its size and of the rows that it may store. */
+#define SUBJOIN_SIZE_SHARE (1.0 / 3)
+#define SUBJOIN_STORED_ROWS 4000
+
 /* Sorts the codes of one column into groups. */
 typedef struct Key
 {
@@ -100,6 +104,7 @@ typedef struct Model
 	/* Of a join */
 	Encoding *whole; /* with the same codes, if `encoding` counts only a sample of it; or NULL */
 	Counts origins;  /* see origins.h */
+	struct Subjoins *subjoins; /* for the planner: see subjoin/subjoin.h; or NULL */
 } Model;
 
 /* The exact counts of all that the model stands for. */
@@ -124,7 +129,7 @@ struct ModelKind
 	const char *default_method;
 	double default_max_delay; /* seconds */
 	bool has_bounds;
-	bool lacks_scrub; /* it is a network for which that method is not defined */
+	bool lacks_scrub;         /* it is a network for which that method is not defined */
 	bool only_when_named;     /* never chosen for a call that names no model */
 	Aggregate last_aggregate; /* with `answer`: it can learn those up to this one */
 	bool has_measure; /* its option "measure" must name one number; the rest are categories */
@@ -218,6 +223,13 @@ struct ModelKind
 
 /* Best at answering first; ends with NULL. */
 extern const ModelKind *const model_kinds[];
+
+/* Whether its models of views have subjoins. */
+static inline bool
+model_kind_plans_joins(const ModelKind *kind)
+{
+	return kind->tabulate != NULL && !kind->has_measure;
+}
 
 extern const ModelKind *model_kind_find(const char *name);
 

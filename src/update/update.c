@@ -9,6 +9,7 @@
 #include "update/check.h"
 #include "models/origins.h"
 #include "models/sisa/sisa.h"
+#include "models/subjoin/subjoin.h"
 
 #define MODEL_MAGIC 0x6e726c75 /* "ulrn" */
 #define MODEL_FORMAT 1
@@ -183,6 +184,7 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 	Rows sample;
 
 	model->host = host;
+	model->subjoins = source->subjoins;
 	model->kind = kind = method_form(host, kind, options);
 	model->encoding = survey_table(
 		host, source, sample_limit(model, options, source->ncolumns, exact ? 0.25 : 0.5),
@@ -332,6 +334,7 @@ update(Model *model, const Method *method, const Options *options, RowSource *so
 						  ? subtract_changes(model, options, source)
 						  : tune_network(model, method, options, source);
 
+	model->subjoins = source->subjoins;
 	for (int i = 0; i < model->encoding->ncolumns && erases; i++)
 		column_erase_vanished(&model->encoding->columns[i]);
 	if (outcome_has_model(outcome) && model->calibration != NULL)
@@ -402,6 +405,7 @@ model_save(Host *host, const Model *model)
 	write_varint(&writer, name_size);
 	write_array(&writer, model->kind->name, name_size, 1);
 	write_varint(&writer, model->kind->inner != NULL);
+	write_varint(&writer, model->subjoins != NULL);
 	encoding_save(model_table(model), &writer);
 	counts_save(sample_counts(host, model), model->encoding, &writer);
 	counts_save(model->origins, model->encoding, &writer);
@@ -410,6 +414,11 @@ model_save(Host *host, const Model *model)
 		calibration_save(model->calibration, &writer);
 	writer_section(&writer);
 	model->kind->save(model, &writer);
+	if (model->subjoins != NULL)
+	{
+		writer_section(&writer);
+		subjoins_save(model->subjoins, &writer);
+	}
 	return writer;
 }
 
@@ -428,12 +437,16 @@ model_load(Host *host, const uint8_t *bytes, size_t size)
 	model->kind = model_kind_find(name);
 	if (model->kind != NULL && read_varint(&reader, model->kind->network != NULL) > 0)
 		model->kind = sisa_wrap(host, model->kind);
+
+	bool has_subjoins = read_varint(&reader, 1) > 0;
+
 	if (model->kind == NULL || (model->encoding = encoding_load(host, &reader)) == NULL ||
 		!load_join(model, &reader))
 		return NULL;
 	if (model->kind->tabulate != NULL)
 		calibration_load(model, &reader);
 	if (reader.damaged || !model->kind->load(model, &reader) || reader.damaged ||
+		(has_subjoins && (model->subjoins = subjoins_load(host, &reader)) == NULL) ||
 		reader_left(&reader) > 0)
 		return NULL;
 	return model;

@@ -145,10 +145,9 @@ count_into_cell(Tree *tree, Counting *counting, Cell *cell, const uint32_t *memb
 }
 
 bool
-tree_count_rows(Tree *tree, const Rows *rows, int sign)
+tree_count_cells(Tree *tree, const Rows *rows, const uint16_t *cells, int sign)
 {
 	Host *scratch = tree->host->open_arena(tree->host);
-	uint16_t *cells = HOST_ARRAY(scratch, uint16_t, rows->count);
 	uint32_t *members = HOST_ARRAY(scratch, uint32_t, rows->count);
 	uint32_t *starts = HOST_ARRAY(scratch, uint32_t, tree->ncells + 2);
 	Counting counting = {rows, sign, packer_start(scratch, tree->host, tree->encoding),
@@ -157,7 +156,6 @@ tree_count_rows(Tree *tree, const Rows *rows, int sign)
 
 	for (int i = 0; i < rows->ncolumns; i++)
 		buckets_extend(tree->host, &tree->buckets[i], tree->encoding->columns[i].ncodes);
-	tree_route(scratch, tree, rows, cells);
 	for (int64_t row = 0; row < rows->count; row++)
 		starts[cells[row] + 2]++;
 	for (uint32_t i = 0; i < tree->ncells; i++)
@@ -171,6 +169,20 @@ tree_count_rows(Tree *tree, const Rows *rows, int sign)
 										 starts[i + 1] - starts[i]);
 			host_check(scratch);
 		}
+	scratch->close_arena(scratch);
+	return consistent;
+}
+
+bool
+tree_count_rows(Tree *tree, const Rows *rows, int sign)
+{
+	Host *scratch = tree->host->open_arena(tree->host);
+	uint16_t *cells = HOST_ARRAY(scratch, uint16_t, rows->count);
+
+	tree_route(scratch, tree, rows, cells);
+
+	bool consistent = tree_count_cells(tree, rows, cells, sign);
+
 	scratch->close_arena(scratch);
 	return consistent;
 }

@@ -13,10 +13,6 @@
 #define GROWTH_ROWS 400000
 #define GROWTH_CODES 8000000
 
-/* The most rows that may be stored, whether sampled or nearly alone in a cell. */
-#define MOST_STORED_ROWS 30000
-#define MOST_STORED_SHARE 0.2
-
 /* A table that can spare fewer has cells so small that a sample would add little. */
 #define LEAST_SLOTS 4
 
@@ -46,24 +42,16 @@ growth_rows(const Options *options, int ncolumns)
 	return LESSER(GROWTH_ROWS, GROWTH_CODES / ncolumns);
 }
 
-static size_t
-encoding_size(Host *host, const Encoding *encoding)
-{
-	Host *scratch = host->open_arena(host);
-	Writer writer = writer_start(scratch);
-
-	encoding_save(encoding, &writer);
-	scratch->close_arena(scratch);
-	return writer.size;
-}
-
 /* Without a stated max_size, large dictionaries make a larger model and not a worse one. */
 static size_t
-size_budget(Host *host, const Encoding *encoding, const Options *options)
+size_budget(const Model *model, const Options *options)
 {
-	double size = option_number(
-		options, "max_size",
-		CLAMP(DEFAULT_COLUMN_SIZE * encoding->ncolumns, LEAST_DEFAULT_SIZE, MOST_DEFAULT_SIZE));
+	Host *host = model->host;
+	const Encoding *encoding = model->encoding;
+	double share = model->subjoins != NULL ? 1 - SUBJOIN_SIZE_SHARE : 1;
+	double size = share * option_number(options, "max_size",
+										CLAMP(DEFAULT_COLUMN_SIZE * encoding->ncolumns,
+											  LEAST_DEFAULT_SIZE, MOST_DEFAULT_SIZE));
 	double dictionaries = (double) encoding_size(host, encoding);
 	double budget = size - dictionaries -
 					(double) LESSER(CALIBRATION_BYTES, CALIBRATION_BYTES_PER_ROW * encoding->rows);
@@ -73,7 +61,7 @@ size_budget(Host *host, const Encoding *encoding, const Options *options)
 	else if (budget < size * HEADROOM)
 		host_fail(host, FAILURE_OPTION, "Raise max_size, or list fewer columns or exact_columns.",
 				  "max_size is too small: these columns need at least %.0f bytes",
-				  (size - budget) / (1 - HEADROOM) + 1);
+				  (size - budget) / (1 - HEADROOM) / share + 1);
 	return (size_t) LESSER(budget, (double) host->memory / 8);
 }
 
@@ -112,9 +100,10 @@ new_cells_for(uint32_t nsplits)
 }
 
 static double
-storable_rows(const Tree *tree)
+storable_rows(const Model *model)
 {
-	return LESSER(MOST_STORED_ROWS, MOST_STORED_SHARE * (double) tree->encoding->rows);
+	return LESSER(MOST_STORED_ROWS - (model->subjoins != NULL ? SUBJOIN_STORED_ROWS : 0),
+				  MOST_STORED_SHARE * (double) model->encoding->rows);
 }
 
 static void
@@ -123,7 +112,7 @@ tree_train(Model *model, const Options *options, const Rows *sample)
 	Tree *tree = tree_create(model);
 	const Encoding *encoding = model->encoding;
 
-	tree->budget = size_budget(tree->host, encoding, options);
+	tree->budget = size_budget(model, options);
 	tree->trained_rows = encoding->rows;
 	tree->random.state = (uint64_t) (int64_t) option_number(options, "seed", 0);
 	for (int i = 0; i < encoding->ncolumns; i++)
@@ -136,7 +125,7 @@ tree_train(Model *model, const Options *options, const Rows *sample)
 	tree_grow(tree, sample, most);
 	add_cells(tree, tree->nsplits + 1);
 
-	double slots = storable_rows(tree) / (tree->ncells + new_cells_for(tree->nsplits));
+	double slots = storable_rows(model) / (tree->ncells + new_cells_for(tree->nsplits));
 
 	if (slots >= LEAST_SLOTS && tree->ncells <= MOST_SAMPLED_CELLS)
 		tree->slots = (uint32_t) LESSER(slots, SAMPLE_SLOTS);
@@ -185,6 +174,20 @@ end_training(Tree *tree)
 		tree->cells[i].starts_part = true;
 }
 
+void
+tree_of_cells(Model *model, const Split *splits, uint32_t nsplits, const Rows *rows,
+			  const uint16_t *cells, size_t size)
+{
+	Tree *tree = tree_create(model);
+
+	tree->nsplits = nsplits;
+	tree->splits = host_copy(tree->host, splits, nsplits, nsplits, sizeof(Split));
+	add_cells(tree, nsplits + 1);
+	(void) tree_count_cells(tree, rows, cells, 1);
+	tree_shrink(tree, size);
+	end_training(tree);
+}
+
 static bool
 tree_settle(Model *model, const Options *options)
 {
@@ -206,7 +209,7 @@ tree_settle(Model *model, const Options *options)
 		new_rows += i > tree->nsplits ? cell->rows : 0;
 	}
 	return !has_changed_too_much(tree) && new_rows <= MOST_NEW * (double) tree->trained_rows &&
-		   (stored <= storable_rows(tree) || tree->encoding->rows < LEAST_CELL_ROWS) &&
+		   (stored <= storable_rows(model) || tree->encoding->rows < LEAST_CELL_ROWS) &&
 		   tree_size(tree) <= tree->budget;
 }
 

@@ -19,6 +19,10 @@
 #define MOST_SAMPLED_CELLS 3456
 #define MOST_SAMPLED_NEW_CELLS 256
 
+/* The most rows that may be stored, whether sampled or nearly alone in a cell. */
+#define MOST_STORED_ROWS 30000
+#define MOST_STORED_SHARE 0.2
+
 /* Split i moves the rows of `cell` whose code is at least `threshold` to the new cell i + 1. */
 typedef struct Split
 {
@@ -65,6 +69,16 @@ extern void tree_check_rows(const Tree *tree, int64_t cell_rows);
 
 /* False if a row to remove is not there. */
 extern bool tree_count_rows(Tree *tree, const Rows *rows, int sign);
+
+/* The same for rows whose cells are known. */
+extern bool tree_count_cells(Tree *tree, const Rows *rows, const uint16_t *cells, int sign);
+
+/*
+ * Makes the model a tree of at most `size` bytes, from rows that the caller has sorted into cells.
+ * The splits need only name their cell, and then no other row can be added or removed.
+ */
+extern void tree_of_cells(Model *model, const Split *splits, uint32_t nsplits, const Rows *rows,
+						  const uint16_t *cells, size_t size);
 
 /* Bytes that it takes when saved, or a few more. */
 extern size_t tree_size(const Tree *tree);

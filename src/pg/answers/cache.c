@@ -2,6 +2,7 @@
 
 #include "pg/answers/cache.h"
 
+#include "access/table.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -48,6 +49,10 @@ static List *models;
 /* Counts all invalidations, to notice those that come while an entry is being filled. */
 static uint64 invalidations;
 
+/* The parent of entries that were dropped while the cache was held; NULL until one is. */
+static MemoryContext retired;
+static bool is_held;
+
 static void
 forget_table(Datum argument, Oid table)
 {
@@ -80,11 +85,38 @@ keep(List *list, void *entry, MemoryContext context)
 }
 
 static void
+retire(MemoryContext context)
+{
+	if (!is_held)
+	{
+		MemoryContextDelete(context);
+		return;
+	}
+	if (retired == NULL)
+		retired =
+			AllocSetContextCreate(CacheMemoryContext, "unlearn retired", ALLOCSET_SMALL_SIZES);
+	MemoryContextSetParent(context, retired);
+}
+
+void
+cache_hold(bool holds)
+{
+	is_held = holds;
+}
+
+void
+cache_sweep(void)
+{
+	if (retired != NULL && !is_held)
+		MemoryContextDeleteChildren(retired);
+}
+
+static void
 drop_model_entry(ModelEntry *entry)
 {
 	models = list_delete_ptr(models, entry);
 	if (entry->pins == 0)
-		MemoryContextDelete(entry->context);
+		retire(entry->context);
 }
 
 static void
@@ -93,7 +125,7 @@ unpin(void *argument)
 	ModelEntry *entry = argument;
 
 	if (--entry->pins == 0 && !list_member_ptr(models, entry))
-		MemoryContextDelete(entry->context);
+		retire(entry->context);
 }
 
 void
@@ -128,7 +160,7 @@ drop_outdated_tables(void)
 		if (entry->current)
 			continue;
 		tables = foreach_delete_current(tables, cell);
-		MemoryContextDelete(entry->context);
+		retire(entry->context);
 		any = true;
 	}
 	return any;
@@ -207,18 +239,36 @@ fill_table_entry(TableEntry *entry, Relation table)
 		entry->models.models = lappend(entry->models.models, model);
 	}
 	list_sort(entry->models.models, compare_models);
+	definitions = definition_list_following(entry->table);
+	foreach(cell, definitions)
+	{
+		const Definition *definition = lfirst(cell);
+
+		if (definition_is_of_view(definition) && model_kind_plans_joins(definition->kind))
+			entry->models.views = list_append_unique_oid(entry->models.views, definition->source);
+	}
+}
+
+static const TableModels *
+find_table(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, tables)
+		if (((TableEntry *) lfirst(cell))->table == table && ((TableEntry *) lfirst(cell))->current)
+			return &((TableEntry *) lfirst(cell))->models;
+	return NULL;
 }
 
 const TableModels *
 cache_table(Relation table)
 {
-	ListCell *cell;
-
 	trim_models(drop_outdated_tables());
-	foreach(cell, tables)
-		if (((TableEntry *) lfirst(cell))->table == RelationGetRelid(table) &&
-			((TableEntry *) lfirst(cell))->current)
-			return &((TableEntry *) lfirst(cell))->models;
+
+	const TableModels *known = find_table(RelationGetRelid(table));
+
+	if (known != NULL)
+		return known;
 
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "unlearn table", ALLOCSET_SMALL_SIZES);
@@ -234,6 +284,41 @@ cache_table(Relation table)
 	entry->current = invalidations == before && !entry->is_unsettled;
 	tables = keep(tables, entry, context);
 	return &entry->models;
+}
+
+typedef struct ViewReading
+{
+	Oid view;
+	const TableModels *models;
+} ViewReading;
+
+static void
+read_view(void *argument)
+{
+	ViewReading *reading = argument;
+	List *definitions = definition_list_on(reading->view);
+	List *relations = list_make1_oid(reading->view);
+	ListCell *cell;
+
+	foreach(cell, definitions)
+		relations = list_concat(relations, definition_tables(lfirst(cell)));
+	if (!members_try_lock(relations, AccessShareLock))
+		return;
+
+	Relation view = table_open(reading->view, NoLock);
+
+	reading->models = cache_table(view);
+	table_close(view, NoLock);
+}
+
+const TableModels *
+cache_view_models(Oid view)
+{
+	ViewReading reading = {view, find_table(view)};
+
+	if (reading.models == NULL)
+		(void) attempt_and_unlock(read_view, &reading);
+	return reading.models;
 }
 
 /* Moves it to the end. */

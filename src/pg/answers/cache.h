@@ -3,7 +3,7 @@
  *
  * Definitions are the latest, and go with the table's relcache entry.  A model is that of the
  * caller's snapshot, known by its stamp.  What these functions return stays valid until the next
- * call of cache_table, which planning any query may make.
+ * call of cache_table, which planning any query may make, or else until a hold ends.
  */
 #ifndef UNLEARN_PG_CACHE_H
 #define UNLEARN_PG_CACHE_H
@@ -24,11 +24,21 @@ typedef struct TableModels
 	List *models;    /* TableModels of kinds that answer best first, and then the narrowest */
 	const char *gap; /* why changes are not captured, or NULL */
 	bool has_foreign_partitions;
+	List *views; /* Oids of the views that read the table, and have a model that plans joins */
 } TableModels;
 
 extern void cache_init(void);
 
 extern const TableModels *cache_table(Relation table);
+
+/* The same for a view that is not locked.  It waits for no lock and keeps none; NULL if it would.
+ */
+extern const TableModels *cache_view_models(Oid view);
+
+/* While the cache is held, nothing in it is freed.  Sweeping afterwards frees what it has dropped.
+ */
+extern void cache_hold(bool holds);
+extern void cache_sweep(void);
 
 /* The model with the changes that the caller can see, or NULL and why it cannot answer. */
 extern const ModelView *cache_view(const TableModel *model, Refusal *refusal);

@@ -4,6 +4,7 @@
 
 #include "utils/timestamp.h"
 
+#include "models/subjoin/subjoin.h"
 #include "pg/answers/backlog.h"
 #include "pg/base/arena.h"
 #include "pg/capture/buffer.h"
@@ -31,18 +32,43 @@ published_needs_update(const Published *published, const Horizon *horizon)
 }
 
 static const char *
-object_to_model(const Published *published, const QueueSummary *queued, int64 rows)
+object_to_model(const Published *published, const QueueSummary *queued)
 {
 	if (queued->rebuild_reason != NULL)
 		return "must be rebuilt";
-	if (rows == 0)
+	if (published->rows == 0)
 		return "holds no rows";
 	if ((double) Max(queued->deleted_rows, queued->inserted_rows) >
-			MAX_CHANGED_SHARE * (double) rows ||
+			MAX_CHANGED_SHARE * published->rows ||
 		(queued->items >= MAX_VERSIONS / 2 &&
 		 TimestampDifferenceExceeds(published->at, GetCurrentTimestamp(), STALLED_MILLISECONDS)))
 		return "is outdated: too many changes are pending";
 	return NULL;
+}
+
+static void
+start_view(ModelView *view, const Model *model)
+{
+	view->for_planning = true;
+	view->rankings = HOST_ARRAY(model->host, Ranking, model->encoding->ncolumns);
+	view->pending = pending_create(model->host, model);
+}
+
+static void
+start_views(Published *published, const Model *model)
+{
+	const Subjoins *subjoins = model->subjoins;
+
+	published->rows = subjoins != NULL ? 0 : (double) model_table(model)->rows;
+	if (subjoins != NULL)
+		published->parts = HOST_ARRAY(model->host, ModelView, subjoins->ntables);
+	for (int i = 0; subjoins != NULL && i < subjoins->ntables; i++)
+	{
+		start_view(&published->parts[i], &subjoins->tables[i].model);
+		published->rows += cell_table_rows(&subjoins->tables[i]);
+	}
+	published->subjoins = subjoins;
+	start_view(&published->view, model);
 }
 
 void
@@ -56,18 +82,14 @@ published_update(Published *published, const Model *model, Snapshot snapshot,
 
 	buffer_read(view->definition->id, queue_summary_add, &queued);
 	if (view->pending == NULL)
-	{
-		view->for_planning = true;
-		view->rankings = HOST_ARRAY(model->host, Ranking, view->shape->ncolumns);
-		view->pending = pending_create(model->host, model);
-	}
+		start_views(published, model);
 	published->seen = horizon_copy(arena_context(model->host), horizon);
 	if (earlier != NULL)
 		pfree(earlier);
 	published->own_activity = own_activity();
 	published->deleted_rows = queued.deleted_rows;
 	published->inserted_rows = queued.inserted_rows;
-	published->objection = object_to_model(published, &queued, model->encoding->rows);
+	published->objection = object_to_model(published, &queued);
 	published->rests_until = versions > FEW_VERSIONS
 								 ? GetCurrentTimestamp() + versions * REST_MICROSECONDS_PER_VERSION
 								 : 0;

@@ -14,7 +14,11 @@
 
 typedef struct Published
 {
-	ModelView view; /* with no pending rows */
+	ModelView view;                  /* with no pending rows */
+	const struct Subjoins *subjoins; /* of a view, or NULL */
+	ModelView
+		*parts;  /* with those: one for each of the view's tables, lacking shape and definition */
+	double rows; /* the model's, or with subjoins those of all its tables */
 	TimestampTz at;
 	int64 deleted_rows; /* since then */
 	int64 inserted_rows;

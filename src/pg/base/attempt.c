@@ -6,8 +6,8 @@
 #include "utils/guc.h"
 #include "utils/resowner.h"
 
-ErrorData *
-attempt(void (*call)(void *argument), void *argument)
+static ErrorData *
+attempt_and_end(void (*call)(void *argument), void *argument, void (*end)(void))
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -23,7 +23,7 @@ attempt(void (*call)(void *argument), void *argument)
 	PG_TRY();
 	{
 		call(argument);
-		ReleaseCurrentSubTransaction();
+		end();
 	}
 	PG_CATCH();
 	{
@@ -38,6 +38,18 @@ attempt(void (*call)(void *argument), void *argument)
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
 		ReThrowError(error);
 	return error;
+}
+
+ErrorData *
+attempt(void (*call)(void *argument), void *argument)
+{
+	return attempt_and_end(call, argument, ReleaseCurrentSubTransaction);
+}
+
+ErrorData *
+attempt_and_unlock(void (*call)(void *argument), void *argument)
+{
+	return attempt_and_end(call, argument, RollbackAndReleaseCurrentSubTransaction);
 }
 
 ErrorData *

@@ -8,6 +8,9 @@
  */
 extern ErrorData *attempt(void (*call)(void *argument), void *argument);
 
+/* The same for a call that only reads, and whose locks are not to be kept. */
+extern ErrorData *attempt_and_unlock(void (*call)(void *argument), void *argument);
+
 /* The same without notices, which can quote a value of the model that the query never meets. */
 extern ErrorData *attempt_quietly(void (*call)(void *argument), void *argument);
 

@@ -4,6 +4,7 @@
 
 #include "utils/memutils.h"
 
+#include "models/subjoin/subjoin.h"
 #include "pg/base/arena.h"
 #include "pg/catalog/model_options.h"
 #include "update/update.h"
@@ -16,6 +17,27 @@ column_fits(const Column *column, const ColumnType *type)
 			!type_accepts(type, &column->entries[code].value))
 			return false;
 	return column->spec.scale == type->scale;
+}
+
+static bool
+encoding_fits(const Encoding *encoding, const Shape *shape)
+{
+	bool fits = encoding->ncolumns == shape->ncolumns;
+
+	for (int i = 0; fits && i < shape->ncolumns; i++)
+		fits = column_fits(&encoding->columns[i], &shape->columns[i].type);
+	return fits;
+}
+
+static bool
+subjoins_fit(const Subjoins *subjoins, const Shape *shape)
+{
+	bool fit = shape->join != NULL && subjoins->ntables == shape->join->ntables;
+
+	for (int i = 0; fit && i < subjoins->ntables; i++)
+		fit = shape->parts[i].ncolumns == 0 ||
+			  encoding_fits(subjoins->tables[i].model.encoding, &shape->parts[i]);
+	return fit;
 }
 
 static Model *
@@ -78,10 +100,9 @@ stored_model_load(Host *host, const Definition *definition, const Shape *shape, 
 	Model *model = bytes != NULL ? model_load(host, bytes, (size_t) state->size) : NULL;
 
 	if (model == NULL || model_kind_find(model->kind->name) != definition->kind ||
-		model->encoding->ncolumns != shape->ncolumns)
+		!encoding_fits(model->encoding, shape))
 		return NULL;
-	for (int i = 0; i < shape->ncolumns; i++)
-		if (!column_fits(&model->encoding->columns[i], &shape->columns[i].type))
-			return NULL;
+	if (model->subjoins != NULL && !subjoins_fit(model->subjoins, shape))
+		model->subjoins = NULL;
 	return model;
 }

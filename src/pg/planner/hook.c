@@ -5,6 +5,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 
+#include "pg/answers/cache.h"
 #include "pg/base/settings.h"
 #include "pg/planner/level.h"
 #include "pg/planner/paths.h"
@@ -19,6 +20,7 @@ typedef struct Planning
 static Planning *planning;
 static planner_hook_type next_planner;
 static set_rel_pathlist_hook_type next_pathlist_hook;
+static set_join_pathlist_hook_type next_join_hook;
 
 static Level *
 find_level(const PlannerInfo *root)
@@ -63,6 +65,23 @@ visit_paths(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry *entr
 		next_pathlist_hook(root, rel, relid, entry);
 }
 
+/* Paths that were costed with the old rows are built anew, and the next hook sees only those. */
+static void
+visit_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner, JoinType type,
+		   JoinPathExtraData *extra)
+{
+	const Level *level = find_level(root);
+
+	if (level != NULL && level->joins != NULL &&
+		joins_resize(level->joins, join, outer, inner, extra))
+	{
+		join->pathlist = join->partial_pathlist = join->ppilist = NIL;
+		add_paths_to_joinrel(root, join, outer, inner, type, extra->sjinfo, extra->restrictlist);
+	}
+	else if (next_join_hook != NULL)
+		next_join_hook(root, join, outer, inner, type, extra);
+}
+
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
@@ -72,6 +91,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 
 	planning = &own;
 	report_nest(1);
+	cache_hold(true);
 	PG_TRY();
 	{
 		plan =
@@ -79,10 +99,12 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	}
 	PG_FINALLY();
 	{
+		cache_hold(outer != NULL);
 		report_nest(-1);
 		planning = outer;
 	}
 	PG_END_TRY();
+	cache_sweep();
 	return plan;
 }
 
@@ -93,4 +115,6 @@ hook_init(void)
 	planner_hook = plan_query;
 	next_pathlist_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = visit_paths;
+	next_join_hook = set_join_pathlist_hook;
+	set_join_pathlist_hook = visit_join;
 }

@@ -92,13 +92,13 @@ note_finding(const PlannerInfo *root, Finding *findings, const ScanEstimate *sca
 }
 
 static void
-report_scans(const PlannerInfo *root, const List *scans)
+report_scans(const PlannerInfo *root, ScanEstimate *const *scans)
 {
 	Finding *findings = palloc0(root->simple_rel_array_size * sizeof(Finding));
-	ListCell *cell;
 
-	foreach(cell, scans)
-		note_finding(root, findings, lfirst(cell));
+	for (int i = 1; i < root->simple_rel_array_size; i++)
+		if (scans[i] != NULL && !root->simple_rte_array[i]->inh)
+			note_finding(root, findings, scans[i]);
 	for (int i = 1; i < root->simple_rel_array_size; i++)
 	{
 		if (findings[i].model == NULL)
@@ -108,43 +108,65 @@ report_scans(const PlannerInfo *root, const List *scans)
 	}
 }
 
+/* A view's model knows a table as a whole, and not its partitions. */
+static bool
+may_be_in_view(PlannerInfo *root, RelOptInfo *rel)
+{
+	return setting_planner && rel->reloptkind == RELOPT_BASEREL &&
+		   (is_plain_scan(root, rel) ||
+			root->simple_rte_array[rel->relid]->relkind == RELKIND_PARTITIONED_TABLE) &&
+		   scan_may_have_model(root, rel);
+}
+
+/* By range table index: the tables that a model may read, or for a report all.  NULL if none. */
+static ScanEstimate **
+list_scans(PlannerInfo *root, List **asked)
+{
+	ScanEstimate **scans = NULL;
+
+	for (int i = 1; i < root->simple_rel_array_size; i++)
+	{
+		RelOptInfo *rel = root->simple_rel_array[i];
+
+		if (!is_planned(rel) || rel->rtekind != RTE_RELATION)
+			continue;
+
+		const char *reason = reason_not_to_ask(root, rel);
+		bool in_view = may_be_in_view(root, rel);
+
+		if (reason != NULL && !in_view && !report_is_wanted())
+			continue;
+		if (scans == NULL)
+			scans = (ScanEstimate **) palloc0(root->simple_rel_array_size * sizeof(ScanEstimate *));
+		scans[i] = stock_estimate(root, rel, reason != NULL ? reason : NO_MODEL);
+		scans[i]->may_be_in_view = in_view;
+		if (reason == NULL)
+			*asked = lappend(*asked, scans[i]);
+	}
+	return scans;
+}
+
 Level *
 level_size(PlannerInfo *root)
 {
 	Level *level = palloc0(sizeof(Level));
 	List *asked = NIL;
-	List *passed_over = NIL; /* kept only for a report */
-	ListCell *cell;
+	ScanEstimate **scans = list_scans(root, &asked);
 
 	level->root = root;
-	for (int i = 1; i < root->simple_rel_array_size; i++)
-	{
-		RelOptInfo *rel = root->simple_rel_array[i];
-
-		if (!is_planned(rel) || rel->rtekind != RTE_RELATION || root->simple_rte_array[i]->inh)
-			continue;
-
-		const char *reason = reason_not_to_ask(root, rel);
-
-		if (reason == NULL)
-			asked = lappend(asked, stock_estimate(root, rel, NO_MODEL));
-		else if (report_is_wanted())
-			passed_over = lappend(passed_over, stock_estimate(root, rel, reason));
-	}
+	if (scans == NULL)
+		return level;
 	scans_estimate(asked);
-	foreach(cell, asked)
-	{
-		ScanEstimate *scan = lfirst(cell);
-
-		if (scan->model == NULL)
-			continue;
-		if (level->scans == NULL)
-			level->scans =
-				(ScanEstimate **) palloc0(root->simple_rel_array_size * sizeof(ScanEstimate *));
-		level->scans[scan->rel->relid] = scan;
-		resize(root, scan->rel, clamp_row_est(scan->rows));
-	}
+	level->joins = joins_prepare(root, scans);
 	if (report_is_wanted())
-		report_scans(root, list_concat(asked, passed_over));
+		report_scans(root, scans);
+	for (int i = 1; i < root->simple_rel_array_size; i++)
+		if (scans[i] != NULL && scans[i]->model != NULL)
+		{
+			level->scans = scans;
+			resize(root, scans[i]->rel, clamp_row_est(scans[i]->rows));
+		}
+		else
+			scans[i] = NULL;
 	return level;
 }

@@ -2,13 +2,14 @@
 #ifndef UNLEARN_PG_LEVEL_H
 #define UNLEARN_PG_LEVEL_H
 
-#include "pg/planner/scan.h"
+#include "pg/planner/joins.h"
 
 typedef struct Level
 {
 	PlannerInfo *root;
 	ScanEstimate *
-		*scans; /* by range table index, for those that a model sized; NULL if it sized none */
+		*scans;   /* by range table index, for those that a model sized; NULL if it sized none */
+	Joins *joins; /* NULL if no model knows any */
 } Level;
 
 /* Sets the rows of every scan that a model can size, and of the tables and unions above them. */

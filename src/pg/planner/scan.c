@@ -25,14 +25,8 @@
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/privileges.h"
 
-/* Clauses of a scan, sorted by whether any model might take them. */
-typedef struct Clauses
-{
-	List *offered;      /* as the planner has them */
-	List *conditions;   /* the same, with constants folded and in terms of the model's table */
-	List *left;         /* to PostgreSQL */
-	const char *reason; /* for one of those */
-} Clauses;
+#define HIDDEN_STATISTICS "the role may not see the table's statistics"
+#define BEHIND_BARRIER "the role may read the table only through a security barrier"
 
 typedef struct Progress
 {
@@ -161,6 +155,15 @@ would_cross_barrier(const ScanEstimate *scan, Node *raised)
 							 shape_attnums(raised), GetUserId());
 }
 
+static bool
+may_see_statistics(const ScanEstimate *scan, Node *expression)
+{
+	Bitmapset *attnums = NULL;
+
+	pull_varattnos(expression, scan->rel->relid, &attnums);
+	return all_rows_selectable(scan->root, scan->rel->relid, attnums);
+}
+
 static const char *
 object_to_condition(const ScanEstimate *scan, Node *condition)
 {
@@ -172,14 +175,11 @@ object_to_condition(const ScanEstimate *scan, Node *condition)
 	pull_varattnos(condition, scan->rel->relid, &attnums);
 	if (bms_overlap(attnums, scan->loose))
 		return "a condition reads a partition key whose bounds the model cannot apply";
-	if (!all_rows_selectable(scan->root, scan->rel->relid, attnums))
-		return "the role may not see the table's statistics";
-	return NULL;
+	return may_see_statistics(scan, condition) ? NULL : HIDDEN_STATISTICS;
 }
 
-/* Folding can run any stable function, and so plan other queries: hold nothing from the cache. */
-static Clauses
-sort_clauses(ScanEstimate *scan, const List *clauses)
+Clauses
+scan_sort_clauses(ScanEstimate *scan, const List *clauses)
 {
 	Clauses sorted = {0};
 	ListCell *cell;
@@ -199,7 +199,7 @@ sort_clauses(ScanEstimate *scan, const List *clauses)
 		if (objection == NULL && scan->source != scan->rel->relid)
 			raise_vars(condition = copyObject(condition), scan);
 		if (objection == NULL && would_cross_barrier(scan, condition))
-			objection = "the role may read the table only through a security barrier";
+			objection = BEHIND_BARRIER;
 		if (objection != NULL)
 		{
 			sorted.left = lappend(sorted.left, lfirst(cell));
@@ -212,6 +212,16 @@ sort_clauses(ScanEstimate *scan, const List *clauses)
 	return sorted;
 }
 
+const char *
+scan_secrecy(PlannerInfo *root, RelOptInfo *rel, Node *expression)
+{
+	ScanEstimate scan = {root, rel, .source = rel->relid};
+
+	if (!may_see_statistics(&scan, expression))
+		return HIDDEN_STATISTICS;
+	return would_cross_barrier(&scan, expression) ? BEHIND_BARRIER : NULL;
+}
+
 static const TableModels *
 source_models(const ScanEstimate *scan)
 {
@@ -220,6 +230,12 @@ source_models(const ScanEstimate *scan)
 
 	table_close(table, NoLock);
 	return models;
+}
+
+List *
+scan_views(const PlannerInfo *root, const RelOptInfo *rel)
+{
+	return source_models(&(ScanEstimate){(PlannerInfo *) root, .source = rel->relid})->views;
 }
 
 static int
@@ -320,6 +336,24 @@ stock_selectivity(const ScanEstimate *scan, List *clauses)
 	return clauselist_selectivity(scan->root, clauses, 0, JOIN_INNER, NULL);
 }
 
+List *
+clauses_taken(Clauses *clauses, const Compiled *compiled)
+{
+	List *taken = NIL;
+
+	for (int i = 0; i < list_length(clauses->offered); i++)
+	{
+		List **list = list_member_ptr(compiled->untaken, list_nth(clauses->conditions, i))
+						  ? &clauses->left
+						  : &taken;
+
+		*list = lappend(*list, list_nth(clauses->offered, i));
+	}
+	if (compiled->untaken != NIL)
+		clauses->reason = compiled->refusal.message;
+	return taken;
+}
+
 /*
  * The scan's rows that pass the clauses, or a negative number if the model takes none of them.
  * Pending deletes are taken to be like the model's rows, and pending inserts are PostgreSQL's to
@@ -334,18 +368,8 @@ estimate_rows(const ScanEstimate *scan, const Published *published, Clauses *cla
 	double all = (double) published->view.pending->encoding->rows;
 	double kept = 1 - (double) published->deleted_rows / all;
 	double inserted = (double) published->inserted_rows;
-	List *taken = NIL;
+	List *taken = clauses_taken(clauses, &compiled);
 
-	for (int i = 0; i < list_length(clauses->offered); i++)
-	{
-		List **list = list_member_ptr(compiled.untaken, list_nth(clauses->conditions, i))
-						  ? &clauses->left
-						  : &taken;
-
-		*list = lappend(*list, list_nth(clauses->offered, i));
-	}
-	if (compiled.untaken != NIL)
-		clauses->reason = compiled.refusal.message;
 	if (taken == NIL)
 		return -1;
 
@@ -370,7 +394,7 @@ estimate_from_source(ScanEstimate *scan)
 	scan->bounds = NIL;
 
 	List *bounds = scan->source != scan->rel->relid ? list_bounds(scan) : NIL;
-	Clauses clauses = sort_clauses(scan, scan->rel->baserestrictinfo);
+	Clauses clauses = scan_sort_clauses(scan, scan->rel->baserestrictinfo);
 	const TableModels *models = source_models(scan);
 
 	scan->reason = clauses.reason;
@@ -429,12 +453,8 @@ estimate_remaining(void *argument)
 		estimate_from_nearest_source(list_nth(progress->scans, progress->next));
 }
 
-/*
- * Returns NULL, or what kept the call from finishing.  Conditions run on values that the query may
- * never meet, and an error's message can quote one, so only its code is told.
- */
-static const char *
-guarded(void (*call)(void *argument), void *argument)
+const char *
+scan_guarded(void (*call)(void *argument), void *argument)
 {
 	bool was_impatient = catalog_is_impatient;
 	ErrorData *volatile error = NULL;
@@ -481,7 +501,7 @@ scans_estimate(List *scans)
 	/* One guard serves them all, unless one fails. */
 	while (progress.next < list_length(scans))
 	{
-		const char *failure = guarded(estimate_remaining, &progress);
+		const char *failure = scan_guarded(estimate_remaining, &progress);
 
 		if (failure != NULL && progress.next < list_length(scans))
 			((ScanEstimate *) list_nth(scans, progress.next++))->reason = failure;
@@ -493,7 +513,7 @@ work_out_correction(void *argument)
 {
 	Correction *correction = argument;
 	ScanEstimate *scan = correction->scan;
-	Clauses clauses = sort_clauses(scan, correction->clauses);
+	Clauses clauses = scan_sort_clauses(scan, correction->clauses);
 	const TableModels *models = source_models(scan);
 	ListCell *cell;
 
@@ -530,7 +550,7 @@ scan_correction(ScanEstimate *scan, List *clauses)
 	if (are_same_clauses(scan->rel->baserestrictinfo, clauses))
 		correction.factor = ratio_to_stock(scan, clauses, scan->rows);
 	else
-		(void) guarded(work_out_correction, &correction);
+		(void) scan_guarded(work_out_correction, &correction);
 	remember_correction(correction);
 	return correction.factor;
 }

@@ -21,6 +21,7 @@
 #include "pg/catalog/state.h"
 #include "pg/catalog/stored_model.h"
 #include "pg/training/activity.h"
+#include "pg/training/subjoin_source.h"
 #include "pg/training/table_source.h"
 #include "update/update.h"
 
@@ -236,6 +237,8 @@ try_job(Job *job)
 		publish_nothing(job);
 		return true;
 	}
+	if (job->shape->join != NULL && model_kind_plans_joins(job->definition->kind))
+		subjoin_source_read(job->host, source, job->shape, &job->options, job->snapshot);
 	if (reason == NULL && method->style != METHOD_RETRAINS &&
 		method->wrap != options_method(job->definition, &job->options, NULL, true)->wrap)
 		reason = psprintf("the model was not trained for method %s", method->name);
