@@ -12,8 +12,8 @@ from . import report
 from .data import Data
 from .report import Section
 from .sections import (capture, changes, connections, groups, intervals, joins, mdn, methods,
-                       network, planner, scale, sequences, spatial, speed, synthetic, tree,
-                       unlearning, vae, variants, views, worker)
+                       network, planner, scale, sequences, spatial, speed, subjoins, synthetic,
+                       tree, unlearning, vae, variants, views, worker)
 from .server import Session
 
 SECTIONS = [
@@ -42,6 +42,9 @@ SECTIONS = [
     planner.OVERHEAD,
     joins.SECTION,
     views.SECTION,
+    subjoins.STATS,
+    subjoins.FLIGHTS,
+    subjoins.TIMES,
     groups.SECTION,
     synthetic.SECTION,
     spatial.SECTION,

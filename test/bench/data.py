@@ -40,6 +40,8 @@ class Data:
         files = [f"{table}.sql", f"{table}.csv.gz"]
         if table in TABLES:
             files += [f"../workloads/{table}_{kind}.csv" for kind in WORKLOADS]
+        if table.startswith("stats_"):
+            files.append("../workloads/stats_joins.csv")
         return self.folder is not None and all(self.path(name).is_file() for name in files)
 
     def load(self, session: Session, table: str) -> None:

@@ -142,13 +142,14 @@ def summarise(timings: list[list[Timing]]) -> Results:
               slowed == 0)
 
 
-def every_query(joins: list[Join], timings: list[list[Timing]]) -> str:
-    def cell(timing: Timing, stock: Timing) -> str:
-        return (("" if timing.answer else "> ") + number(1000 * timing.seconds)
-                + ("" if timing.plan == stock.plan else " †"))
+def timing_cell(timing: Timing, stock: Timing) -> str:
+    return (("" if timing.answer else "> ") + number(1000 * timing.seconds)
+            + ("" if timing.plan == stock.plan else " †"))
 
+
+def every_query(joins: list[Join], timings: list[list[Timing]]) -> str:
     return table(("Query", "Tables", "PostgreSQL, ms", "Hook", "True counts"),
-                 [(str(index), " ".join(join.filters), *(cell(each, row[0]) for each in row))
+                 [(str(index), " ".join(join.filters), *(timing_cell(each, row[0]) for each in row))
                   for index, (join, row) in enumerate(zip(joins, timings), 1)])
 
 
