@@ -3,6 +3,7 @@
 #include "pg/answers/cache.h"
 
 #include "access/table.h"
+#include "storage/lmgr.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -302,8 +303,9 @@ read_view(void *argument)
 
 	foreach(cell, definitions)
 		relations = list_concat(relations, definition_tables(lfirst(cell)));
-	if (!members_try_lock(relations, AccessShareLock))
-		return;
+	foreach(cell, relations)
+		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
+			return;
 
 	Relation view = table_open(reading->view, NoLock);
 
