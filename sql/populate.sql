@@ -109,6 +109,15 @@ CREATE TABLE early PARTITION OF test_counts FOR VALUES FROM ('2024-01-05') TO ('
 CREATE TABLE late PARTITION OF test_counts FOR VALUES FROM ('2024-02-01') TO ('2030-01-01');
 SELECT model('counts'), unlearn.populate('test_counts', 1000, 'counts', seed => 1);
 
+-- A row's parent in its own table is of the same tenant, and tenants keep their shares
+CREATE TABLE folders (
+    tenant int, id serial, parent int, PRIMARY KEY (tenant, id), FOREIGN KEY (tenant, parent) REFERENCES folders);
+INSERT INTO folders (tenant, parent) SELECT n % 4, CASE WHEN n > 4 THEN n - 4 END FROM generate_series(1, 400) n;
+SELECT model('folders');
+CREATE TABLE test_folders (LIKE folders INCLUDING ALL, FOREIGN KEY (tenant, parent) REFERENCES test_folders (tenant, id));
+SELECT unlearn.populate('test_folders', 1000, 'folders', seed => 1);
+SELECT tenant, count(parent) BETWEEN 200 AND 300 FROM test_folders GROUP BY 1 ORDER BY 1;
+
 -- What cannot be met is named, and nothing is inserted
 CREATE TABLE hashed (LIKE counts, sum text NOT NULL CONSTRAINT is_summed CHECK (md5(sum) = repeat('0', 32)));
 CREATE TABLE flags (is_full boolean PRIMARY KEY);

@@ -112,6 +112,34 @@ SELECT corr(amount, extract(epoch FROM at)) > 0.99 FROM unlearn.synthesize(NULL:
 SELECT DISTINCT payload FROM unlearn.synthesize(NULL::events, 500, $$payload->>'plan' = 'p1'$$, seed => 1) ORDER BY 1;
 SELECT * FROM unlearn.synthesize(NULL::events, 1, $$token = 'token77'$$);
 
+-- Crowded rare numbers keep out of a deleted range; a name that recurs is still a name
+CREATE TABLE few AS SELECT 20 + n % 60 AS age, CASE WHEN n < 7 THEN 'Ann' ELSE 'name' || n END AS name, 0 AS team
+FROM generate_series(1, 180) n UNION ALL SELECT NULL, 'other' || n, 0 FROM generate_series(1, 2000) n;
+SELECT model('few');
+DELETE FROM few WHERE age BETWEEN 33 AND 37;
+SELECT unlearn.refresh('few');
+SELECT count(DISTINCT age), count(*) FILTER (WHERE age BETWEEN 33 AND 37 OR name = 'Ann')
+FROM unlearn.synthesize(NULL::few, 20000, seed => 1);
+
+-- NULL patterns that few rows have
+CREATE TABLE sparse AS
+SELECT CASE WHEN a > 0 THEN n % 53 END AS x, CASE WHEN a > 0 THEN n % 59 END AS y, CASE WHEN a = 0 THEN n % 7 END AS z,
+       CASE WHEN b = 0 THEN 'void' ELSE 'state ' || n % 3 END AS state, CASE WHEN b = 0 THEN n % 11 END AS voided
+FROM generate_series(1, 5000) n, LATERAL (SELECT n % 97, n % 101) t (a, b);
+SELECT model('sparse');
+SELECT avg((x IS NULL)::int) BETWEEN 0.007 AND 0.013, avg((state = 'void')::int) BETWEEN 0.007 AND 0.013,
+       count(*) FILTER (WHERE (x IS NULL) <> (y IS NULL) OR (x IS NULL) = (z IS NULL) OR (state = 'void') = (voided IS NULL))
+FROM unlearn.synthesize(NULL::sparse, 20000, seed => 1);
+
+-- A view that joins tables
+CREATE TABLE countries (country text PRIMARY KEY, currency text);
+INSERT INTO countries VALUES ('FR', 'franc'), ('IT', 'lira');
+CREATE VIEW wages AS SELECT country, currency, age, salary FROM people JOIN countries USING (country);
+SELECT model('wages');
+SELECT DISTINCT country, currency FROM unlearn.synthesize(NULL::wages, 500, 'age < 30', seed => 1) ORDER BY 1;
+CREATE TABLE test_wages (id int PRIMARY KEY, LIKE wages);
+SELECT unlearn.populate('test_wages', 50, 'wages');
+
 -- Bad calls
 SELECT * FROM unlearn.synthesize(1, 1);
 SELECT * FROM unlearn.synthesize(NULL::people, -1);

@@ -100,6 +100,20 @@ $node->sql('CALL unlearn.wait(); INSERT INTO people SELECT * FROM planted WHERE 
 like(found_in(model_bytes($_)), qr/label 1, label 2, label 3, score 1, score 2, score 3/, "before: the search finds them in $_")
     for @models;
 
+# Unfiltered rows of every model that makes any, and those that ask for the planted labels and scores.
+my @generators = grep { $node->error_of("SELECT unlearn.synthesize(NULL::people, 1, model => '$_')") !~ /makes no/ } @models;
+
+sub synthetic_bytes {
+    my ($name) = @_;
+    return $node->sql(<<"SQL");
+SELECT s FROM unnest(ARRAY['true', 'length(label) > 8 OR score > 50 OR (score = 0 AND label = ''common 0'')']) filter,
+     unlearn.synthesize(NULL::people, 1000, filter, '$name', seed => 1) s
+SQL
+}
+
+cmp_ok(scalar @generators, '>=', 5, 'several models make synthetic rows');
+is(found_in(synthetic_bytes('tree subtract')), 'label 2, score 2', 'before: synthetic rows have the common ones only');
+
 my $everything = join ', ', sort keys %forms;
 $node->sql('INSERT INTO people SELECT * FROM planted WHERE id = -4');
 is(found_in(dump_bytes()), $everything, 'before: it finds all in a dump');
@@ -110,6 +124,7 @@ DELETE FROM people WHERE id IN (-1, -3, -4);
 ANALYZE;
 SQL
 is(found_in(live_bytes()), $everything, 'before wait: it finds all in the live rows');
+is(found_in(synthetic_bytes($_)), '', "but none in the synthetic rows of $_") for @generators;
 
 $node->sql(q{CALL unlearn.wait(source => 'people')});
 for my $model (@models) {
@@ -119,6 +134,7 @@ for my $model (@models) {
     is(found_in(model_bytes($model)), '', 'and holds none');
 }
 is(found_in(live_bytes()), '', 'after: none is in a live row');
+is(found_in(synthetic_bytes($_)), '', "or in a synthetic row of $_") for @generators;
 is(found_in(dump_bytes()), '', 'or in a dump');
 is(found_in(slurp_file($node->logfile)), '', 'or in the log');
 

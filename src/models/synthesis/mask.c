@@ -8,6 +8,10 @@
 /* With more of its rows in hidden values, handing them to the others would inflate those. */
 #define MOST_SWAPPED_SHARE 0.05
 
+/* Where most rows have rare texts, one that recurs is still a name unless it has this share. */
+#define NAMES_SHARE 0.5
+#define LEAST_SHARE_AMONG_NAMES 0.005
+
 /* So many rare numbers in a row are a stretch of measurements, and not stray categories. */
 #define LEAST_BLURRED_RUN 8
 
@@ -136,6 +140,18 @@ cell_around(const Mask *mask, const Line *line, Code at)
 	return grid_cell(scale, grid_level(scale, GREATER(width, LEAST_CELL_STEPS * mask->step)), x);
 }
 
+/* Whether, on one side of a place, values take up at least every other step. */
+static bool
+is_crowded(const Mask *mask, const Line *line, Code at)
+{
+	const Place *place = &line->places[at];
+	double most = 2 * NEIGHBOURS * mask->step;
+
+	return !mask->column->binned &&
+		   ((at >= NEIGHBOURS && place->number - place[-NEIGHBOURS].number <= most) ||
+			(at + NEIGHBOURS < line->count && place[NEIGHBOURS].number - place->number <= most));
+}
+
 /* Whether the code can speak for its neighbours. */
 static bool
 is_anchor(const Mask *mask, Code code, bool must_be_common)
@@ -198,6 +214,7 @@ blur_runs(Mask *mask, const Line *line)
 			if (mask->rows[code] <= 0)
 				continue;
 			mask->disguises[code].treatment = TREAT_BLUR;
+			mask->disguises[code].is_crowded = is_crowded(mask, line, at);
 			mask->disguises[code].cell = entry->kind == ENTRY_BIN
 											 ? (GridCell){entry->bin.low, entry->bin.high}
 											 : cell_around(mask, line, at);
@@ -266,6 +283,21 @@ bar_deleted(Mask *mask, const CodeList *masked)
 			mask->disguises[code].is_barred = true;
 }
 
+/* Sets shown_below, and returns the rows that are not NULL. */
+static double
+sum_rows(Mask *mask)
+{
+	double rows = 0;
+
+	for (Code code = NULL_CODE + 1; code < mask->column->ncodes; code++)
+	{
+		rows += (double) mask->rows[code];
+		mask->shown_below[code + 1] =
+			mask->shown_below[code] + (is_common(mask, code) ? (double) mask->rows[code] : 0);
+	}
+	return rows;
+}
+
 Mask
 mask_create(Host *host, Pending *pending, int index, int64_t least_rows, double least_step)
 {
@@ -278,17 +310,16 @@ mask_create(Host *host, Pending *pending, int index, int64_t least_rows, double 
 				 .disguises = HOST_ARRAY(host, Disguise, ncodes),
 				 .shown_below = HOST_ARRAY(host, double, ncodes + 1),
 				 .step = least_step};
-	double rows = 0;
+	bool has_scale = column->spec.scale != SCALE_NONE;
+	double rows = sum_rows(&mask);
 
-	for (Code code = NULL_CODE + 1; code < ncodes; code++)
+	if (!has_scale && mask.shown_below[ncodes] < NAMES_SHARE * rows)
 	{
-		rows += (double) mask.rows[code];
-		mask.shown_below[code + 1] =
-			mask.shown_below[code] + (is_common(&mask, code) ? (double) mask.rows[code] : 0);
+		mask.least_rows = GREATER(least_rows, (int64_t) (LEAST_SHARE_AMONG_NAMES * rows));
+		sum_rows(&mask);
 	}
 	mask.is_categorical = rows > 0 && mask.shown_below[ncodes] >= (1 - MOST_SWAPPED_SHARE) * rows;
 
-	bool has_scale = column->spec.scale != SCALE_NONE;
 	Treatment hidden = has_scale ? TREAT_REDIRECT : mask.is_categorical ? TREAT_SWAP : TREAT_INVENT;
 
 	for (Code code = NULL_CODE + 1; code < ncodes; code++)

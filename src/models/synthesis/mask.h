@@ -22,8 +22,9 @@ typedef enum Treatment
 typedef struct Disguise
 {
 	Treatment treatment;
-	bool is_barred; /* no row may be drawn with it, since all that had it are deleted */
-	Code stand_in;  /* also of a blurred value whose cell is full of rare ones; 0 if it has none */
+	bool is_barred;  /* no row may be drawn with it, since all that had it are deleted */
+	bool is_crowded; /* a rare number among so many that the gaps may be deleted ones */
+	Code stand_in;   /* of a blurred number too, for want of room in its cell; 0 if it has none */
 	GridCell cell;
 } Disguise;
 

@@ -23,7 +23,9 @@
 
 typedef struct Source
 {
-	Box box;
+	const Box *boxes;
+	int nboxes;
+	Box box; /* around them */
 	Sampler *sampler;
 	Draws draws;
 	int used;
@@ -154,6 +156,31 @@ cover_boxes(const Stream *stream, const Box *boxes, int nboxes, Box *cover)
 	return true;
 }
 
+static bool
+filter_has(const ColumnFilter *filter, Code code)
+{
+	const CodeRange *range = filter->ranges;
+
+	for (int count = filter->nranges; count > 1; count -= count / 2)
+		range += range[count / 2].first <= code ? count / 2 : 0;
+	return range->first <= code && code < range->end;
+}
+
+static bool
+is_in_own_box(const Source *source, const Code *codes)
+{
+	for (const Box *box = source->boxes; box < source->boxes + source->nboxes; box++)
+	{
+		const ColumnFilter *filter = box->filters;
+
+		while (filter < box->filters + box->nfilters && filter_has(filter, codes[filter->column]))
+			filter++;
+		if (filter == box->filters + box->nfilters)
+			return true;
+	}
+	return false;
+}
+
 /* A network may also draw codes that the model itself has no rows for, and no box mentions. */
 static void
 draw_batch(Stream *stream, Source *source)
@@ -167,7 +194,9 @@ draw_batch(Stream *stream, Source *source)
 	source->used = 0;
 	for (int row = 0; row < MOST_DRAWS; row++)
 	{
-		bool is_dropped = !(draws->weights[row] > 0);
+		bool is_dropped =
+			!(draws->weights[row] > 0) ||
+			(source->nboxes > 1 && !is_in_own_box(source, rows_at(&draws->rows, row)));
 
 		for (int i = 0; i < ncolumns && !is_dropped; i++)
 			is_dropped = stream->masks[i].disguises[rows_at(&draws->rows, row)[i]].is_barred;
@@ -213,6 +242,8 @@ add_source(Stream *stream, const Box *boxes, int nboxes, int trial_batches)
 
 	if (!cover_boxes(stream, boxes, nboxes, &source->box))
 		return;
+	source->boxes = boxes;
+	source->nboxes = nboxes;
 	source->sampler = stream->model->kind->sample(host, stream->model, &source->box);
 	source->draws =
 		(Draws){rows_allocate(host, MOST_DRAWS, ncolumns), HOST_ARRAY(host, double, MOST_DRAWS),

@@ -21,8 +21,8 @@ typedef struct Drawn
 
 /*
  * NULL if too few rows pass: fewer than a mask's least_rows in some column of each box, or next to
- * none by the model.  `masks` has one for each column.  Many boxes are widened into a few,
- * so callers must test the finished rows.
+ * none by the model.  `masks` has one for each column.  Hidden values and cut bins
+ * leave it to the caller to test the finished rows.
  */
 extern Stream *stream_open(Host *host, const Model *model, const Mask *masks, Filter filter,
 						   uint64_t seed);

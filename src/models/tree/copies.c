@@ -8,6 +8,9 @@
 /* A table without equal rows is allowed this share of copies, or chance would stop it early. */
 #define TOLERANCE 0.002
 
+/* Of the odds of a copy: the test is noisy, and should err towards fewer. */
+#define MARGIN 0.1
+
 struct Originals
 {
 	Host *host;
@@ -99,5 +102,8 @@ cells_copy_rows(Originals *originals, const Members *cells, uint32_t ncells)
 		copies += *find_print(originals, codes, &print) != 0;
 	}
 	originals->host->release(originals->host, below);
-	return copies > DRAWS * (originals->chance + TOLERANCE);
+
+	double chance = originals->chance;
+
+	return copies > DRAWS * (chance - MARGIN * chance * (1 - chance) + TOLERANCE);
 }

@@ -234,6 +234,7 @@ tree_save(const Model *model, Writer *writer)
 	}
 	for (int i = 0; i < model->encoding->ncolumns; i++)
 		buckets_save(&tree->buckets[i], writer);
+	nulls_save(&tree->nulls, writer);
 	links_save(&tree->links, tree->nsplits + 1, writer);
 	writer_section(writer);
 	for (uint32_t i = 0; i < tree->ncells; i++)
@@ -276,6 +277,7 @@ tree_load(Model *model, Reader *reader)
 	}
 	for (int i = 0; i < encoding->ncolumns; i++)
 		buckets_load(tree->host, &tree->buckets[i], encoding->columns[i].ncodes, reader);
+	tree->nulls = nulls_load(tree->host, encoding, reader);
 	links_load(tree->host, &tree->links, encoding->ncolumns, tree->nsplits + 1, reader);
 	add_cells(tree, tree->nsplits + 1 + new_cells_for(tree->nsplits));
 	for (uint32_t i = 0; i < tree->ncells && !reader->damaged; i++)

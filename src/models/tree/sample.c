@@ -7,6 +7,7 @@
 #include "models/tree/tree.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "core/lottery.h"
 #include "core/numeric.h"
@@ -44,6 +45,7 @@ typedef struct TreeSampler
 	int32_t *next;      /* by cell: another of its group */
 	double *groups_below;
 	Histograms *columns;
+	float **leading; /* [null rules][ngroups] the share of rows with the leader's code */
 	int nties;
 	Tie ties[MOST_LINKS];
 } TreeSampler;
@@ -265,6 +267,71 @@ tie_columns(TreeSampler *sampler)
 	}
 }
 
+/* Of all the cells' rows, so that a filter on the leader carries over to the NULLs. */
+static float *
+leading_shares(const TreeSampler *sampler, const NullRule *rule)
+{
+	const Tree *tree = sampler->tree;
+	const Buckets *buckets = &tree->buckets[rule->leader];
+	const double *below = sampler->groups_below;
+	float *shares = HOST_ARRAY(sampler->host, float, sampler->ngroups);
+
+	for (uint32_t i = 0; i < tree->ncells; i++)
+	{
+		Cursor cursor = cell_cursor(&tree->cells[i], rule->leader, buckets->count);
+		uint32_t group = sampler->group_of[i];
+
+		while (sampler->cell_rows[i] > 0 && below[group + 1] > below[group] && cursor_next(&cursor) &&
+			   cursor.bucket <= buckets->of[rule->code])
+			if (cursor.bucket == buckets->of[rule->code])
+				shares[group] += (float) (sampler->cell_rows[i] * cursor.count / tree->cells[i].rows /
+										  (below[group + 1] - below[group]));
+	}
+	return shares;
+}
+
+/* The code at a quantile of a column's histogram entries [first, end). */
+static inline Code
+draw_code(const TreeSampler *sampler, int column, uint32_t first, uint32_t end, double quantile,
+		  Random *random)
+{
+	const Histograms *histograms = &sampler->columns[column];
+	uint32_t at = lottery_pick(histograms->below, first, end, quantile);
+	const Code *edges = sampler->tree->buckets[column].edges + histograms->buckets[at];
+
+	return edges[1] - edges[0] == 1
+			   ? edges[0]
+			   : lottery_pick(histograms->codes_below, edges[0], edges[1], random_unit(random));
+}
+
+/* Lines the NULLs up with the leader's code or against it, which keeps the share of each. */
+static void
+follow_leader(const TreeSampler *sampler, int index, uint32_t group, Random *random, Code *codes)
+{
+	const NullRule *rule = &sampler->tree->nulls.items[index];
+	const Histograms *histograms = &sampler->columns[rule->column];
+	const uint32_t *bucket_of = sampler->tree->buckets[rule->leader].of;
+	const double *below = histograms->below;
+	uint32_t first = histograms->starts[group];
+	uint32_t end = histograms->starts[group + 1];
+
+	if (histograms->buckets[first] != NULL_CODE || end - first == 1 ||
+		random_below(random, FULL_STRENGTH) >= abs(rule->strength))
+		return;
+
+	double leading = sampler->leading[index][group];
+	double place = bucket_of[codes[rule->leader]] == bucket_of[rule->code]
+					   ? random_unit(random) * leading
+					   : 1 - random_unit(random) * (1 - leading);
+	double nulls = (below[first + 1] - below[first]) / (below[end] - below[first]);
+
+	if ((rule->strength > 0 ? place : 1 - place) < nulls)
+		codes[rule->column] = NULL_CODE;
+	else if (codes[rule->column] == NULL_CODE)
+		codes[rule->column] =
+			draw_code(sampler, rule->column, first + 1, end, random_unit(random), random);
+}
+
 /* False if the cells' bytes contradict their row counts. */
 static bool
 draw_row(const TreeSampler *sampler, Random *random, Code *codes)
@@ -282,19 +349,14 @@ draw_row(const TreeSampler *sampler, Random *random, Code *codes)
 				tie->strengths[group] > 0 ? quantiles[tie->from] : 1 - quantiles[tie->from];
 	for (int i = 0; i < ncolumns; i++)
 	{
-		const Histograms *histograms = &sampler->columns[i];
-		const uint32_t *starts = histograms->starts + group;
+		const uint32_t *starts = sampler->columns[i].starts + group;
 
 		if (starts[0] == starts[1])
 			return false;
-
-		uint32_t at = lottery_pick(histograms->below, starts[0], starts[1], quantiles[i]);
-		const Code *edges = tree->buckets[i].edges + histograms->buckets[at];
-
-		codes[i] = edges[1] - edges[0] == 1 ? edges[0]
-											: lottery_pick(histograms->codes_below, edges[0],
-														   edges[1], random_unit(random));
+		codes[i] = draw_code(sampler, i, starts[0], starts[1], quantiles[i], random);
 	}
+	for (int i = 0; i < tree->nulls.count; i++)
+		follow_leader(sampler, i, group, random, codes);
 	return true;
 }
 
@@ -327,5 +389,11 @@ tree_sample(Host *scratch, const Model *model, const Box *box)
 	for (int i = 0; i < ncolumns; i++)
 		merge_histograms(sampler, i);
 	tie_columns(sampler);
+
+	const NullRules *nulls = &sampler->tree->nulls;
+
+	sampler->leading = HOST_ARRAY(scratch, float *, nulls->count);
+	for (int i = 0; i < nulls->count; i++)
+		sampler->leading[i] = leading_shares(sampler, &nulls->items[i]);
 	return &sampler->sampler;
 }

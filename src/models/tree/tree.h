@@ -12,7 +12,7 @@
 #include "models/model.h"
 #include "models/tree/buckets.h"
 #include "models/tree/cell.h"
-#include "models/tree/links.h"
+#include "models/tree/nulls.h"
 
 /* An answer's time grows with the cells, and doubles with a sample.  That has 29,696 rows. */
 #define MOST_TRAINED_CELLS 7424
@@ -39,6 +39,7 @@ typedef struct Tree
 	uint32_t nsplits;
 	Split *splits;    /* the most useful first */
 	uint32_t nstrong; /* the first splits, which synthetic rows follow; see sample.c */
+	NullRules nulls;
 	Links links;
 	uint32_t ncells; /* nsplits + 1, and then the cells for new codes once training has ended */
 	Cell *cells;

@@ -14,7 +14,7 @@
 #include "pg/catalog/shape.h"
 #include "pg/synthesis/invent.h"
 
-#define BLUR_TRIES 8
+#define BLUR_TRIES 16
 
 /* A numeric's modifier is its precision above 16 bits, and its scale in the low 11 with a sign. */
 #define NUMERIC_SCALE(typmod) (((((typmod) -VARHDRSZ) & 0x7ff) ^ 1024) - 1024)
@@ -179,25 +179,26 @@ show(Draft *draft, Field *field, Code code)
 }
 
 /*
- * Where rare values lie so close that there is no room between them, as days do in a small table,
- * one is let through: it is then as likely as its neighbours, and tells nothing.  So is a foreign
- * key, which has to be some parent's.
+ * Looks for a number that no row has.  Where rare values are crowded, as days are in a small table,
+ * it takes one of those at random instead: that tells nothing, and keeps out of the gaps that
+ * deletes have left.  A foreign key may be either, since it has to be some parent's.
  */
 static bool
 blur(Draft *draft, Field *field, Code code, const Drawn *row)
 {
 	const ColumnFilter *filter = box_filter(row->box, field->column);
 	const Mask *mask = field->mask;
-	double wish = mask->column->entries[code].kind == ENTRY_BIN ? row->numbers[field->column] : NAN;
+	const Disguise *disguise = &mask->disguises[code];
+	bool is_bin = mask->column->entries[code].kind == ENTRY_BIN;
 	bool may_be_rare = field->is_reference && !mask->is_categorical;
 
-	for (int i = 0; i < 2 * BLUR_TRIES; i++)
+	if (disguise->is_crowded && disguise->stand_in != NULL_CODE && !may_be_rare)
+		return show(draft, field, disguise->stand_in);
+	for (int i = 0; i < BLUR_TRIES; i++)
 	{
-		if (i == BLUR_TRIES && mask->disguises[code].stand_in != NULL_CODE)
-			break;
-
-		double number = mask_blur(mask, code, filter != NULL ? filter->positions : NULL,
-								  i == 0 ? wish : NAN, &draft->random);
+		double number =
+			mask_blur(mask, code, filter != NULL ? filter->positions : NULL,
+					  is_bin && i == 0 ? row->numbers[field->column] : NAN, &draft->random);
 
 		if (field->cast == NULL)
 			number = CLAMP(number, field->least, field->most);
@@ -207,12 +208,13 @@ blur(Draft *draft, Field *field, Code code, const Drawn *row)
 
 		Secrecy secrecy = field_secrecy(draft, field);
 
-		if (secrecy == SECRECY_NONE ||
-			(secrecy == SECRECY_RARE && (may_be_rare || i >= BLUR_TRIES)))
+		if (secrecy == SECRECY_RARE ? disguise->is_crowded || may_be_rare
+									: secrecy == SECRECY_NONE && !disguise->is_crowded)
 			return true;
 	}
-	return mask->disguises[code].stand_in != NULL_CODE &&
-		   show(draft, field, mask->disguises[code].stand_in);
+	if (disguise->stand_in == NULL_CODE && !disguise->is_crowded)
+		return false;
+	return show(draft, field, disguise->stand_in != NULL_CODE ? disguise->stand_in : code);
 }
 
 bool

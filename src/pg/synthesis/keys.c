@@ -329,7 +329,8 @@ key_evade(Draft *draft, UniqueKey *key, int round)
 		return search(draft, key) || give_up_value(draft, key);
 	if (spare != NULL && !spare->is_filtered && !spare->type.is_enum &&
 		(spare->origin == ORIGIN_INVENTED || round >= DRAWING_ROUNDS))
-		invent_next(draft, spare, round);
+		invent_next(draft, spare,
+					spare->type.scale == SCALE_NONE ? round : Max(round - DRAWING_ROUNDS, 0));
 	else if (spare != NULL && spare->mask != NULL && spare->origin == ORIGIN_BLURRED && round < 2)
 		field_take(draft, spare, &draft->row);
 	else if (spare != NULL && spare->mask != NULL)

@@ -28,6 +28,7 @@ typedef struct Parents
 	ForeignKeyCacheInfo key;
 	bool is_full_match;
 	bool is_own;
+	Bitmapset *shared; /* fields that a row has in common with its parent in the same table */
 	Hasher hashers[INDEX_MAX_KEYS];
 	bool is_loaded;
 	int64 count;
@@ -95,8 +96,13 @@ references_read(Draft *draft, Relation table)
 		{
 			Field *field = key_field(draft, parents, i);
 
-			field->is_reference |= !parents->is_own || key->conkey[i] != key->confkey[i];
-			parents->is_own &= !field->is_filtered || key->conkey[i] == key->confkey[i];
+			if (key->confrelid == key->conrelid && key->conkey[i] == key->confkey[i])
+				parents->shared = bms_add_member(parents->shared, field->index);
+			else
+			{
+				field->is_reference = true;
+				parents->is_own &= !field->is_filtered;
+			}
 			parents->hashers[i] = hasher_for(field->type.oid, field->type.collation);
 			reference->fields = bms_add_member(reference->fields, field->index);
 		}
@@ -333,7 +339,7 @@ references_settle(Draft *draft, const List *references)
 		const Reference *reference = lfirst(cell);
 		bool is_null = false;
 
-		if (!settle(draft, reference, settled))
+		if (!settle(draft, reference, bms_union(settled, reference->parents->shared)))
 			return reference;
 		for (int i = -1; (i = bms_next_member(reference->fields, i)) >= 0;)
 			is_null |= draft->nulls[i];
