@@ -84,7 +84,8 @@ split_strongly(Host *scratch, Tree *tree, const Growth *growth, uint32_t nsplits
 
 	split_until(tree, growth, LESSER(sure, nsplits));
 	tree->nstrong = tree->nsplits;
-	tree->nulls = nulls_learn(tree->host, tree->encoding, growth->sample, growth->cells, tree->nsplits + 1);
+	tree->nulls =
+		nulls_learn(tree->host, tree->encoding, growth->sample, growth->cells, tree->nsplits + 1);
 	if (tree->nsplits < sure)
 		return;
 

@@ -17,8 +17,8 @@ typedef struct Search
 {
 	const Encoding *encoding;
 	const Rows *sample;
-	NullRule *rules;       /* by column */
-	uint32_t *together;    /* by code; all 0 between uses */
+	NullRule *rules;    /* by column */
+	uint32_t *together; /* by code; all 0 between uses */
 } Search;
 
 static bool

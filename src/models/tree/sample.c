@@ -281,11 +281,11 @@ leading_shares(const TreeSampler *sampler, const NullRule *rule)
 		Cursor cursor = cell_cursor(&tree->cells[i], rule->leader, buckets->count);
 		uint32_t group = sampler->group_of[i];
 
-		while (sampler->cell_rows[i] > 0 && below[group + 1] > below[group] && cursor_next(&cursor) &&
-			   cursor.bucket <= buckets->of[rule->code])
+		while (sampler->cell_rows[i] > 0 && below[group + 1] > below[group] &&
+			   cursor_next(&cursor) && cursor.bucket <= buckets->of[rule->code])
 			if (cursor.bucket == buckets->of[rule->code])
-				shares[group] += (float) (sampler->cell_rows[i] * cursor.count / tree->cells[i].rows /
-										  (below[group + 1] - below[group]));
+				shares[group] += (float) (sampler->cell_rows[i] * cursor.count /
+										  tree->cells[i].rows / (below[group + 1] - below[group]));
 	}
 	return shares;
 }
