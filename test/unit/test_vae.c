@@ -232,12 +232,19 @@ modes_part_clusters_and_lose_deleted_ones(void **state)
 		assert_int_equal(field->cells[field_cell_of(field, code)].label,
 						 1 + column->entries[code].value.word / 100000);
 
+	/* Only differences of logits count, so a cleared class must lose even if all are very low. */
+	Autoencoder *shifted = model->state;
+	const Dense *output = &shifted->decoder.layers[shifted->nwidths];
+
+	for (int label = 0; label < field->classes.count; label++)
+		shifted->parameters[dense_row(output, output->inputs) + field->first_unit + label] -= 50;
 	table_delete(table, where_matches, &(Where){1, {{0, 2, 2}}});
 
 	const Autoencoder *vae = update(model, table, "finetune")->state;
 
 	field = &vae->fields[1];
 	assert_true(class_rows(field, 3) == 0 && class_rows(field, 2) > 0);
+	assert_between(field->beliefs[NULL_SLOT] + field->beliefs[field_cells(field) - 1], 0, 1e-4);
 	for (int i = 0; i < vae->input.width; i++)
 		assert_true(vae->parameters[embedding_row(&vae->input, field->first_unit + 3) + i] == 0);
 }

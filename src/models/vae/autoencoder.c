@@ -106,6 +106,33 @@ class_rows(const Field *field, int label)
 	return rows;
 }
 
+static void
+centre_field(const Autoencoder *vae, const Field *field)
+{
+	bool is_held[MAX_TOKENS];
+	int nheld = 0;
+
+	for (int label = 0; label < field->classes.count; label++)
+		nheld += is_held[label] = class_rows(field, label) > 0;
+	for (int input = 0; input <= vae->widths[0] && nheld > 0; input++)
+	{
+		float *weights = vae->parameters + dense_row(output_layer(vae), input) + field->first_unit;
+		float mean = 0;
+
+		for (int label = 0; label < field->classes.count; label++)
+			mean += is_held[label] ? weights[label] / (float) nheld : 0;
+		for (int label = 0; label < field->classes.count; label++)
+			weights[label] -= mean;
+	}
+}
+
+void
+autoencoder_centre(const Autoencoder *vae)
+{
+	for (int i = 0; i < vae->nfields; i++)
+		centre_field(vae, &vae->fields[i]);
+}
+
 void
 autoencoder_start_bias(const Autoencoder *vae, const Field *field, int label, int64_t table_rows)
 {
@@ -122,6 +149,13 @@ autoencoder_fill_unit(const Autoencoder *vae, float *parameters, int unit, float
 		parameters[dense_row(output_layer(vae), i) + unit] = value;
 	}
 	parameters[vae->sharpness + unit] = value;
+}
+
+void
+autoencoder_clear_class(const Autoencoder *vae, const Field *field, int label, int64_t table_rows)
+{
+	autoencoder_fill_unit(vae, vae->parameters, field->first_unit + label, 0);
+	autoencoder_start_bias(vae, field, label, table_rows);
 }
 
 static void
@@ -223,8 +257,9 @@ autoencoder_extend(Host *host, const Autoencoder *vae, const Encoding *encoding)
 		copy_units(grown, new->first_unit, vae, old->first_unit, field_units(old));
 
 		/* Until it is tuned it believes what it did, and so can be a teacher. */
+		centre_field(grown, new);
 		for (int label = old->classes.count; label < new->classes.count; label++)
-			autoencoder_start_bias(grown, new, label, encoding->rows);
+			autoencoder_clear_class(grown, new, label, encoding->rows);
 	}
 	return grown;
 }

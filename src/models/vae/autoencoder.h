@@ -53,8 +53,18 @@ extern void autoencoder_fill_unit(const Autoencoder *vae, float *parameters, int
 /* Adds up a class's rows, as the field has them. */
 extern double class_rows(const Field *field, int label);
 
+/*
+ * Shifts each field's logits, which changes no probability, so that those of its classes with rows
+ * average zero at every point.  A class without weights is then no likelier than its bias says.
+ */
+extern void autoencoder_centre(const Autoencoder *vae);
+
 /* Sets a class's bias to the log of its share of the table. */
 extern void autoencoder_start_bias(const Autoencoder *vae, const Field *field, int label,
 								   int64_t table_rows);
+
+/* The same, and zeroes its weights.  The logits should be centred. */
+extern void autoencoder_clear_class(const Autoencoder *vae, const Field *field, int label,
+									int64_t table_rows);
 
 #endif

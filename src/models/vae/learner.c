@@ -198,13 +198,11 @@ prune(Network *network)
 	const Learner *learner = (Learner *) network;
 	const Autoencoder *vae = learner->vae;
 
+	autoencoder_centre(vae);
 	for (const Field *field = vae->fields; field < vae->fields + vae->nfields; field++)
 		for (int label = 0; label < field->classes.count; label++)
 			if (class_rows(field, label) == 0)
-			{
-				autoencoder_fill_unit(vae, vae->parameters, field->first_unit + label, 0);
-				autoencoder_start_bias(vae, field, label, learner->encoding->rows);
-			}
+				autoencoder_clear_class(vae, field, label, learner->encoding->rows);
 }
 
 static bool
