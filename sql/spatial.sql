@@ -28,6 +28,14 @@ SELECT failure(format($$SELECT private('visits', columns => %L)$$, columns))
 FROM unnest(ARRAY['{x}', '{x,y,note}', '{x,note}', '{x,(1/y)}']) columns;
 SELECT failure($$SELECT unlearn.create_model('visits', 'spatial', '{x,y}',
                         '{"epsilon": 1, "bounds": [0, 0, 9, 9]}', background => false)$$);
+BEGIN;
+SET LOCAL ROLE NONE;
+SET LOCAL unlearn.training_memory = '16MB';
+SELECT failure($$SELECT private('visits', '{"cell_width": 0.05}')$$);
+CREATE VIEW seen AS TABLE visits;
+CREATE MATERIALIZED VIEW kept AS TABLE visits;
+SELECT failure($$SELECT private('seen')$$) UNION ALL SELECT failure($$SELECT private('kept')$$);
+ROLLBACK;
 
 -- Nothing is collected before the commit, so a rollback has seen nothing.
 BEGIN;
@@ -62,6 +70,7 @@ SELECT message FROM unnest(ARRAY[
     $$unlearn.refresh('m')$$, $$unlearn.refresh('m', 'retrain')$$, $$unlearn.compare_methods('m', 'x = 1')$$,
     $$unlearn.drift('m')$$, $$unlearn.belief('m', 'x = 1')$$,
     $$unlearn.log_likelihood('m', (1, 1, '')::visits)$$, $$approx_count('visits')$$,
+    $$unlearn.synthesize(NULL::visits, 1, model => 'm')$$, $$unlearn.predict('m', (1, 1, '')::visits)$$,
     $$unlearn.estimate('visits', model => 'm')$$]) call, failure('SELECT ' || call);
 
 -- Readers get answers and nothing else, and strangers nothing.

@@ -5,7 +5,7 @@ GRANT USAGE ON SCHEMA unlearn TO PUBLIC;
 COMMENT ON SCHEMA unlearn IS 'learned models of tables';
 
 -- Storage.  src/pg/catalog/ reads these by column position and by the names of their primary keys.
--- They hold values from users' tables, so nothing is granted on them and none is dumped.
+-- They hold values from users' tables, so nothing is granted on them and none is dumped as it is.
 
 CREATE SEQUENCE unlearn.next_model AS integer;
 CREATE SEQUENCE unlearn.next_id;

@@ -117,6 +117,27 @@ $node->sql('CALL unlearn.wait()');
 is($node->sql("$GRID; $SPENDS"), "$grid\n5", 'a retry after a crash fits the stored grid');
 is($node->last_receipt('t'), 'retrain (a new collection) - +', 'and publishes it');
 
+# An absent standby holds the payment's commit until a lock on the table is queued behind it.
+sub set_standby {
+    my ($name) = @_;
+    return $node->sql("ALTER SYSTEM SET synchronous_standby_names = '$name'; SELECT pg_reload_conf()");
+}
+
+$node->sql('ALTER DATABASE postgres SET synchronous_commit = on');
+$node->worker_exits;
+set_standby('absent');
+$node->psql('postgres', q{SET synchronous_commit = off; CALL unlearn.wait('t', '1 ms', method => 'retrain')});
+$node->await_worker(q{wait_event = 'SyncRep'});
+my $locker = IPC::Run::start([ 'psql', '-Xq', '-c', 'BEGIN; LOCK t; SELECT pg_sleep(600)', $node->connstr('postgres') ],
+    '>', \my $ignored, '2>&1');
+$node->await(q{EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND NOT granted)});
+set_standby(q{});
+$node->await_worker(q{state = 'idle'});
+is($node->sql("$GRID; $SPENDS"), "$grid\n6", 'a worker that has paid gives way to a lock');
+$node->sql(q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
+$locker->finish;
+is($node->sql("CALL unlearn.wait(); SELECT ($GRID) <> '$grid', ($SPENDS)"), 't|6', 'and collects later, without paying again');
+
 # The original collects once the lock goes, so the copy must not.
 $node->sql('CREATE TABLE early AS TABLE t');
 $release = hold('BEGIN; LOCK unlearn.spend IN SHARE MODE;');
@@ -130,6 +151,6 @@ is($node->sql(q{CALL unlearn.wait('early'); SELECT count(*) FROM unlearn.ledger 
 
 $node->sql(q{UPDATE unlearn.collection SET content = substr(content, 1, 200); SELECT unlearn.alter_model('t', '{"seed": 2}')});
 like($node->error_of(q{CALL unlearn.wait('t')}), qr/XX001: .* collection is damaged/, 'a damaged grid is an error');
-is($node->sql($SPENDS), 5, 'and no reason to collect');
+is($node->sql($SPENDS), 6, 'and no reason to collect');
 
 done_testing();

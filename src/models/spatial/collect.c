@@ -21,16 +21,21 @@
 /* Coordinates count as rounded if at most this share of the rows has more decimals. */
 #define UNROUNDED_SHARE 0.1
 
-/* In standard deviations: a noisy count above this is not noise alone. */
-#define CLEAR_SIGNAL 5
+/* In standard deviations: what noise alone seldom reaches in the total, or in any of the blocks. */
+#define CLEAR_TOTAL 5
+#define CLEAR_BLOCK 9
+
+/* For a table too small for any block to show through the noise, as a multiple of its rows. */
+#define USUAL_CROWDING 4
 
 /* As shares of the bounds' sides.  The usual query is that of Zeighami et al. */
 #define USUAL_QUERY_SIDE 0.005
 #define LEAST_CELLS_A_SIDE 4
 
-/* A cell should hold SIGNAL / epsilon * (cells along a query)^SIGNAL_GROWTH rows. */
-#define SIGNAL 1.9
-#define SIGNAL_GROWTH 0.75
+/* A power law, fitted to the best widths for public taxi pickups: see best_width. */
+#define WIDTH_FACTOR 0.3
+#define SIGNAL_EXPONENT (-0.364)
+#define QUERY_EXPONENT 0.42
 
 /* What fitting holds for each cell, with room to spare. */
 #define BYTES_PER_CELL 64
@@ -61,6 +66,12 @@ cut_bounds(const double *bounds, const double *marks, const double *widths)
 					ruler_create(bounds[1], bounds[3], marks[1], widths[1])}};
 }
 
+static size_t
+most_cells(const Host *host)
+{
+	return LESSER(host->memory / BYTES_PER_CELL, MOST_CELLS);
+}
+
 void
 collect_check(Host *host, const Options *options)
 {
@@ -78,9 +89,11 @@ collect_check(Host *host, const Options *options)
 	if (LESSER(wide, tall) < LEAST_LENGTH)
 		host_fail(host, FAILURE_OPTION, NULL, "the sides of option \"bounds\" must be at least %g",
 				  LEAST_LENGTH);
-	if (width > 0 && ceil(wide / width + 1) * ceil(tall / width + 1) > MOST_CELLS)
-		host_fail(host, FAILURE_LIMIT, "Raise it, or narrow the bounds.",
-				  "option \"cell_width\" would make more than %d cells", MOST_CELLS);
+	if (width > 0 && ceil(wide / width + 1) * ceil(tall / width + 1) > (double) most_cells(host))
+		host_fail(host, FAILURE_LIMIT,
+				  most_cells(host) < MOST_CELLS ? "Raise it, or unlearn.training_memory."
+												: "Raise it, or narrow the bounds.",
+				  "option \"cell_width\" would make more than %zu cells", most_cells(host));
 }
 
 /* A `real` that was written with so many decimals counts too. */
@@ -144,8 +157,10 @@ crowding(const int64_t *blocks, double deviation, double rows)
 	double squares = 0;
 
 	for (int i = 0; i < BLOCKS * BLOCKS; i++)
-		if ((double) blocks[i] > CLEAR_SIGNAL * deviation)
+		if ((double) blocks[i] > CLEAR_BLOCK * deviation)
 			squares += (double) blocks[i] * (double) blocks[i];
+	if (squares == 0)
+		return USUAL_CROWDING * rows;
 	return CLAMP(BLOCKS * BLOCKS * squares / rows, rows, BLOCKS * BLOCKS * rows);
 }
 
@@ -170,13 +185,14 @@ query_side(const Options *options, const double *bounds)
 static double
 best_width(double side, double crowding, double epsilon)
 {
-	return pow(SIGNAL * pow(side, SIGNAL_GROWTH) / (crowding * epsilon), 1 / (2 + SIGNAL_GROWTH));
+	return WIDTH_FACTOR * pow(crowding * epsilon, SIGNAL_EXPONENT) *
+		   pow(side / USUAL_QUERY_SIDE, QUERY_EXPONENT);
 }
 
 static Plane
 choose_plane(const Host *host, const double *bounds, const double *marks, double share)
 {
-	double least = 1 / (sqrt((double) LESSER(host->memory / BYTES_PER_CELL, MOST_CELLS)) - 2);
+	double least = 1 / (sqrt((double) most_cells(host)) - 2);
 	double widths[2];
 
 	for (int axis = 0; axis < 2; axis++)
@@ -216,7 +232,7 @@ collect_survey(Host *host, const Options *options, RowSource *source, double eps
 	for (int axis = 0; axis < 2; axis++)
 		if (source->specs[axis].scale == SCALE_INTEGER)
 			marks[axis] = 1;
-		else if (rows > CLEAR_SIGNAL * doubt)
+		else if (rows > CLEAR_TOTAL * doubt)
 			marks[axis] = common_marks(census.decimals, rows);
 	if (width > 0)
 	{

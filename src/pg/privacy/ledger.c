@@ -3,7 +3,6 @@
 #include "pg/privacy/ledger.h"
 
 #include "access/xact.h"
-#include "catalog/partition.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -33,9 +32,7 @@ enum
 static double
 spent_on(Oid table)
 {
-	List *relatives =
-		list_concat(table_members(table, NoLock),
-					get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL);
+	List *relatives = list_concat(table_members(table, NoLock), table_lineage(table));
 	CatalogScan *scan = catalog_scan(TABLE_SPEND, NULL, 0, NULL);
 	int64 last_counted = 0;
 	double spent = 0;

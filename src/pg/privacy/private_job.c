@@ -157,21 +157,28 @@ pay(Step *step)
 		ereport(
 			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 			errmsg("cannot collect from \"%s\": %s", get_rel_name(definition->source), objection));
-	privacy_require_fit(definition);
 	revoke_permit(definition->id);
 	model_lock(definition->id);
 
-	/* The budget that counts is the one that stands under the lock. */
+	/* The options that count are those that stand under the lock. */
 	if ((definition = definition_by_id(definition->id)) == NULL)
 	{
 		commit(step);
 		return;
 	}
 
+	privacy_require_room(definition);
+
 	double epsilon = ledger_pay(definition, step->members);
 
 	queue_remove(definition->id, step->horizon, COLLECTION_ITEMS);
 	queue_insert_note(definition->id, ITEM_PAID, NULL);
+
+	/* Earlier failures must not delay this collection, or be taken for its own. */
+	state_read(definition->id, NULL, &step->state);
+	step->state.attempts = 1;
+	step->state.error = step->state.error_hint = NULL;
+	state_write(&step->state);
 	commit(step);
 	grant_permit(definition->id, epsilon, step->members);
 }

@@ -80,8 +80,8 @@ require_plain_number(const Definition *definition, const ModelColumn *column)
 				errhint("Use an integer, numeric or floating-point column."));
 }
 
-void
-privacy_require_fit(const Definition *definition)
+static void
+require_fit(const Definition *definition, Host *host)
 {
 	const ModelKind *kind = definition->kind;
 	char relkind = get_rel_relkind(definition->source);
@@ -91,7 +91,7 @@ privacy_require_fit(const Definition *definition)
 	if (relkind != RELKIND_RELATION && relkind != RELKIND_PARTITIONED_TABLE)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("a model of kind %s needs a table", kind->name),
-				errdetail("In a view, one row could count more than once."));
+				errdetail("Noise is scaled to one row, which a view may count more than once."));
 	if (list_length(definition->columns) != kind->privacy->ncolumns)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a model of kind %s needs exactly %d columns", kind->name,
@@ -109,7 +109,23 @@ privacy_require_fit(const Definition *definition)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a model of kind %s needs the option \"epsilon\"", kind->name),
 				errhint("Give the privacy loss of one collection, as in '{\"epsilon\": 0.2}'."));
-	kind->privacy->check(arena_in(CurrentMemoryContext, NULL), &options);
+	kind->privacy->check(host, &options);
+}
+
+/* A low setting in a session that runs DDL or a restore must not cost a model its collection. */
+void
+privacy_require_fit(const Definition *definition)
+{
+	Host *host = arena_in(CurrentMemoryContext, NULL);
+
+	host->memory = SIZE_MAX;
+	require_fit(definition, host);
+}
+
+void
+privacy_require_room(const Definition *definition)
+{
+	require_fit(definition, arena_in(CurrentMemoryContext, NULL));
 }
 
 void
@@ -128,7 +144,7 @@ privacy_request_collection(const Definition *definition)
 {
 	if (definition->kind->privacy == NULL)
 		return;
-	privacy_require_fit(definition);
+	privacy_require_room(definition);
 	ledger_require_budget(definition);
 	queue_insert_note(definition->id, ITEM_COLLECT, NULL);
 }

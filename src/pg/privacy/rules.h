@@ -24,6 +24,9 @@ extern void privacy_require_forgetful(const List *definitions);
 /* Raises an error unless its columns and options are fit for a collection. */
 extern void privacy_require_fit(const Definition *definition);
 
+/* The same, and unless the collection fits in the training memory. */
+extern void privacy_require_room(const Definition *definition);
+
 /* Raises an error that says the model cannot do that. */
 extern void privacy_refuse(const Definition *definition, const char *action);
 
