@@ -66,6 +66,18 @@ SELECT verdict(source), source FROM unnest(ARRAY[
     'posts JOIN low_badges ON holder = owner',
     'posts TABLESAMPLE SYSTEM (100) JOIN badges ON holder = owner']) source;
 
+-- An index scan expects the partners of the rows that it is run for.
+BEGIN;
+CREATE INDEX ON posts (owner);
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = off;
+CREATE FUNCTION rows_per_loop(query text) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE plan jsonb; BEGIN EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
+RETURN jsonb_path_query_first(plan, 'strict $.** ? (@."Relation Name" == "posts")."Plan Rows"'); END $$;
+SELECT rows_per_loop('SELECT FROM users u, posts WHERE owner = u.id AND rank = 0')::int / (count(*) / 49.0) BETWEEN 0.9 AND 1.1
+FROM users u, posts WHERE owner = u.id AND rank = 0;
+ROLLBACK;
+
 -- The genetic optimizer builds each join many times.
 SET geqo_threshold = 2;
 SELECT verdict('forum WHERE score = 0');

@@ -48,9 +48,13 @@ correct_paths(PlannerInfo *root, RelOptInfo *rel)
 		level = level_size(root);
 		planning->levels = lappend(planning->levels, level);
 	}
-	if (level_scan(level, rel->relid) != NULL)
-		paths_follow_model(level_scan(level, rel->relid));
-	else if (is_first && level->scans != NULL && rel->ppilist != NIL && is_plain_scan(root, rel) &&
+
+	ScanEstimate *scan = level_scan(level, rel->relid);
+	bool has_new_lookups = scan != NULL && paths_resize_lookups(scan);
+
+	if (scan != NULL && (scan->model != NULL || has_new_lookups))
+		paths_follow_model(scan);
+	else if (is_first && level->has_resized && rel->ppilist != NIL && is_plain_scan(root, rel) &&
 			 !scan_is_lookup(root, rel))
 		paths_rebuild(root, rel);
 }

@@ -201,19 +201,26 @@ joins_prepare(PlannerInfo *root, ScanEstimate **scans)
 		report_add((Finding){InvalidOid, NULL, NO_ESTIMATE, NO_ESTIMATE, failure});
 	if (joins.asked == NIL)
 		return NULL;
+
+	Joins *kept = memcpy(palloc(sizeof(Joins)), &joins, sizeof(Joins));
+
 	for (int i = 1; i < root->simple_rel_array_size; i++)
+	{
+		if (scans[i] != NULL && scans[i]->may_be_in_view)
+			scans[i]->joins = kept;
 		if (scans[i] != NULL && report_is_wanted())
-			size_of(&joins, scans[i]->rel)->stock_rows = scans[i]->stock_rows;
-	return memcpy(palloc(sizeof(Joins)), &joins, sizeof(Joins));
+			size_of(kept, scans[i]->rel)->stock_rows = scans[i]->stock_rows;
+	}
+	return kept;
 }
 
 static ScanSet
-scans_within(const Match *match, const RelOptInfo *rel)
+scans_within(const Match *match, Relids relids)
 {
 	ScanSet scans = 0;
 
 	for (int i = 0; i < match->nscans; i++)
-		scans |= (ScanSet) bms_is_member((int) match->roles[i]->rel->relid, rel->relids) << i;
+		scans |= (ScanSet) bms_is_member((int) match->roles[i]->rel->relid, relids) << i;
 	return scans;
 }
 
@@ -227,7 +234,7 @@ typedef struct Step
 
 /* False if a model has no answer. */
 static bool
-ask_step(const Asked *asked, const RelOptInfo *outer, const RelOptInfo *inner, Step *step)
+ask_step(const Asked *asked, Relids outer, Relids inner, Step *step)
 {
 	ScanSet left = scans_within(asked->match, outer);
 	ScanSet right = scans_within(asked->match, inner);
@@ -253,6 +260,41 @@ ask_step(const Asked *asked, const RelOptInfo *outer, const RelOptInfo *inner, S
 	step->selectivity *= first * second > 0 ? both / (first * second) : 0;
 	step->match = step->match != NULL ? step->match : asked->match;
 	return both >= 0 && first >= 0 && second >= 0;
+}
+
+/* Its match is NULL unless the models know it. */
+static Step
+find_step(const Joins *joins, Relids outer, Relids inner)
+{
+	Step step = {1};
+	ListCell *cell;
+
+	foreach(cell, joins->asked)
+		if (!ask_step(lfirst(cell), outer, inner, &step))
+			return (Step){1};
+	return step;
+}
+
+double
+joins_correction(const ScanEstimate *scan, Relids outer, const List *clauses)
+{
+	if (scan->joins == NULL || bms_is_empty(outer))
+		return 1;
+
+	Step step = find_step(scan->joins, outer, scan->rel->relids);
+	List *spanned = NIL;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+		if (list_member_ptr(step.classes, lfirst_node(RestrictInfo, cell)->parent_ec))
+			spanned = lappend(spanned, lfirst(cell));
+	if (spanned == NIL || list_length(spanned) != list_length(step.classes))
+		return 1;
+
+	double stock =
+		clauselist_selectivity(scan->root, spanned, (int) scan->rel->relid, JOIN_INNER, NULL);
+
+	return stock > 0 ? step.selectivity / stock : 1;
 }
 
 /*
@@ -317,25 +359,22 @@ bool
 joins_resize(Joins *joins, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
 			 const JoinPathExtraData *extra)
 {
-	Step step = {1};
-	bool is_answered = extra->sjinfo->jointype == JOIN_INNER;
-	ListCell *cell;
-
 	/* PostgreSQL sizes a join once, from its first two inputs, and lists it just before. */
 	if (join->reloptkind != RELOPT_JOINREL || join == joins->latest ||
 		join != llast(joins->root->join_rel_list))
 		return false;
 	joins->latest = join;
-	foreach(cell, joins->asked)
-		is_answered = is_answered && ask_step(lfirst(cell), outer, inner, &step);
 
+	Step step = extra->sjinfo->jointype == JOIN_INNER
+					? find_step(joins, outer->relids, inner->relids)
+					: (Step){1};
 	Sized *sized = size_of(joins, join);
 	double before = join->rows;
 
 	sized->rows = NO_ESTIMATE;
 	if (report_is_wanted())
 		sized->stock_rows = stock_rows(joins, *join, *outer, *inner, extra);
-	if (!is_answered || step.match == NULL)
+	if (step.match == NULL)
 		return false;
 	sized->rows = rows_of(joins, outer) * rows_of(joins, inner) * step.selectivity *
 				  remaining_selectivity(joins->root, &step, extra);

@@ -18,6 +18,9 @@ typedef struct Joins Joins;
  */
 extern Joins *joins_prepare(PlannerInfo *root, ScanEstimate **scans);
 
+/* What PostgreSQL's selectivity is to be multiplied by, for clauses that join a scan to `outer`. */
+extern double joins_correction(const ScanEstimate *scan, Relids outer, const List *clauses);
+
 /* Call whenever paths are added to a join.  True if its rows have changed, which outdates them. */
 extern bool joins_resize(Joins *joins, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
 						 const JoinPathExtraData *extra);

@@ -163,10 +163,11 @@ level_size(PlannerInfo *root)
 	for (int i = 1; i < root->simple_rel_array_size; i++)
 		if (scans[i] != NULL && scans[i]->model != NULL)
 		{
-			level->scans = scans;
+			level->has_resized = true;
 			resize(root, scans[i]->rel, clamp_row_est(scans[i]->rows));
 		}
-		else
+		else if (scans[i] != NULL && (scans[i]->joins == NULL || root->simple_rte_array[i]->inh))
 			scans[i] = NULL;
+	level->scans = scans;
 	return level;
 }

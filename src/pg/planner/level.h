@@ -7,15 +7,15 @@
 typedef struct Level
 {
 	PlannerInfo *root;
-	ScanEstimate *
-		*scans;   /* by range table index, for those that a model sized; NULL if it sized none */
+	ScanEstimate **scans; /* by range table index; may be NULL */
+	bool has_resized;
 	Joins *joins; /* NULL if no model knows any */
 } Level;
 
 /* Sets the rows of every scan that a model can size, and of the tables and unions above them. */
 extern Level *level_size(PlannerInfo *root);
 
-/* NULL unless a model sized it. */
+/* NULL unless a model sized it, or may know its joins. */
 static inline ScanEstimate *
 level_scan(const Level *level, Index relid)
 {

@@ -10,6 +10,7 @@
 #include "utils/selfuncs.h"
 
 #include "pg/planner/hook.h"
+#include "pg/planner/joins.h"
 
 /* The index clauses that compare the table's columns with constants, exactly. */
 typedef struct IndexConditions
@@ -50,6 +51,22 @@ list_index_conditions(const IndexPath *path)
 							 add_predicate_to_index_quals(index, conditions.bounding)};
 }
 
+/* The model's figure is for rows that pass the scan's filter, so a low one says nothing of the
+ * rest. */
+static double
+lookup_correction(const ScanEstimate *scan, const IndexPath *path)
+{
+	List *clauses = NIL;
+	ListCell *cell;
+
+	foreach(cell, path->indexclauses)
+		clauses = lappend(clauses, lfirst_node(IndexClause, cell)->rinfo);
+
+	double factor = joins_correction(scan, PATH_REQ_OUTER(&path->path), clauses);
+
+	return path->indexinfo->unique ? 1 : Max(factor, 1);
+}
+
 /*
  * btcostestimate expects to visit the bounding clauses' share of its table's tuples, so it is shown
  * a copy of the table with as many as make that come out right.  Selectivities never read the copy.
@@ -63,15 +80,16 @@ cost_btree(PlannerInfo *root, IndexPath *path, double loop_count, Cost *startup_
 	IndexPath scaled = *path;
 	IndexOptInfo index = *path->indexinfo;
 	RelOptInfo table = *index.rel;
+	double lookups = scan != NULL ? lookup_correction(scan, path) : 1;
 
 	scaled.indexinfo = &index;
 	index.rel = &table;
 	if (scan != NULL)
-		table.tuples *= scan_correction(scan, conditions.bounding);
+		table.tuples *= lookups * scan_correction(scan, conditions.bounding);
 	btcostestimate(root, &scaled, loop_count, startup_cost, total_cost, selectivity, correlation,
 				   pages);
 	if (scan != NULL)
-		*selectivity *= scan_correction(scan, conditions.all);
+		*selectivity *= lookups * scan_correction(scan, conditions.all);
 	CLAMP_PROBABILITY(*selectivity);
 }
 
@@ -117,6 +135,26 @@ paths_rebuild(PlannerInfo *root, RelOptInfo *rel)
 	create_index_paths(root, rel);
 }
 
+bool
+paths_resize_lookups(const ScanEstimate *scan)
+{
+	bool has_changed = false;
+	ListCell *cell;
+
+	foreach(cell, scan->rel->ppilist)
+	{
+		ParamPathInfo *info = lfirst(cell);
+		double before = info->ppi_rows;
+		double share = clauselist_selectivity(scan->root, info->ppi_clauses, (int) scan->rel->relid,
+											  JOIN_INNER, NULL) *
+					   joins_correction(scan, info->ppi_req_outer, info->ppi_clauses);
+
+		info->ppi_rows = clamp_row_est(scan->rows * Min(share, 1));
+		has_changed |= info->ppi_rows != before;
+	}
+	return has_changed;
+}
+
 void
 paths_follow_model(ScanEstimate *scan)
 {
@@ -124,14 +162,6 @@ paths_follow_model(ScanEstimate *scan)
 	RelOptInfo *rel = scan->rel;
 	ListCell *cell;
 
-	foreach(cell, rel->ppilist)
-	{
-		ParamPathInfo *info = lfirst(cell);
-
-		info->ppi_rows =
-			clamp_row_est(scan->rows * clauselist_selectivity(root, info->ppi_clauses,
-															  (int) rel->relid, JOIN_INNER, NULL));
-	}
 	foreach(cell, rel->indexlist)
 	{
 		IndexOptInfo *index = lfirst(cell);

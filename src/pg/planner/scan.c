@@ -542,14 +542,14 @@ scan_correction(ScanEstimate *scan, List *clauses)
 	Correction correction = {scan, list_copy(clauses), 1};
 	ListCell *cell;
 
-	if (clauses == NIL)
+	if (clauses == NIL || scan->model == NULL)
 		return 1;
 	foreach(cell, scan->corrections)
 		if (are_same_clauses(((Correction *) lfirst(cell))->clauses, clauses))
 			return ((Correction *) lfirst(cell))->factor;
 	if (are_same_clauses(scan->rel->baserestrictinfo, clauses))
 		correction.factor = ratio_to_stock(scan, clauses, scan->rows);
-	else
+	else if (scan->model_id != 0)
 		(void) scan_guarded(work_out_correction, &correction);
 	remember_correction(correction);
 	return correction.factor;

@@ -21,6 +21,7 @@ typedef struct ScanEstimate
 	const char *reason; /* why they are, or why some clauses were left to it; may be NULL */
 	Index source;       /* the range table entry of the model's table: this one, or one above it */
 	bool may_be_in_view;
+	struct Joins *joins; /* NULL unless a model may know its joins */
 
 	/* Private to scan.c */
 	int32 model_id;

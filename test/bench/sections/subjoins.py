@@ -26,6 +26,8 @@ STATS_COLUMNS = {
     "t": ("count",),
     "pl": ("creationdate", "linktypeid"),
 }
+STATS_KEYS = (("p", "owneruserid"), ("b", "userid"), ("t", "excerptpostid"), ("pl", "postid"),
+              ("pl", "relatedpostid"))
 STATS_VIEWS = {f"stats_by_{column}": STATS_JOIN.format(column)
                for column in ("postid", "relatedpostid")}
 
@@ -142,12 +144,16 @@ def run_flights(session: Session, _: Data) -> Results:
         yield Row("CPU time to train", duration(seconds))
 
 
-def time_query(sessions: list[Session], query: JoinQuery) -> list[Timing]:
-    """The last session gets true counts.  A plan is run once, whichever sessions choose it."""
+def part_counts(session: Session, query: JoinQuery) -> dict[int, int]:
+    """By a bit for each table."""
     aliases = list(query.tables)
-    counts = {sum(1 << aliases.index(alias) for alias in part): query.count(sessions[0], part)
-              for part in query.parts()}
-    scans = " ".join(str(counts[1 << index]) for index in range(len(aliases)))
+    return {sum(1 << aliases.index(alias) for alias in part): query.count(session, part)
+            for part in query.parts()}
+
+
+def time_query(sessions: list[Session], query: JoinQuery, counts: dict[int, int]) -> list[Timing]:
+    """The last session gets the true counts.  A plan is run once, whichever sessions choose it."""
+    scans = " ".join(str(counts[1 << index]) for index in range(len(query.tables)))
     joins = " ".join(f"{part} {rows}" for part, rows in counts.items())
     sessions[-1].execute(f"SET true_counts.rows = '{scans}'; SET true_counts.joins = '{joins}'")
     statement = query.sql("count(*)")
@@ -161,30 +167,41 @@ def time_query(sessions: list[Session], query: JoinQuery) -> list[Timing]:
     return timings
 
 
-def summarise(timings: list[list[Timing]]) -> Results:
-    for name, column in zip(("PostgreSQL's estimates", "the models", "true counts"), zip(*timings)):
+def summarise(setup: str, timings: list[list[Timing]]) -> Results:
+    for name, column in zip(("PostgreSQL", "models", "true counts"), zip(*timings)):
         ratios = [stock.seconds / timing.seconds for timing, (stock, *_) in zip(column, timings)]
-        yield Row(f"Total time with {name}", duration(sum(each.seconds for each in column)),
-                  f"{sum(ratio >= CLEAR_WIN for ratio in ratios)} queries {CLEAR_WIN}× faster,"
-                  f" {sum(ratio <= 1 / CLEAR_WIN for ratio in ratios)} as much slower,"
-                  f" {sum(each.answer is None for each in column)} timed out")
-    alike = [sum(row[index].plan == row[-1].plan for row in timings) for index in (0, 1)]
-    yield Row("Plans equal to that of true counts", f"{alike[1]} of {len(timings)}",
-              f"PostgreSQL {alike[0]}")
+        yield Row(f"{setup}: {name}",
+                  f"{duration(sum(each.seconds for each in column))};"
+                  f" {sum(ratio >= CLEAR_WIN for ratio in ratios)} faster,"
+                  f" {sum(ratio <= 1 / CLEAR_WIN for ratio in ratios)} slower,"
+                  f" {sum(each.answer is None for each in column)} timed out;"
+                  f" {sum(each.plan == row[-1].plan for each, row in zip(column, timings))} alike")
 
 
 def run_times(session: Session, data: Data) -> Results:
     queries = [parse_query(row["from_where"]) for row in stats_workload(data)]
+    counts = [part_counts(session, query) for query in queries]
+    indexes = {f"for_{column}": f"{STATS_TABLES[alias]} ({column})" for alias, column in STATS_KEYS}
     with (modelled_views(session, STATS_VIEWS, STATS_COLUMNS), Session() as stock,
           Session() as informed):
         informed.execute("LOAD 'true_counts'")
-        timings = [time_query([stock, session, informed], query) for query in queries]
-    yield from summarise(timings)
-    yield table(("Query", "Tables", "PostgreSQL, ms", "Models", "True counts"),
-                [(str(index), " ".join(query.tables), *(timing_cell(each, row[0]) for each in row))
-                 for index, (query, row) in enumerate(zip(queries, timings), 1)])
-    yield (f"† A different plan from PostgreSQL's. > Stopped after {TIMEOUT_SECONDS} s. Each"
-           " different plan of a query ran once, so equal plans show equal times.")
+        sessions = [stock, session, informed]
+        bare = [time_query(sessions, *each) for each in zip(queries, counts)]
+        for name, columns in indexes.items():
+            session.execute(f"CREATE INDEX {name} ON {columns}")
+        indexed = [time_query(sessions, *each) for each in zip(queries, counts)]
+        session.execute(f"DROP INDEX {', '.join(indexes)}")
+    yield from summarise("Primary keys only", bare)
+    yield from summarise("Foreign keys indexed", indexed)
+    yield (f"Results are the total CPU time; the queries {CLEAR_WIN}× faster or slower than with"
+           f" PostgreSQL's estimates, or stopped after {TIMEOUT_SECONDS} s; and the plans that are"
+           " those of true counts. Each different plan of a query ran once.")
+    yield table(("Query", "Tables", "PostgreSQL, ms", "Models", "True counts",
+                 "Indexed: PostgreSQL", "Models", "True counts"),
+                [(str(index), " ".join(query.tables),
+                  *(timing_cell(each, row[0]) for row in rows for each in row))
+                 for index, (query, *rows) in enumerate(zip(queries, bare, indexed), 1)])
+    yield "† A different plan from PostgreSQL's. > Timed out."
 
 
 STATS = Section("subjoins", "Join estimates on STATS-CEB", list(STATS_TABLES.values()), run_stats)
