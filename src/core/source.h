@@ -7,7 +7,6 @@
 /* `row` has a Value for each column, and lasts for the call. */
 typedef void (*RowVisitor)(void *context, const Value *row);
 
-/* `rows` of a join have the value because one row of a table does. */
 typedef void (*ValueVisitor)(void *context, int column, const Value *value, int64_t rows);
 
 typedef struct RowSource RowSource;
@@ -33,12 +32,14 @@ struct RowSource
 	/* No more will be read, so locks and snapshot can go before the long part of training. */
 	void (*finish)(RowSource *source);
 
-	/* Only of a join: visits the values of every row of its tables, even those that join nothing.
-	 */
-	void (*weigh)(RowSource *source, ValueVisitor visit, void *context);
+	/* Only of a join: visits the values of each row of its tables, joined or not, as one row's. */
+	void (*scan_tables)(RowSource *source, ValueVisitor visit, void *context);
 
 	/* Set by `sample`: the join is so large that `scan` visits only a fixed, uniform sample. */
 	bool scan_is_sample;
+
+	/* With that: visits the values of its tables' rows, each with the joined rows that it is in. */
+	void (*weigh)(RowSource *source, ValueVisitor visit, void *context);
 
 	/* Optional: false if `changes` must not be called, and the model must be trained anew. */
 	bool (*can_list_changes)(RowSource *source);

@@ -173,10 +173,6 @@ count_weighed(void *context, int index, const Value *value, int64_t rows)
 {
 	Survey *survey = context;
 	Column *column = &survey->encoding->columns[index];
-
-	if (rows == 0)
-		return;
-
 	Code code = column_encode(column, value);
 
 	column_count(column, code, column->binned ? column_position(column, value) : 0, rows);

@@ -14,13 +14,13 @@ typedef struct Counting
 } Counting;
 
 static void
-count_value(void *context, int index, const Value *value, int64_t joined_rows)
+count_value(void *context, int index, const Value *value, int64_t rows)
 {
 	const Counting *counting = context;
 	Column *column = &counting->encoding->columns[index];
 
 	if (column_has_code(column, value))
-		counting->counts[index][column_encode(column, value)]++;
+		counting->counts[index][column_encode(column, value)] += rows;
 }
 
 Counts
@@ -28,7 +28,7 @@ origins_count(Host *host, Encoding *encoding, RowSource *source)
 {
 	Counting counting = {encoding, counts_create(host, encoding)};
 
-	source->weigh(source, count_value, &counting);
+	source->scan_tables(source, count_value, &counting);
 	return counting.counts;
 }
 

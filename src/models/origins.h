@@ -9,7 +9,7 @@
 #include "core/source.h"
 #include "models/pending.h"
 
-/* `source` has `weigh`. */
+/* `source` has `scan_tables`. */
 extern Counts origins_count(Host *host, Encoding *encoding, RowSource *source);
 
 /* A row of a column's table came (sign 1) or went.  Codes that lose their last row count 0. */

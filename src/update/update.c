@@ -171,7 +171,7 @@ narrow_to_scan(Model *model, RowSource *source)
 static void
 finish_reading(Model *model, RowSource *source)
 {
-	if (source->weigh != NULL)
+	if (source->scan_tables != NULL)
 		model->origins = origins_count(model->host, model_table(model), source);
 	source->finish(source);
 }

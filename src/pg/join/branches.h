@@ -71,6 +71,12 @@ struct JoinIndex
 	bool is_measured;
 	Value *row;
 	int64 steps;
+
+	/* Look-ups miss the cache, so those of the root's first rows are kept as far as memory allows.
+	 */
+	uint32 *known_groups; /* [known_capacity][the root's nchildren] */
+	int64 known_rows;
+	int64 known_capacity;
 };
 
 /* A row that passes its table's filter. */

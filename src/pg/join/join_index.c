@@ -51,12 +51,20 @@ groups_are_touched(const Branch *branch, const uint32 *groups)
 	return false;
 }
 
+static bool
+has_memory_for(const JoinIndex *index, size_t more)
+{
+	return MemoryContextMemAllocated(index->context, true) + more <= index->request.host->memory;
+}
+
 typedef struct Pass
 {
 	JoinIndex *index;
 	Match match;
 	MatchVisitor visit;
 	void *context;
+	bool is_of_root; /* and not of its queue */
+	int64 matched;
 } Pass;
 
 static bool
@@ -75,25 +83,57 @@ passes_filter(JoinIndex *index, const Branch *branch, TupleTableSlot *slot)
 	return !is_null && DatumGetBool(passes);
 }
 
+/* Sets the first group to NO_GROUP if the row lacks any partner. */
+static void
+find_groups(Match *match)
+{
+	for (int i = 0; i < match->branch->nchildren; i++)
+	{
+		const Branch *child = match->branch->children[i];
+
+		match->groups[i] = key_groups_find(child->groups, 1 - child->side, match->slot);
+		if (match->groups[i] == NO_GROUP)
+		{
+			match->groups[0] = NO_GROUP;
+			return;
+		}
+	}
+}
+
+static void
+recall_groups(JoinIndex *index, Match *match, int64 row)
+{
+	int width = match->branch->nchildren;
+	size_t size = width * sizeof(uint32);
+
+	if (row < index->known_rows)
+	{
+		memcpy(match->groups, index->known_groups + row * width, size);
+		return;
+	}
+	find_groups(match);
+	if (row == index->known_capacity && has_memory_for(index, row * size))
+		index->known_groups =
+			repalloc_huge(index->known_groups, (index->known_capacity *= 2) * size);
+	if (row < index->known_capacity)
+		memcpy(index->known_groups + index->known_rows++ * width, match->groups, size);
+}
+
 static void
 match_row(void *context, TupleTableSlot *slot)
 {
 	Pass *pass = context;
 	Match *match = &pass->match;
-	const Branch *branch = match->branch;
-	bool joins = true;
 
-	if (!passes_filter(pass->index, branch, slot))
+	if (!passes_filter(pass->index, match->branch, slot))
 		return;
-	for (int i = 0; i < branch->nchildren && joins; i++)
-	{
-		const Branch *child = branch->children[i];
-
-		match->groups[i] = key_groups_find(child->groups, 1 - child->side, slot);
-		joins = match->groups[i] != NO_GROUP;
-	}
 	match->slot = slot;
-	match->weight = joins ? weight_of(pass->index, branch, match->groups) : 0;
+	if (pass->is_of_root && match->branch->nchildren > 0)
+		recall_groups(pass->index, match, pass->matched++);
+	else
+		find_groups(match);
+	match->weight =
+		match->groups[0] != NO_GROUP ? weight_of(pass->index, match->branch, match->groups) : 0;
 	pass->visit(pass->index, match, pass->context);
 }
 
@@ -101,7 +141,7 @@ void
 match_table(JoinIndex *index, Branch *branch, MatchVisitor visit, void *context)
 {
 	table_scan_rows(index->request.host, branch->part->base, index->request.snapshot, match_row,
-					&(Pass){index, {branch}, visit, context});
+					&(Pass){index, {branch}, visit, context, branch == index->branches});
 }
 
 static void
@@ -168,8 +208,7 @@ hold_row(JoinIndex *index, const Match *match, void *context)
 		branch->records = repalloc_huge(branch->records, (branch->capacity *= 2) * record_size);
 	if (!pack_row(&branch->packed, &branch->part->inputs, match->slot, match->standing) ||
 		branch->packed.len > MOST_PACKED_BYTES ||
-		(branch->nrows % STEPS_PER_CHECK == 0 &&
-		 MemoryContextMemAllocated(index->context, true) > index->request.host->memory))
+		(branch->nrows % STEPS_PER_CHECK == 0 && !has_memory_for(index, 0)))
 		report_too_large(index, branch);
 
 	uint32 *record = record_of(branch, branch->nrows++);
@@ -289,6 +328,8 @@ join_index_create(const SourceRequest *request, bool with_queue)
 						 .branches = palloc(shape->join->ntables * sizeof(Branch)),
 						 .row = palloc(shape->ncolumns * sizeof(Value))};
 	add_branch(index, largest_table(shape->join), NULL);
+	index->known_capacity = FIRST_CAPACITY;
+	index->known_groups = zeroed(FIRST_CAPACITY, index->branches->nchildren * sizeof(uint32));
 	for (int i = index->nbranches - 1; i > 0; i--)
 		hold_table(index, &index->branches[i]);
 	MemoryContextSwitchTo(caller);

@@ -2,8 +2,9 @@
 
 #include "pg/join/join_source.h"
 
-#include "pg/catalog/queue.h"
+#include "pg/capture/decoder.h"
 #include "pg/join/join_index.h"
+#include "pg/training/table_scan.h"
 
 /* A join is read whole if it has at most this many rows, or this many for each of its tables'. */
 #define MOST_SCANNED_ROWS 4000000
@@ -77,6 +78,36 @@ source_weigh(RowSource *source, ValueVisitor visit, void *context)
 	join_index_weigh(index_of(source, false), visit, context);
 }
 
+typedef struct PartScan
+{
+	const Shape *part;
+	Decoder *decoder;
+	ValueVisitor visit;
+	void *context;
+} PartScan;
+
+static void
+visit_part_row(void *context, TupleTableSlot *slot)
+{
+	const PartScan *scan = context;
+	const Value *row = decode_slot(scan->decoder, slot, &scan->part->inputs);
+
+	for (int i = 0; row != NULL && i < scan->part->ncolumns; i++)
+		scan->visit(scan->context, scan->part->places[i], &row[i], 1);
+}
+
+static void
+source_scan_tables(RowSource *source, ValueVisitor visit, void *context)
+{
+	const SourceRequest *request = &((JoinSource *) source)->request;
+	const Shape *shape = request->shape;
+
+	for (const Shape *part = shape->parts; part < shape->parts + shape->join->ntables; part++)
+		if (part->ncolumns > 0)
+			table_scan_rows(request->host, part->base, request->snapshot, visit_part_row,
+							&(PartScan){part, decoder_create(part), visit, context});
+}
+
 typedef struct LayoutCheck
 {
 	const Shape *shape;
@@ -98,7 +129,7 @@ source_can_list_changes(RowSource *base)
 	LayoutCheck check = {request->shape, true};
 
 	queue_read(request->definition->id, request->snapshot, WHOLE_QUEUE, check_layout, &check);
-	return check.fits && (base->weigh == NULL || !is_too_large(index_of(base, true)));
+	return check.fits && (!shape_is_join(request->shape) || !is_too_large(index_of(base, true)));
 }
 
 static void
@@ -134,16 +165,18 @@ join_source_create(const SourceRequest *request, RowSource *plain)
 				errmsg("model \"%s\" is of a view, from which no rows can be supposed deleted",
 					   request->definition->name),
 				errhint("Model a materialized view or a copy of its rows instead."));
-	*source = (JoinSource){.source = {.ncolumns = plain->ncolumns,
-									  .specs = plain->specs,
-									  .sample = source_sample,
-									  .scan = source_scan,
-									  .changes = source_changes,
-									  .compare = source_compare,
-									  .finish = source_finish,
-									  .weigh = shape_is_join(request->shape) ? source_weigh : NULL,
-									  .can_list_changes = source_can_list_changes},
-						   .plain = plain,
-						   .request = *request};
+	*source = (JoinSource){
+		.source = {.ncolumns = plain->ncolumns,
+				   .specs = plain->specs,
+				   .sample = source_sample,
+				   .scan = source_scan,
+				   .changes = source_changes,
+				   .compare = source_compare,
+				   .finish = source_finish,
+				   .scan_tables = shape_is_join(request->shape) ? source_scan_tables : NULL,
+				   .weigh = source_weigh,
+				   .can_list_changes = source_can_list_changes},
+		.plain = plain,
+		.request = *request};
 	return &source->source;
 }

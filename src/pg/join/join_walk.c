@@ -229,7 +229,9 @@ weigh_row(JoinIndex *index, const Match *match, void *context)
 
 		rows *= group != NO_GROUP ? branch->above[group] : 0;
 	}
-	for (int i = 0; i < branch->nchildren && rows > 0; i++)
+	if (rows == 0)
+		return;
+	for (int i = 0; i < branch->nchildren; i++)
 		branch->children[i]->above[match->groups[i]] +=
 			rows / group_weight(branch->children[i], match->groups[i]);
 
