@@ -11,9 +11,9 @@ from pathlib import Path
 from . import report
 from .data import Data
 from .report import Section
-from .sections import (capture, changes, connections, groups, intervals, joins, mdn, methods,
-                       network, planner, scale, sequences, spatial, speed, subjoins, synthetic,
-                       tree, unlearning, vae, variants, views, worker)
+from .sections import (attacks, capture, changes, classifier, connections, groups, intervals, joins,
+                       mdn, methods, network, planner, scale, sequences, spatial, speed, subjoins,
+                       synthetic, tree, unlearning, vae, variants, views, worker)
 from .server import Session
 
 SECTIONS = [
@@ -36,6 +36,9 @@ SECTIONS = [
     variants.DEPTH,
     vae.UNLEARNING,
     methods.LARGE,
+    classifier.SECTION,
+    attacks.SECTION,
+    attacks.TABLES,
     capture.SECTION,
     worker.SECTION,
     planner.ESTIMATES,
