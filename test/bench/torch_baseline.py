@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -17,6 +18,12 @@ TVAE_MODES = 10
 TVAE_BATCH_SIZE = 500
 BATCH_SIZE = 128
 LEARNING_RATE = 2e-3
+
+
+class Network(Protocol):
+    def parameters(self) -> list[torch.Tensor]: ...
+
+    def loss(self, batch: torch.Tensor) -> torch.Tensor: ...
 
 
 class MaskedLinear:
@@ -126,7 +133,7 @@ class Tvae:
 
 
 def train(columns: list[NDArray[np.int32]], epochs: int,
-          kind: Callable[[list[int]], ResMade | Mdn | Tvae] = ResMade,
+          kind: Callable[[list[int]], Network] = ResMade,
           batch_size: int = BATCH_SIZE) -> tuple[float, int]:
     """Returns the CPU seconds of the quickest epoch on one thread, and the number of parameters."""
     torch.set_num_threads(1)
