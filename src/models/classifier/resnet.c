@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "core/numeric.h"
-#include "nn/softmax.h"
 #include "nn/training.h"
 
 #define DEFAULT_BLOCKS 2
@@ -16,6 +15,12 @@
 
 /* The bias of a class that no row holds. */
 #define ABSENT_LOGIT (-20.0F)
+
+/*
+ * Against the best class's, and also in place of NaN.  It is as low as floats allow, since unlikely
+ * classes must keep their order for when the likely one is deleted.
+ */
+#define LEAST_LOGIT (-80.0F)
 
 bool
 resnet_lay_out(Resnet *resnet, const Encoding *encoding)
@@ -148,6 +153,7 @@ resnet_predict(const Resnet *resnet, const Place *places, float *probabilities)
 	float out[GREATER(RESNET_MAX_WIDTH, MAX_CLASSES) + ROW_SPAN];
 	size_t width = (size_t) resnet->widths[0];
 	int nclasses = resnet->head.outputs;
+	float best = -INFINITY;
 	float sum = 0;
 
 	features_forward(&resnet->features, resnet->parameters, resnet->knots, places, trunk);
@@ -160,11 +166,10 @@ resnet_predict(const Resnet *resnet, const Place *places, float *probabilities)
 	}
 	relu_forward(trunk, width);
 	dense_apply_row(&resnet->head, resnet->parameters, trunk, out);
-	softmax_odds(out, nclasses);
 	for (int k = 0; k < nclasses; k++)
-		sum += out[k];
-
-	/* Finite parameters may still overflow. */
+		best = fmaxf(best, out[k]);
 	for (int k = 0; k < nclasses; k++)
-		probabilities[k] = isfinite(sum) ? out[k] / sum : 1 / (float) nclasses;
+		sum += out[k] = expf(GREATER(out[k] - best, LEAST_LOGIT));
+	for (int k = 0; k < nclasses; k++)
+		probabilities[k] = out[k] / sum;
 }

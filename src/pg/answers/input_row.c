@@ -119,7 +119,7 @@ input_reader_read(InputReader *reader, FunctionCallInfo fcinfo, int argument, co
 {
 	const Shape *shape = view->shape;
 
-	if (reader->shape == NULL && !type_is_rowtype(get_fn_expr_argtype(fcinfo->flinfo, argument)))
+	if (reader->fields == NULL && !type_is_rowtype(get_fn_expr_argtype(fcinfo->flinfo, argument)))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("the input must be a row"),
 				errhint("Pass the alias of a table or subquery."));
 

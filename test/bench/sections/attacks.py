@@ -87,10 +87,12 @@ def run_tables(session: Session, data: Data) -> Results:
                       f"{shown(figures[method], metrics)}, {times(figures[method]['speedup'])}",
                       f"published {theirs}")
     yield ("Figures are test/retain/forget accuracy, then the loss and confidence attacks, in per"
-           " cent, and the speed-up over retraining. The paper's SISA is 22× faster, on sorted rows.")
+           " cent, and the speed-up over retraining."
+           " The paper's SISA gains 22× on sorted rows.")
 
 
 SECTION = Section("attacks", "Membership attacks on an overfitted classifier", ("census",),
                   run_attacks)
-TABLES = Section("classifier_tables", "The classifier, beside Tables 7, 12 and 13 of Kurmanji et al.",
+TABLES = Section("classifier_tables",
+                 "The classifier, beside Tables 7, 12 and 13 of Kurmanji et al.",
                  ("census",), run_tables, by_default=False)
