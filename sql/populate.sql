@@ -118,6 +118,20 @@ CREATE TABLE test_folders (LIKE folders INCLUDING ALL, FOREIGN KEY (tenant, pare
 SELECT unlearn.populate('test_folders', 1000, 'folders', seed => 1);
 SELECT tenant, count(parent) BETWEEN 200 AND 300 FROM test_folders GROUP BY 1 ORDER BY 1;
 
+-- Exclusion constraints, sums and intervals
+CREATE TABLE bookings (
+    starts timestamp NOT NULL, ends timestamp NOT NULL, paid int, owed int, term interval month,
+    CHECK (ends > starts AND ends - starts <= '3 hours'), CHECK (paid + owed = 100),
+    EXCLUDE USING gist (tsrange(starts, ends) WITH &&));
+INSERT INTO bookings
+SELECT starts, starts + (n % 170 + 1) * interval '1 min', n % 101, 100 - n % 101, n * interval '1 month'
+FROM generate_series(1, 600) n, LATERAL (SELECT '2024-01-01'::timestamp + n * interval '8 hours') t (starts);
+CREATE TABLE test_bookings (LIKE bookings INCLUDING ALL);
+SELECT model('bookings'), unlearn.populate('test_bookings', 600, 'bookings', seed => 1);
+SELECT count(*), avg(term) BETWEEN '22 years' AND '28 years' FROM test_bookings;
+CREATE TABLE one_booking (term interval month, span int4range NOT NULL CHECK (NOT isempty(span)), EXCLUDE USING gist (span WITH &&));
+SELECT unlearn.populate('one_booking', 500, 'bookings');
+
 -- What cannot be met is named, and nothing is inserted
 CREATE TABLE hashed (LIKE counts, sum text NOT NULL CONSTRAINT is_summed CHECK (md5(sum) = repeat('0', 32)));
 CREATE TABLE flags (is_full boolean PRIMARY KEY);

@@ -1,7 +1,6 @@
 /* Streams of synthetic rows: that they follow the model given a filter, and what masks hide. */
 #include "members.h"
 #include "models/synthesis/stream.h"
-#include "models/tree/tree.h"
 #include "support.h"
 
 #include "core/numeric.h"
@@ -12,7 +11,8 @@
 static Model *
 train_tree(Table *table)
 {
-	return reload(update_train(table->host, &tree_kind, &(Options){0}, &table->source));
+	return reload(
+		update_train(table->host, model_kind_find("tree"), &(Options){0}, &table->source));
 }
 
 static Stream *

@@ -13,14 +13,21 @@
 #include "core/numeric.h"
 #include "models/tree/gain.h"
 
+/* A bucket in a group's histogram.  The guides (Chen and Asau 1974) make a draw one memory read. */
+typedef struct Bar
+{
+	uint32_t bucket;
+	float up_to;    /* the group's share in this bar and those before it */
+	uint32_t guide; /* in the ith of n bars: the bar at quantile i / n */
+} Bar;
+
 /* One column's histograms, group after group, of the rows that pass. */
 typedef struct Histograms
 {
 	double *codes_below; /* [ncodes + 1] the table's passing rows */
 	double *passing;     /* by bucket: the share of its rows; NULL without a filter */
 	uint32_t *starts;    /* [ngroups + 1] */
-	uint32_t *buckets;
-	double *below;
+	Bar *bars;
 	uint32_t capacity;
 } Histograms;
 
@@ -147,7 +154,7 @@ weigh_cells(TreeSampler *sampler, const Box *box)
 	sampler->share = LESSER(below[sampler->ngroups] / (double) tree->encoding->rows, 1);
 }
 
-/* Adds a group's rows to `rows`, by bucket, and sets a bit of `touched` for each. */
+/* Adds the shares of a group's rows to `rows`, by bucket, and sets a bit of `touched` for each. */
 static void
 gather_group(const TreeSampler *sampler, uint32_t group, int column, double *rows,
 			 uint64_t *touched)
@@ -173,20 +180,26 @@ gather_group(const TreeSampler *sampler, uint32_t group, int column, double *row
 }
 
 static void
-append_bucket(Host *host, Histograms *histograms, uint32_t at, uint32_t bucket, double rows)
+append_bar(Host *host, Histograms *histograms, uint32_t at, Bar bar)
 {
-	if (at + 1 >= histograms->capacity)
+	if (at == histograms->capacity)
 	{
-		size_t used = histograms->capacity;
-
-		histograms->capacity = 2 * histograms->capacity + 256;
-		histograms->buckets =
-			host_grow(host, histograms->buckets, used, histograms->capacity, sizeof(uint32_t));
-		histograms->below =
-			host_grow(host, histograms->below, used, histograms->capacity, sizeof(double));
+		histograms->capacity = 2 * at + 256;
+		histograms->bars = host_grow(host, histograms->bars, at, histograms->capacity, sizeof(Bar));
 	}
-	histograms->buckets[at] = bucket;
-	histograms->below[at + 1] = histograms->below[at] + rows;
+	histograms->bars[at] = bar;
+}
+
+static void
+set_guides(Bar *bars, uint32_t first, uint32_t end)
+{
+	bars[end - 1].up_to = INFINITY;
+	for (uint32_t i = first, at = first; i < end; i++)
+	{
+		while ((double) bars[at].up_to * (end - first) <= i - first)
+			at++;
+		bars[i].guide = at;
+	}
 }
 
 static void
@@ -202,16 +215,21 @@ merge_histograms(TreeSampler *sampler, int column)
 	histograms->starts = HOST_ARRAY(host, uint32_t, sampler->ngroups + 1);
 	for (uint32_t group = 0; group < sampler->ngroups; group++)
 	{
+		double share = 0;
+
 		gather_group(sampler, group, column, rows, touched);
 		for (uint32_t word = 0; word < nwords && sampler->first[group] >= 0; word++)
 			for (; touched[word] != 0; touched[word] &= touched[word] - 1)
 			{
 				uint32_t bucket = word * 64 + (uint32_t) __builtin_ctzll(touched[word]);
 
-				append_bucket(host, histograms, count++, bucket, rows[bucket]);
+				append_bar(host, histograms, count++,
+						   (Bar){bucket, (float) (share += rows[bucket])});
 				rows[bucket] = 0;
 			}
 		histograms->starts[group + 1] = count;
+		if (count > histograms->starts[group])
+			set_guides(histograms->bars, histograms->starts[group], count);
 	}
 	host->release(host, rows);
 	host->release(host, touched);
@@ -290,18 +308,30 @@ leading_shares(const TreeSampler *sampler, const NullRule *rule)
 	return shares;
 }
 
-/* The code at a quantile of a column's histogram entries [first, end). */
+/* The histogram must not be empty. */
+static inline const Bar *
+guiding_bar(const Histograms *histograms, uint32_t group, double quantile)
+{
+	uint32_t count = histograms->starts[group + 1] - histograms->starts[group];
+
+	return histograms->bars + histograms->starts[group] +
+		   LESSER((uint32_t) (quantile * count), count - 1);
+}
+
 static inline Code
-draw_code(const TreeSampler *sampler, int column, uint32_t first, uint32_t end, double quantile,
+draw_code(const TreeSampler *sampler, int column, const Bar *guiding, double quantile,
 		  Random *random)
 {
 	const Histograms *histograms = &sampler->columns[column];
-	uint32_t at = lottery_pick(histograms->below, first, end, quantile);
-	const Code *edges = sampler->tree->buckets[column].edges + histograms->buckets[at];
+	const Buckets *buckets = &sampler->tree->buckets[column];
+	const Bar *bar = histograms->bars + guiding->guide;
 
-	return edges[1] - edges[0] == 1
-			   ? edges[0]
-			   : lottery_pick(histograms->codes_below, edges[0], edges[1], random_unit(random));
+	while (bar->up_to <= quantile)
+		bar++;
+	if (buckets->count == buckets->ncodes)
+		return bar->bucket;
+	return lottery_pick(histograms->codes_below, buckets->edges[bar->bucket],
+						buckets->edges[bar->bucket + 1], random_unit(random));
 }
 
 /* Lines the NULLs up with the leader's code or against it, which keeps the share of each. */
@@ -311,11 +341,10 @@ follow_leader(const TreeSampler *sampler, int index, uint32_t group, Random *ran
 	const NullRule *rule = &sampler->tree->nulls.items[index];
 	const Histograms *histograms = &sampler->columns[rule->column];
 	const uint32_t *bucket_of = sampler->tree->buckets[rule->leader].of;
-	const double *below = histograms->below;
-	uint32_t first = histograms->starts[group];
-	uint32_t end = histograms->starts[group + 1];
+	const Bar *first = histograms->bars + histograms->starts[group];
+	double nulls = first->up_to;
 
-	if (histograms->buckets[first] != NULL_CODE || end - first == 1 ||
+	if (first->bucket != NULL_CODE || nulls >= 1 ||
 		random_below(random, FULL_STRENGTH) >= abs(rule->strength))
 		return;
 
@@ -323,13 +352,16 @@ follow_leader(const TreeSampler *sampler, int index, uint32_t group, Random *ran
 	double place = bucket_of[codes[rule->leader]] == bucket_of[rule->code]
 					   ? random_unit(random) * leading
 					   : 1 - random_unit(random) * (1 - leading);
-	double nulls = (below[first + 1] - below[first]) / (below[end] - below[first]);
 
 	if ((rule->strength > 0 ? place : 1 - place) < nulls)
 		codes[rule->column] = NULL_CODE;
 	else if (codes[rule->column] == NULL_CODE)
-		codes[rule->column] =
-			draw_code(sampler, rule->column, first + 1, end, random_unit(random), random);
+	{
+		double quantile = nulls + random_unit(random) * (1 - nulls);
+
+		codes[rule->column] = draw_code(sampler, rule->column,
+										guiding_bar(histograms, group, quantile), quantile, random);
+	}
 }
 
 /* False if the cells' bytes contradict their row counts. */
@@ -340,6 +372,7 @@ draw_row(const TreeSampler *sampler, Random *random, Code *codes)
 	int ncolumns = tree->encoding->ncolumns;
 	uint32_t group = lottery_pick(sampler->groups_below, 0, sampler->ngroups, random_unit(random));
 	double quantiles[MAX_COLUMNS];
+	const Bar *guiding[MAX_COLUMNS];
 
 	for (int i = 0; i < ncolumns; i++)
 		quantiles[i] = random_unit(random);
@@ -353,8 +386,10 @@ draw_row(const TreeSampler *sampler, Random *random, Code *codes)
 
 		if (starts[0] == starts[1])
 			return false;
-		codes[i] = draw_code(sampler, i, starts[0], starts[1], quantiles[i], random);
+		__builtin_prefetch(guiding[i] = guiding_bar(&sampler->columns[i], group, quantiles[i]));
 	}
+	for (int i = 0; i < ncolumns; i++)
+		codes[i] = draw_code(sampler, i, guiding[i], quantiles[i], random);
 	for (int i = 0; i < tree->nulls.count; i++)
 		follow_leader(sampler, i, group, random, codes);
 	return true;

@@ -6,6 +6,7 @@
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
+#include "utils/datetime.h"
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
@@ -64,6 +65,26 @@ formula_evaluate(const Draft *draft, const Formula *formula, Datum *result, bool
 	return is_computed;
 }
 
+/* Of the finest field that an interval's modifier allows; 0 if that is the second. */
+static double
+interval_unit(int32 typmod)
+{
+	static const struct
+	{
+		int field;
+		double unit;
+	} units[] = {{SECOND, 0},
+				 {MINUTE, USECS_PER_MINUTE},
+				 {HOUR, USECS_PER_HOUR},
+				 {DAY, GRID_DAY},
+				 {MONTH, DAYS_PER_MONTH * GRID_DAY}};
+
+	for (size_t i = 0; i < lengthof(units); i++)
+		if (INTERVAL_RANGE(typmod) & INTERVAL_MASK(units[i].field))
+			return units[i].unit;
+	return MONTHS_PER_YEAR * DAYS_PER_MONTH * GRID_DAY;
+}
+
 double
 type_step(const ColumnType *type)
 {
@@ -71,6 +92,8 @@ type_step(const ColumnType *type)
 
 	if (type->oid == NUMERICOID && type->typmod >= 0)
 		return pow(10, -NUMERIC_SCALE(type->typmod));
+	if (type->oid == INTERVALOID && interval_unit(type->typmod) > 0)
+		return interval_unit(type->typmod);
 	if (type->oid == INTERVALOID && type->typmod >= 0)
 		digits = INTERVAL_PRECISION(type->typmod);
 	if (type->scale == SCALE_TIME && digits >= 0 && digits <= MAX_TIMESTAMP_PRECISION)
@@ -93,15 +116,23 @@ numeric_at(const ColumnType *type, double step, double number)
 							   Int32GetDatum(type->typmod));
 }
 
+/* A position is in days, which a type of months and years alone would drop. */
+static Datum
+interval_at(const ColumnType *type, double number)
+{
+	Datum span = type_at_position(type, number);
+
+	if (interval_unit(type->typmod) > GRID_DAY)
+		span = DirectFunctionCall1(interval_justify_days, span);
+	return DirectFunctionCall2(interval_scale, span, Int32GetDatum(type->typmod));
+}
+
 static Datum
 datum_at(const ColumnType *type, double step, double number)
 {
 	if (type->oid == NUMERICOID)
 		return numeric_at(type, step, number);
-	if (type->oid == INTERVALOID)
-		return DirectFunctionCall2(interval_scale, type_at_position(type, number),
-								   Int32GetDatum(type->typmod));
-	return type_at_position(type, number);
+	return type->oid == INTERVALOID ? interval_at(type, number) : type_at_position(type, number);
 }
 
 Datum
@@ -166,8 +197,6 @@ show(Draft *draft, Field *field, Code code)
 		field_set(draft, field, 0, true, ORIGIN_SHOWN);
 		return !field->not_null;
 	}
-	if (value->bytes == NULL)
-		return convert(draft, field, type_from_value(&field->model_type, value), ORIGIN_SHOWN);
 	if (field->shown[code] == 0)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(draft->context);
@@ -207,8 +236,9 @@ blur(Draft *draft, Field *field, Code code, const Drawn *row)
 			continue;
 
 		Secrecy secrecy = field_secrecy(draft, field);
+		bool is_last_resort = i == BLUR_TRIES - 1 && disguise->stand_in == NULL_CODE;
 
-		if (secrecy == SECRECY_RARE ? disguise->is_crowded || may_be_rare
+		if (secrecy == SECRECY_RARE ? disguise->is_crowded || may_be_rare || is_last_resort
 									: secrecy == SECRECY_NONE && !disguise->is_crowded)
 			return true;
 	}

@@ -44,7 +44,7 @@ typedef struct Field
 	int column;
 	ColumnType model_type;
 	Formula *cast; /* from the model's type, if that is another */
-	Datum *shown;  /* by code, for a type passed by reference; 0 until first used */
+	Datum *shown;  /* by code; 0 until first used */
 
 	Formula *computed; /* of a generated column, or of JSON that is built from modelled keys */
 	Oid sequence;
@@ -60,9 +60,10 @@ typedef struct Draft
 	MemoryContext context;
 	Oid table;
 	Oid source;
-	bool is_inserted; /* by populate, which may use sequences and knows where the rows go */
-	int64 rows;       /* that are wanted */
-	int nfields;      /* the table's attributes, and then the modelled keys of its JSON columns */
+	bool is_inserted;     /* by populate, which may use sequences and knows where the rows go */
+	bool skips_conflicts; /* its INSERT leaves out the rows that an exclusion constraint refuses */
+	int64 rows;           /* that are wanted */
+	int nfields; /* the table's attributes, and then the modelled keys of its JSON columns */
 	Field *fields;
 	List *drawn;    /* the Fields that are neither dropped nor computed */
 	List *computed; /* in the order of computing */

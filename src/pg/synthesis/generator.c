@@ -83,6 +83,7 @@ generator_open(const Order *order)
 					 .table = order->table,
 					 .source = order->ask.source,
 					 .is_inserted = order->is_inserted,
+					 .skips_conflicts = order->skips_conflicts,
 					 .rows = order->rows,
 					 .random = {hash_word(~order->seed)},
 					 .ncolumns = model->encoding->ncolumns};
@@ -220,6 +221,16 @@ finish_row(Generator *generator)
 }
 
 void
+generator_report(const Generator *generator, const char *obstacle)
+{
+	ereport(ERROR, errcode(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION),
+			errmsg("no synthetic row of \"%s\" can be found that meets %s",
+				   get_rel_name(generator->draft.table), obstacle),
+			errhint("Fill the tables that it refers to first, model the columns that the "
+					"constraint reads, or ask for fewer rows."));
+}
+
+void
 generator_next(Generator *generator)
 {
 	Draft *draft = &generator->draft;
@@ -248,9 +259,5 @@ generator_next(Generator *generator)
 	}
 	if (constraint[0] == '\0')
 		report_impossible(generator->model);
-	ereport(ERROR, errcode(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION),
-			errmsg("no synthetic row of \"%s\" can be found that meets %s",
-				   get_rel_name(draft->table), constraint),
-			errhint("Fill the tables that it refers to first, model the columns that the "
-					"constraint reads, or ask for fewer rows."));
+	generator_report(generator, constraint);
 }

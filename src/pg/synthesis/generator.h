@@ -12,6 +12,7 @@ typedef struct Order
 	int64 rows;
 	uint64 seed;
 	bool is_inserted;
+	bool skips_conflicts;
 } Order;
 
 typedef struct Generator
@@ -34,5 +35,9 @@ extern Generator *generator_open(const Order *order);
 
 /* Raises an error that names the obstacle if no row can be found. */
 extern void generator_next(Generator *generator);
+
+/* That error, for an obstacle worded as in: check constraint "x". */
+extern void generator_report(const Generator *generator, const char *obstacle)
+	__attribute__((noreturn));
 
 #endif

@@ -222,7 +222,8 @@ keys_read(Draft *draft, Relation table, const List *references)
 	foreach(cell, RelationGetIndexList(table))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-		UniqueKey *key = index->rd_index->indisunique || index->rd_index->indisexclusion
+		UniqueKey *key = (index->rd_index->indisexclusion ? !draft->skips_conflicts
+														  : index->rd_index->indisunique)
 							 ? read_key(draft, index)
 							 : NULL;
 

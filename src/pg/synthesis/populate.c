@@ -1,6 +1,7 @@
 /* unlearn.populate: ordinary INSERTs, a batch at a time, so triggers and privileges apply. */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/xact.h"
@@ -23,6 +24,9 @@
 
 #define BATCH_BYTES ((size_t) 1 << 20)
 
+/* After so many rows in a row that an exclusion constraint refuses, the table counts as full. */
+#define MOST_REFUSED_ROWS 5000
+
 /* Before any work, and before a sequence is touched. */
 static Relation
 open_target(Oid target)
@@ -42,8 +46,33 @@ open_target(Oid target)
 	return table;
 }
 
+/*
+ * Only the index can tell which rows an exclusion constraint refuses.  Returns the names of those
+ * that ON CONFLICT can be left to deal with: none if a skipped row might be a later one's parent.
+ */
+static List *
+skippable_constraints(Relation table)
+{
+	List *names = NIL;
+	bool can_skip = !table->rd_rel->relhasrules;
+	ListCell *cell;
+
+	foreach(cell, RelationGetFKeyList(table))
+		can_skip &= ((ForeignKeyCacheInfo *) lfirst(cell))->confrelid != RelationGetRelid(table);
+	foreach(cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		can_skip &= index->rd_index->indimmediate;
+		if (index->rd_index->indisexclusion)
+			names = lappend(names, psprintf("\"%s\"", RelationGetRelationName(index)));
+		index_close(index, NoLock);
+	}
+	return can_skip ? names : NIL;
+}
+
 static SPIPlanPtr
-prepare_insert(Oid target, TupleDesc columns)
+prepare_insert(Oid target, TupleDesc columns, bool skips_conflicts)
 {
 	Oid type = get_array_type(columns->tdtypeid);
 	List *names = NIL;
@@ -59,8 +88,10 @@ prepare_insert(Oid target, TupleDesc columns)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("table \"%s\" has no column to fill", get_rel_name(target)));
 	return lookup_prepare(
-		psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM pg_catalog.unnest($1)",
-				 lookup_name(target), text_list_join(names), text_list_join(names)),
+		psprintf(
+			"INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM pg_catalog.unnest($1)%s",
+			lookup_name(target), text_list_join(names), text_list_join(names),
+			skips_conflicts ? " ON CONFLICT DO NOTHING" : ""),
 		1, &type);
 }
 
@@ -125,20 +156,34 @@ SQL_FUNCTION(unlearn_populate)
 	Order order = order_from_arguments(fcinfo, 3);
 	Relation table = open_target(PG_GETARG_OID(0));
 	TupleDesc columns = CreateTupleDescCopyConstr(RelationGetDescr(table));
+	List *exclusions = skippable_constraints(table);
 	int64 inserted = 0;
+	int64 refused = 0;
 
 	order.table = RelationGetRelid(table);
 	order.ask.source = PG_GETARG_OID(2);
 	order.is_inserted = true;
+	order.skips_conflicts = exclusions != NIL;
 	see_latest_rows();
 
 	Generator *generator = generator_open(&order);
-	SPIPlanPtr insert = prepare_insert(order.table, columns);
+	SPIPlanPtr insert = prepare_insert(order.table, columns, order.skips_conflicts);
 
 	for (int64 left = order.rows; left > 0; MemoryContextReset(batch))
 	{
 		MemoryContextSwitchTo(batch);
-		inserted += insert_batch(generator, insert, columns, &left);
+
+		int64 before = left;
+		int64 taken = insert_batch(generator, insert, columns, &left);
+
+		inserted += taken;
+		if (!order.skips_conflicts)
+			continue;
+		refused = taken > 0 ? 0 : refused + before - left;
+		left = order.rows - inserted;
+		if (refused >= MOST_REFUSED_ROWS)
+			generator_report(generator,
+							 psprintf("exclusion constraint %s", text_list_join(exclusions)));
 	}
 	PopActiveSnapshot();
 	advance_sequences(&generator->draft);
