@@ -21,11 +21,10 @@
 /* Coordinates count as rounded if at most this share of the rows has more decimals. */
 #define UNROUNDED_SHARE 0.1
 
-/* In standard deviations: what noise alone seldom reaches in the total, or in any of the blocks. */
-#define CLEAR_TOTAL 5
-#define CLEAR_BLOCK 9
+/* In standard deviations: what noise alone seldom reaches. */
+#define CLEAR_SIGNAL 5
 
-/* For a table too small for any block to show through the noise, as a multiple of its rows. */
+/* For a table too small for its blocks to show through the noise, as a multiple of its rows. */
 #define USUAL_CROWDING 4
 
 /* As shares of the bounds' sides.  The usual query is that of Zeighami et al. */
@@ -154,12 +153,14 @@ common_marks(const int64_t *decimals, double rows)
 static double
 crowding(const int64_t *blocks, double deviation, double rows)
 {
+	double variance = deviation * deviation;
 	double squares = 0;
 
 	for (int i = 0; i < BLOCKS * BLOCKS; i++)
-		if ((double) blocks[i] > CLEAR_BLOCK * deviation)
-			squares += (double) blocks[i] * (double) blocks[i];
-	if (squares == 0)
+		squares += (double) blocks[i] * (double) blocks[i] - variance;
+
+	/* Squared Laplace noise has a standard deviation of sqrt(5) * variance. */
+	if (squares <= CLEAR_SIGNAL * BLOCKS * sqrt(5) * variance)
 		return USUAL_CROWDING * rows;
 	return CLAMP(BLOCKS * BLOCKS * squares / rows, rows, BLOCKS * BLOCKS * rows);
 }
@@ -232,7 +233,7 @@ collect_survey(Host *host, const Options *options, RowSource *source, double eps
 	for (int axis = 0; axis < 2; axis++)
 		if (source->specs[axis].scale == SCALE_INTEGER)
 			marks[axis] = 1;
-		else if (rows > CLEAR_TOTAL * doubt)
+		else if (rows > CLEAR_SIGNAL * doubt)
 			marks[axis] = common_marks(census.decimals, rows);
 	if (width > 0)
 	{
