@@ -74,7 +74,8 @@ class Trial:
     def rounded_grid_error(self, epsilon: float, random: Generator) -> float:
         """Cells hold whole steps of the rounding, and rectangles end between two steps."""
         steps = np.rint(self.extents() / ROUNDING)
-        points, rectangles = np.rint(self.points * steps[:2]) + 0.5, np.ceil(self.rectangles * steps)
+        points = np.rint(self.points * steps[:2]) + 0.5
+        rectangles = np.ceil(self.rectangles * steps)
         sides = {width: math.ceil((steps.max() + 1) / width) for width in range(1, 10)}
         return self.least_error(
             baselines.uniform_grid(points / (side * width), rectangles / (side * width), epsilon,
@@ -189,6 +190,8 @@ def run_variants(session: Session, data: Data) -> Results:
                      trial.grid_error(epsilon, random))
     session.execute("DROP TABLE unrounded, early, late, few")
     session.execute("SELECT unlearn.drop_model(%s, true)", MODEL)
+    yield ("Each figure is of one draw of the noise. Where a few cells hold most rows, as in the"
+           " widest bounds, it moves by a fifth between runs.")
 
 
 SECTION = Section("spatial", "Private counts of pickups", ("points",), run)
