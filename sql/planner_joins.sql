@@ -146,6 +146,15 @@ SELECT planned('EXECUTE early') < 1000, verdict('users u, posts WHERE owner = u.
 DELETE FROM posts WHERE score > 4;
 SELECT why('users u, posts WHERE owner = u.id');
 
+-- A table that does not fit in the training memory is sampled, and not joined to itself.
+SET unlearn.training_memory = '16MB';
+CREATE TABLE visits AS SELECT 1 + (500 * (i / 90000.0) ^ 3)::int AS visitor FROM generate_series(1, 90000) i;
+ANALYZE visits;
+CREATE VIEW traffic AS SELECT rank FROM users JOIN visits ON visitor = id;
+SELECT model('traffic');
+SELECT verdict('traffic WHERE rank = 0'), count(why) FROM why('visits a JOIN visits b USING (visitor)');
+RESET unlearn.training_memory;
+
 -- Networks have the same summary, and a small max_size leaves it out.
 SELECT unlearn.drop_model('forum');
 SELECT unlearn.create_model('sales', 'autoregressive', NULL, '{"epochs": 1, "hidden": 8}', 'net', background => false);

@@ -26,7 +26,8 @@
 
 /* What a kind leaves to a model's subjoins, of its size and of the rows that it may store. */
 #define SUBJOIN_SIZE_SHARE (1.0 / 3)
-#define SUBJOIN_STORED_ROWS 4000
+#define SUBJOIN_STORED_SHARE 0.5
+#define SUBJOIN_STORED_ROWS 4000 /* at most */
 
 /* Sorts the codes of one column into groups. */
 typedef struct Key

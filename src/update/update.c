@@ -334,7 +334,9 @@ update(Model *model, const Method *method, const Options *options, RowSource *so
 						  ? subtract_changes(model, options, source)
 						  : tune_network(model, method, options, source);
 
-	model->subjoins = source->subjoins;
+	/* Only training can leave room for them. */
+	if (model->subjoins != NULL)
+		model->subjoins = source->subjoins;
 	for (int i = 0; i < model->encoding->ncolumns && erases; i++)
 		column_erase_vanished(&model->encoding->columns[i]);
 	if (outcome_has_model(outcome) && model->calibration != NULL)

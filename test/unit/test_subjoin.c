@@ -214,7 +214,7 @@ keeps_to_its_size_and_stored_rows(void **state)
 			 table < forum->subjoins->tables + NTABLES; table++)
 			for (uint32_t i = 0; i < table->ncells; rows += table->rows[i++])
 				stored += table->rows[i] < LEAST_CELL_ROWS ? table->rows[i] : 0;
-		assert_between(stored, 0, MOST_STORED_SHARE * rows);
+		assert_between(stored, 0, SUBJOIN_STORED_SHARE * MOST_STORED_SHARE * rows);
 		assert_in_range(save(*state, forum->subjoins).size, 0, size);
 		assert_between(worst_error(*state, forum, forum->subjoins, (Code[NTABLES]){0}), 1, 1.5);
 	}

@@ -136,7 +136,8 @@ build_tables(Builder *builder, size_t size)
 	}
 	bytes = GREATER(bytes, (double) size * LEAST_CELL_SHARE);
 
-	int64_t storable = (int64_t) LESSER(SUBJOIN_STORED_ROWS, rows * MOST_STORED_SHARE);
+	int64_t storable =
+		(int64_t) LESSER(SUBJOIN_STORED_ROWS, rows * MOST_STORED_SHARE * SUBJOIN_STORED_SHARE);
 
 	for (int left = input->ntables; left > 0; left--)
 	{

@@ -94,6 +94,8 @@ load_coupling(Host *host, const Subjoins *subjoins, Coupling *coupling, Reader *
 			coupling->buckets[at] = (uint16_t) next++;
 			coupling->rows[at] = entry % 2 ? (float) read_varint(reader, UINT32_MAX) : 1;
 		}
+	coupling->buckets = host_share(host, coupling->buckets, starts[ngroups] * sizeof(uint16_t));
+	coupling->rows = host_share(host, coupling->rows, starts[ngroups] * sizeof(float));
 	return !reader->damaged;
 }
 

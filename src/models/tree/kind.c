@@ -102,8 +102,10 @@ new_cells_for(uint32_t nsplits)
 static double
 storable_rows(const Model *model)
 {
-	return LESSER(MOST_STORED_ROWS - (model->subjoins != NULL ? SUBJOIN_STORED_ROWS : 0),
-				  MOST_STORED_SHARE * (double) model->encoding->rows);
+	double rows = LESSER(MOST_STORED_ROWS, MOST_STORED_SHARE * (double) model->encoding->rows);
+
+	return model->subjoins != NULL ? rows - LESSER(SUBJOIN_STORED_ROWS, SUBJOIN_STORED_SHARE * rows)
+								   : rows;
 }
 
 static void

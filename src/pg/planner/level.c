@@ -132,7 +132,8 @@ list_scans(PlannerInfo *root, List **asked)
 			continue;
 
 		const char *reason = reason_not_to_ask(root, rel);
-		bool in_view = may_be_in_view(root, rel);
+		bool is_alone = bms_membership(root->all_baserels) == BMS_SINGLETON;
+		bool in_view = (reason == NULL || !is_alone) && may_be_in_view(root, rel);
 
 		if (reason != NULL && !in_view && !report_is_wanted())
 			continue;

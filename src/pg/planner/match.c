@@ -3,6 +3,7 @@
 #include "pg/planner/match.h"
 
 #include "access/sysattr.h"
+#include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "rewrite/rewriteManip.h"
@@ -48,13 +49,13 @@ find_class(const PlannerInfo *root, const RelOptInfo *rel, const JoinKey *key, N
 {
 	for (int i = -1; (i = bms_next_member(rel->eclass_indexes, i)) >= 0;)
 	{
-		EquivalenceClass *class = list_nth(root->eq_classes, i);
+		EquivalenceClass *equals = list_nth(root->eq_classes, i);
 
-		if (!class->ec_has_const && !class->ec_broken && class->ec_collation == key->collation &&
-			bms_membership(class->ec_relids) == BMS_MULTIPLE &&
-			find_ec_member_matching_expr(class, (Expr *) expression, NULL) != NULL &&
-			op_in_opfamily(key->equality, linitial_oid(class->ec_opfamilies)))
-			return class;
+		if (!equals->ec_has_const && !equals->ec_broken && equals->ec_collation == key->collation &&
+			bms_membership(equals->ec_relids) == BMS_MULTIPLE &&
+			find_ec_member_matching_expr(equals, (Expr *) expression, NULL) != NULL &&
+			op_in_opfamily(key->equality, linitial_oid(equals->ec_opfamilies)))
+			return equals;
 	}
 	return NULL;
 }
@@ -67,14 +68,14 @@ find_classes(PlannerInfo *root, RelOptInfo *rel, const TableModel *model, const 
 	for (const JoinKey *key = side->edge->keys; key < side->edge->keys + side->edge->nkeys; key++)
 	{
 		Node *expression = for_scan(key->sides[side->side], rel);
-		EquivalenceClass *class = find_class(root, rel, key, expression);
-		const char *objection = class != NULL ? scan_secrecy(root, rel, expression) : NULL;
+		EquivalenceClass *equals = find_class(root, rel, key, expression);
+		const char *objection = equals != NULL ? scan_secrecy(root, rel, expression) : NULL;
 
 		if (objection != NULL)
 			report_unused(model, objection);
-		if (class == NULL || objection != NULL)
+		if (equals == NULL || objection != NULL)
 			return NIL;
-		classes = lappend(classes, class);
+		classes = lappend(classes, equals);
 	}
 	return classes;
 }
@@ -250,30 +251,56 @@ are_same_classes(const List *a, const List *b)
 	return list_length(a) == list_length(b);
 }
 
-/* Adds the tables that the query joins to a scan on one side's key, the view's own pairs first. */
+/* A sample of a table joined to itself finds each row's own key far too often. */
+static bool
+may_take_side(const Match *match, const Junction *junction, int side)
+{
+	const Candidate *candidate = match->candidate;
+
+	if (candidate->published->subjoins->tables[candidate->keys->sides[side].table].scale == 1)
+		return true;
+	for (int i = 0; i < match->nscans; i++)
+		if ((junction->scans >> i & 1) && junction->sides[i] == side)
+			return false;
+	return true;
+}
+
+static void
+fill_side(const Matcher *matcher, const List *roles, Match *match, Junction *junction, int side)
+{
+	const RelOptInfo *first = match->roles[__builtin_ctz(junction->scans)]->rel;
+	ListCell *cell;
+
+	foreach(cell, roles)
+	{
+		const Role *role = lfirst(cell);
+
+		if (match->nscans == MAX_QUERY_SCANS ||
+			!are_same_classes(role->classes[side], junction->classes) ||
+			is_connected(matcher, match, role->rel) || !may_take_side(match, junction, side) ||
+			!are_joined_plainly(matcher->root, role->rel, first))
+			continue;
+		junction->scans |= (ScanSet) 1 << match->nscans;
+		junction->sides[match->nscans] = side;
+		match->roles[match->nscans++] = role;
+	}
+}
+
+/* Adds the tables that the query joins to a scan on one side's key; those of that side last. */
 static void
 add_junction(const Matcher *matcher, const Casting *casting, Match *match, int scan, int own_side)
 {
 	const SharedKeys *keys = casting->candidate.keys;
 	Junction junction = {match->roles[scan]->classes[own_side], (ScanSet) 1 << scan};
-	ListCell *cell;
 
 	junction.sides[scan] = own_side;
 	for (int step = 1; step <= keys->nsides; step++)
-		foreach(cell, casting->roles)
-		{
-			const Role *role = lfirst(cell);
-			int side = (own_side + step) % keys->nsides;
+	{
+		int side = (own_side + step) % keys->nsides;
 
-			if (keys->sides[side].key != keys->sides[own_side].key ||
-				!are_same_classes(role->classes[side], junction.classes) ||
-				match->nscans == MAX_QUERY_SCANS || is_connected(matcher, match, role->rel) ||
-				!are_joined_plainly(matcher->root, role->rel, match->roles[scan]->rel))
-				continue;
-			junction.scans |= (ScanSet) 1 << match->nscans;
-			junction.sides[match->nscans] = side;
-			match->roles[match->nscans++] = role;
-		}
+		if (keys->sides[side].key == keys->sides[own_side].key)
+			fill_side(matcher, casting->roles, match, &junction, side);
+	}
 	if (junction.scans != (ScanSet) 1 << scan)
 		match->junctions = lappend(match->junctions,
 								   memcpy(palloc(sizeof(Junction)), &junction, sizeof(Junction)));
@@ -317,6 +344,7 @@ best_match(const Matcher *matcher)
 		{
 			Match match = grow_match(matcher, lfirst(casting), lfirst(role));
 
+			CHECK_FOR_INTERRUPTS();
 			if (merit_of(matcher, &match) > most)
 			{
 				most = merit_of(matcher, &match);
