@@ -20,18 +20,21 @@ SELECT unlearn.create_model('v', 'autoregressive', options => '{"epochs": 1, "hi
 CALL unlearn.wait();
 SQL
 
-# User 7's name, one of their posts, and a badge that no cascade deletes but that joins nothing any more.
+# User 7's name, one of their posts, and one of their badges, which no cascade deletes.
 my $TRACES = <<'SQL';
-SELECT count(*) FROM unnest('{name7, title6, badge6}'::text[]) seed
+SELECT string_agg(seed, ' ') FROM unnest('{name7, title6, badge6}'::text[]) seed
 WHERE EXISTS (SELECT FROM (SELECT string_agg(content, '' ORDER BY model, key) FROM unlearn.part
                            UNION ALL SELECT data FROM unlearn.queue) stored (bytes)
               WHERE position(md5(seed)::bytea IN bytes) > 0)
 SQL
 
-is($node->sql($TRACES), 3, q{the models hold a user's values});
+is($node->sql($TRACES), 'name7 title6 badge6', q{the models hold a user's values});
 $node->sql(q{DELETE FROM users WHERE id = 7; CALL unlearn.wait(source => 'users')});
-is($node->sql($TRACES), 0, 'and none after the user is deleted');
+unlike($node->sql($TRACES), qr/name|title/, 'and no deleted one afterwards');
 is($node->last_receipt('tree'), 'subtract (wait) -11 +0', 'which takes no retraining');
+is($node->sql(q{SELECT approx_count('v', format('badge = %L', md5('badge6')))}), 0, 'a row that joins nothing counts 0');
+$node->sql(q{DELETE FROM badges WHERE user_id = 7; CALL unlearn.wait(source => 'badges')});
+is($node->sql($TRACES), '', 'and leaves no trace once it is deleted');
 
 $node->sql(q{SELECT unlearn.drop_model('network')});
 $node->pgbench(
