@@ -5,6 +5,7 @@
 #ifndef UNLEARN_PG_CIRCUMSTANCES_H
 #define UNLEARN_PG_CIRCUMSTANCES_H
 
+#include "nodes/parsenodes.h"
 #include "nodes/plannodes.h"
 
 /* Starts following which statements are under way. */
