@@ -1,9 +1,12 @@
 #include "models/tree/copies.h"
 
 #include "core/lottery.h"
+#include "core/numeric.h"
 #include "models/model.h"
 
-#define DRAWS 8192
+/* Of one test.  Rows of many columns are rarely copies, so fewer will do. */
+#define DRAWN_ROWS 8192
+#define DRAWN_CODES 131072
 
 /* A table without equal rows is allowed this share of copies, or chance would stop it early. */
 #define TOLERANCE 0.002
@@ -87,13 +90,14 @@ cells_copy_rows(Originals *originals, const Members *cells, uint32_t ncells)
 	const Rows *sample = originals->sample;
 	Random *random = &originals->random;
 	double *below = HOST_ARRAY(originals->host, double, ncells + 1);
+	int draws = LESSER(DRAWN_ROWS, DRAWN_CODES / sample->ncolumns);
 	int copies = 0;
 
 	for (uint32_t i = 0; i < ncells; i++)
 		below[i + 1] = below[i] + cells[i].count;
-	for (int draw = 0; draw < DRAWS; draw++)
+	for (int draw = 0; draw < draws; draw++)
 	{
-		const Members *cell = &cells[lottery_pick(below, 0, ncells, (draw + 0.5) / DRAWS)];
+		const Members *cell = &cells[lottery_pick(below, 0, ncells, (draw + 0.5) / draws)];
 		Code codes[MAX_COLUMNS];
 		uint32_t print;
 
@@ -105,5 +109,5 @@ cells_copy_rows(Originals *originals, const Members *cells, uint32_t ncells)
 
 	double chance = originals->chance;
 
-	return copies > DRAWS * (chance - MARGIN * chance * (1 - chance) + TOLERANCE);
+	return copies > draws * (chance - MARGIN * chance * (1 - chance) + TOLERANCE);
 }

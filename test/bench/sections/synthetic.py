@@ -86,8 +86,8 @@ class Judge:
 def rows_a_second(session: Session, model: str, count: int) -> float:
     """By the backend's CPU time, the model's preparation included.  Every row is formed whole."""
     before = cpu_seconds(session.pid)
-    session.execute("SELECT count(s) FROM unlearn.synthesize(NULL::census_train, %s, model => %s) s",
-                    count, model)
+    session.execute("SELECT count(s) FROM unlearn.synthesize(NULL::census_train, %s,"
+                    " model => %s) s", count, model)
     return count / (cpu_seconds(session.pid) - before)
 
 
