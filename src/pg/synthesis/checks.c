@@ -100,6 +100,8 @@ checks_read(Draft *draft, Relation table, Expr *filter)
 	List *checks = NIL;
 	List *names = NIL;
 	List *conditions = NIL;
+	ListCell *name;
+	ListCell *condition;
 
 	/* Planning a condition may rebuild the table's descriptor. */
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
@@ -112,8 +114,8 @@ checks_read(Draft *draft, Relation table, Expr *filter)
 	for (Field *field = draft->fields; field < draft->fields + draft->nfields; field++)
 		if (!field->attribute->attisdropped && field->attribute->atttypid != field->type.oid)
 			checks = add_domain(draft, checks, field);
-	for (int i = 0; i < list_length(names); i++)
-		checks = add_check(draft, checks, list_nth(names, i), list_nth(conditions, i));
+	forboth(name, names, condition, conditions)
+		checks = add_check(draft, checks, lfirst(name), lfirst(condition));
 
 	Expr *bounds = partition_bounds(table);
 

@@ -17,6 +17,7 @@ widest_first(const List *models, const Ask *ask)
 {
 	List *sorted = NIL;
 	ListCell *cell;
+	ListCell *other;
 
 	foreach(cell, models)
 	{
@@ -25,10 +26,9 @@ widest_first(const List *models, const Ask *ask)
 
 		if (ask->model != NULL && strcmp(ask->model, definition->name) != 0)
 			continue;
-		while (at < list_length(sorted) &&
-			   list_length(((TableModel *) list_nth(sorted, at))->definition->inputs) >=
-				   list_length(definition->inputs))
-			at++;
+		foreach(other, sorted)
+			at += list_length(((TableModel *) lfirst(other))->definition->inputs) >=
+				  list_length(definition->inputs);
 		sorted = list_insert_nth(sorted, at, lfirst(cell));
 	}
 	return sorted;

@@ -102,7 +102,7 @@ choose_style(Draft *draft, Field *field, double first)
 {
 	uint64 wanted = field->is_fresh || field->mask != NULL ? Max(draft->rows, 2) : 1;
 	const Style *best = NULL;
-	int best_passed = -1;
+	int best_passed = 0;
 	ListCell *cell;
 
 	foreach(cell, styles_for(field, first))
@@ -112,8 +112,9 @@ choose_style(Draft *draft, Field *field, double first)
 		if ((field->mask != NULL && trial.style->count == 1) ||
 			attempt_quietly(audition, &trial) != NULL)
 			continue;
-		if (trial.passed > best_passed || (trial.passed == best_passed && best->count < wanted &&
-										   trial.style->count > best->count))
+		if (best == NULL || trial.passed > best_passed ||
+			(trial.passed == best_passed && best->count < wanted &&
+			 trial.style->count > best->count))
 		{
 			best = trial.style;
 			best_passed = trial.passed;

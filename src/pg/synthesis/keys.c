@@ -241,7 +241,7 @@ static bool
 is_taken(const Draft *draft, UniqueKey *key)
 {
 	Datum values[INDEX_MAX_KEYS];
-	bool nulls[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS] = {0};
 
 	key->applies = false;
 	if (key->predicate != NULL && !formula_evaluate(draft, key->predicate, values, nulls))
