@@ -11,6 +11,7 @@ typedef enum OptionType
 	OPTION_BYTES,   /* a number, or text such as "4MB" */
 	OPTION_SECONDS, /* a number, or an interval such as "5 minutes" */
 	OPTION_TEXT,
+	OPTION_OBJECT,     /* kept as JSON text */
 	OPTION_RECTANGLES, /* [x_min, y_min, x_max, y_max] or a list of such, parsed to one list */
 	OPTION_INTEGERS,   /* a list; one number stands for a list of one */
 	OPTION_COLUMNS     /* a list of the model's columns, parsed to their indexes */

@@ -11,6 +11,19 @@ typedef void (*ValueVisitor)(void *context, int column, const Value *value, int6
 
 typedef struct RowSource RowSource;
 
+#define MAX_NEIGHBOURS 8
+
+/* A complete table that a foreign key links to the source's.  Equal keys have equal words. */
+typedef struct Neighbour
+{
+	RowSource *rows; /* its last column says whether all of the row's links are present */
+	bool is_parent;
+	int nkeys;
+	const int *own_keys;        /* columns of the source */
+	const int *keys;            /* and of `rows` */
+	const bool *is_bookkeeping; /* [its columns] keys, and what the last one is computed from */
+} Neighbour;
+
 struct RowSource
 {
 	int ncolumns;
@@ -46,6 +59,10 @@ struct RowSource
 
 	struct Subjoins
 		*subjoins; /* of a view's tables as they are now, for its next version; or NULL */
+
+	/* Only for a kind with `gather`; `finish` ends their reading too. */
+	int nneighbours;
+	const Neighbour *neighbours;
 };
 
 #endif

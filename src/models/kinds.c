@@ -4,13 +4,15 @@
 
 #include "models/autoregressive/autoregressive.h"
 #include "models/classifier/classifier.h"
+#include "models/completion/completion.h"
 #include "models/mdn/mdn.h"
 #include "models/spatial/spatial.h"
 #include "models/tree/tree.h"
 #include "models/vae/vae.h"
 
 const ModelKind *const model_kinds[] = {
-	&tree_kind, &autoregressive_kind, &mdn_kind, &vae_kind, &classifier_kind, &spatial_kind, NULL,
+	&tree_kind,       &autoregressive_kind, &mdn_kind,        &vae_kind,
+	&classifier_kind, &spatial_kind,        &completion_kind, NULL,
 };
 
 const ModelKind *

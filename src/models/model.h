@@ -9,6 +9,7 @@
 #include "core/box.h"
 #include "core/encoding.h"
 #include "core/options.h"
+#include "core/source.h"
 #include "models/direct.h"
 #include "models/privacy.h"
 
@@ -168,7 +169,15 @@ struct ModelKind
 	void (*begin)(Model *model, const Options *options);
 	bool (*observe)(Model *model, const Rows *rows, int sign);
 
-	/* With either: ends a training or an update.  False if the model should be trained anew. */
+	/*
+	 * Optional, for a kind that learns from the source's neighbours: reads them and the source
+	 * before `train`.  Its filters number the parents' columns after the table's own, and `parent`
+	 * gives their encoding, or NULL for a neighbour that is a child.
+	 */
+	void (*gather)(Model *model, const Options *options, RowSource *source);
+	const Encoding *(*parent)(const Model *model, int neighbour);
+
+	/* With `apply` or `observe`: ends a training or an update.  False if it must be retrained. */
 	bool (*settle)(Model *model, const Options *options);
 
 	/*

@@ -209,6 +209,8 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 		source->scan(source, feed_row, &feed);
 		feed_finish(&feed);
 	}
+	if (kind->gather != NULL)
+		kind->gather(model, options, source);
 	finish_reading(model, source);
 	if (!exact)
 	{

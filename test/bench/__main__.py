@@ -11,9 +11,9 @@ from pathlib import Path
 from . import report
 from .data import Data
 from .report import Section
-from .sections import (attacks, capture, changes, classifier, connections, groups, intervals, joins,
-                       mdn, methods, network, planner, scale, sequences, spatial, speed, subjoins,
-                       synthetic, tree, unlearning, vae, variants, views, worker)
+from .sections import (attacks, capture, changes, classifier, completion, connections, groups,
+                       intervals, joins, mdn, methods, network, planner, scale, sequences, spatial,
+                       speed, subjoins, synthetic, tree, unlearning, vae, variants, views, worker)
 from .server import Session
 
 SECTIONS = [
@@ -52,6 +52,8 @@ SECTIONS = [
     synthetic.SECTION,
     spatial.SECTION,
     spatial.VARIANTS,
+    completion.SECTION,
+    completion.GRID,
 ]
 
 
@@ -118,7 +120,7 @@ def main() -> int:
 
     with Session.on_new_database() as session:
         report.print_machine(session.value("SHOW server_version"))
-        for table in sorted({table for section in sections for table in section.tables}):
+        for table in dict.fromkeys(table for section in sections for table in section.tables):
             progress(f"loading {table}")
             data.load(session, table)
     do_chores(data, sections)

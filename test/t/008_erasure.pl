@@ -12,7 +12,8 @@ my $node = Unlearn->launch('main', 'log_statement = none', 'log_min_messages = d
 # Given to each kind that has them.  A kind that requires another option needs it listed here.
 my %OPTIONS = (
     max_delay => '"1 day"', epochs => 1, hidden => 8, max_passes => 1, shards => 2, slices => 2,
-    target => '"label"', measure => '"score"', aggregate => '"sum"', total_rows => 20000);
+    target => '"label"', measure => '"score"', aggregate => '"sum"', total_rows => 20000,
+    complete => '{"towns": "false"}');
 
 # The values of rows 1 and 2 are trained on (2 six times), those of 3 are learnt later, and 4 is only ever queued.
 # `amount` and `token` have so many values that they are binned.  No statement spells a value out.
@@ -25,6 +26,9 @@ CREATE TABLE people AS
 SELECT n AS id, 'common ' || n % 5 AS label, (n % 50)::bigint AS score, n / 7::float8 AS amount, 't' || n AS token
 FROM generate_series(1, 10100) n
 UNION ALL SELECT planted.* FROM planted, generate_series(1, 6) copy WHERE id = -2 OR (id = -1 AND copy = 1);
+CREATE TABLE towns (id int PRIMARY KEY);
+INSERT INTO towns VALUES (1);
+ALTER TABLE people ADD town int DEFAULT 1 REFERENCES towns;
 SQL
 
 sub listed_in_hint {

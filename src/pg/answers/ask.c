@@ -14,6 +14,8 @@
 #include "pg/capture/triggers.h"
 #include "pg/catalog/privileges.h"
 #include "pg/filter/probe.h"
+#include "pg/neighbours/complete.h"
+#include "pg/neighbours/widening.h"
 #include "pg/privacy/rules.h"
 
 Ask
@@ -27,10 +29,13 @@ ask_from_arguments(FunctionCallInfo fcinfo, int first)
 }
 
 static Parsed
-parse_ask(Relation table, const Ask *ask)
+parse_ask(Relation table, const Ask *ask, const OuterColumns *outer)
 {
-	ExpressionText filter = {
-		.text = ask->filter, .role = "filter", .params = ask->params, .is_condition = true};
+	ExpressionText filter = {.text = ask->filter,
+							 .role = "filter",
+							 .params = ask->params,
+							 .is_condition = true,
+							 .outer = outer};
 	Parsed parsed = {list_make1(expression_parse(table, &filter))};
 	ListCell *cell;
 
@@ -142,7 +147,7 @@ Parsed
 ask_parse(const Ask *ask)
 {
 	Relation table = ask_open_source(ask->source);
-	Parsed parsed = parse_ask(table, ask);
+	Parsed parsed = parse_ask(table, ask, NULL);
 
 	relation_close(table, NoLock);
 	return parsed;
@@ -155,6 +160,8 @@ ask_whole_model(const Definition *definition)
 	ListCell *cell;
 
 	require_readable(definition->source, definition_attnums(definition));
+	if (definition_has_neighbours(definition))
+		require_bases_readable(definition);
 	privacy_refuse(definition, "answer any function but unlearn.private_count");
 
 	const TableModels *models = cache_table(table);
@@ -172,11 +179,65 @@ ask_whole_model(const Definition *definition)
 	return view;
 }
 
+static bool
+names_model_with_neighbours(Relation table, const Ask *ask)
+{
+	List *models = ask->model != NULL ? cache_table(table)->models : NIL;
+	ListCell *cell;
+
+	foreach(cell, models)
+	{
+		const Definition *definition = ((TableModel *) lfirst(cell))->definition;
+
+		if (strcmp(ask->model, definition->name) == 0)
+			return definition_has_neighbours(definition);
+	}
+	return false;
+}
+
+/* Every answer of such a model draws on all that it read, and it decides what names mean. */
+static Asked
+ask_with_neighbours(Relation table, const Ask *ask)
+{
+	Asked asked = {.scratch = arena_in(CurrentMemoryContext, NULL),
+				   .view = ask_whole_model(definition_by_name(ask->model, false))};
+	const Widening *widening = widening_create(asked.scratch, asked.view);
+	Parsed parsed = parse_ask(table, ask, &widening->columns);
+	Refusal refusal;
+
+	relation_close(table, NoLock);
+	if (!covers(ask, &(TableModel){widening->view.definition, widening->view.shape}, &parsed,
+				&asked, &refusal))
+		refusal_raise(&refusal);
+	if (ask->aggregate == AGGREGATE_COUNT && parsed.measure != NULL)
+	{
+		NullTest *known = makeNode(NullTest);
+
+		known->arg = (Expr *) parsed.measure;
+		known->nulltesttype = IS_NOT_NULL;
+		parsed.clauses = lappend(parsed.clauses, known);
+		asked.measure = NO_MEASURE;
+	}
+
+	Compiled compiled = filter_compile(asked.scratch, &widening->view, parsed.clauses, 1);
+
+	if (compiled.untaken != NIL)
+		refusal_raise(&compiled.refusal);
+	asked.filter = compiled.filter;
+	if (!answers_directly(ask, &asked, &refusal))
+		refusal_raise(&refusal);
+	return asked;
+}
+
 Asked
 ask_prepare(const Ask *ask)
 {
 	Relation table = ask_open_source(ask->source);
-	Parsed parsed = parse_ask(table, ask);
+
+	if (names_model_with_neighbours(table, ask))
+		return ask_with_neighbours(table, ask);
+
+	Parsed parsed = parse_ask(table, ask, NULL);
 	const TableModels *models = cache_table(table);
 	Asked asked = {.scratch = arena_in(CurrentMemoryContext, NULL), .key_expressions = parsed.keys};
 	Refusal uncovered = {0};

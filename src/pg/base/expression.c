@@ -168,15 +168,23 @@ resolve_column(ParseState *state, ColumnRef *reference)
 
 	if (!IsA(llast(reference->fields), String))
 		refuse(parsing, "*");
-	if (nfields > 1 && strcmp(strVal(list_nth(reference->fields, nfields - 2)), table) != 0)
+
+	const char *name = strVal(llast(reference->fields));
+	const char *qualifier = nfields > 1 ? strVal(list_nth(reference->fields, nfields - 2)) : NULL;
+	bool is_elsewhere = qualifier != NULL && strcmp(qualifier, table) != 0;
+	Expr *outer = NULL;
+
+	if (source->outer != NULL &&
+		(qualifier != NULL ? is_elsewhere : expression_of_column(parsing->table, name) == NULL))
+		outer = source->outer->find(source->outer, qualifier, name);
+	if (outer != NULL)
+		return (Node *) outer;
+	if (is_elsewhere)
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 			errmsg("\"%s\" is not a column of \"%s\"", NameListToString(reference->fields), table),
 			errhint("Write the column's name alone."),
 			parser_errposition(state, reference->location));
-
-	const char *name = strVal(llast(reference->fields));
-
 	if (source->old_name != NULL && strcmp(name, source->old_name) == 0)
 		name = source->new_name;
 

@@ -10,6 +10,12 @@
 #include "nodes/execnodes.h"
 #include "utils/relcache.h"
 
+/* Columns that text may name besides its table's.  `table` is NULL if the name stands alone. */
+typedef struct OuterColumns
+{
+	Expr *(*find)(const struct OuterColumns *columns, const char *table, const char *column);
+} OuterColumns;
+
 typedef struct ExpressionText
 {
 	const char *text;
@@ -20,6 +26,8 @@ typedef struct ExpressionText
 	/* If not NULL, text that names the column `old_name` now means `new_name`. */
 	const char *old_name;
 	const char *new_name;
+
+	const OuterColumns *outer; /* or NULL; the table's own names come first */
 } ExpressionText;
 
 /* The Var, with varno 1, of the column of exactly that name; or NULL. */

@@ -25,6 +25,7 @@
 #include "pg/catalog/queue.h"
 #include "pg/manage/columns.h"
 #include "pg/manage/lifecycle.h"
+#include "pg/neighbours/complete.h"
 
 static object_access_hook_type previous_access_hook;
 
@@ -317,6 +318,7 @@ SQL_FUNCTION(unlearn_follow_ddl)
 		refresh_starts((RefreshMatViewStmt *) data->parsetree);
 	foreach(cell, definitions)
 	{
+		complete_follow_rename(lfirst(cell), data->parsetree);
 		if (is_locked_exclusively(((Definition *) lfirst(cell))->source))
 			follow_losses(lfirst(cell), data->parsetree);
 		if (has_lost_a_base(lfirst(cell)))

@@ -32,6 +32,7 @@ static const char *const type_descriptions[] = {
 	[OPTION_BYTES] = "a size in bytes, or text such as \"4MB\",",
 	[OPTION_SECONDS] = "a time in seconds, or text such as \"5 minutes\",",
 	[OPTION_TEXT] = "text",
+	[OPTION_OBJECT] = "a JSON object",
 	[OPTION_RECTANGLES] = "rectangles as [x_min, y_min, x_max, y_max], at most 100,000, in numbers",
 	[OPTION_INTEGERS] = "a list of whole numbers",
 	[OPTION_COLUMNS] = "a list of the model's columns",
@@ -168,6 +169,12 @@ parse_option(const Definition *definition, const OptionSpec *spec, const JsonbVa
 {
 	if (spec->type == OPTION_TEXT)
 		return (Option){.spec = spec, .text = text_of(spec, value)};
+	if (spec->type == OPTION_OBJECT)
+	{
+		if (value->type != jbvBinary || !JsonContainerIsObject(value->val.binary.data))
+			reject(spec);
+		return (Option){.spec = spec, .text = JsonbToCString(NULL, value->val.binary.data, 0)};
+	}
 	if (spec->type == OPTION_RECTANGLES)
 		return parse_rectangles(definition, spec, value);
 

@@ -9,8 +9,8 @@
 #include "pg/catalog/model_options.h"
 #include "update/update.h"
 
-static bool
-column_fits(const Column *column, const ColumnType *type)
+bool
+stored_column_fits(const Column *column, const ColumnType *type)
 {
 	for (Code code = 0; code < column->ncodes; code++)
 		if (column->entries[code].kind == ENTRY_VALUE &&
@@ -25,7 +25,7 @@ encoding_fits(const Encoding *encoding, const Shape *shape)
 	bool fits = encoding->ncolumns == shape->ncolumns;
 
 	for (int i = 0; fits && i < shape->ncolumns; i++)
-		fits = column_fits(&encoding->columns[i], &shape->columns[i].type);
+		fits = stored_column_fits(&encoding->columns[i], &shape->columns[i].type);
 	return fits;
 }
 

@@ -15,4 +15,7 @@ typedef enum ModelUse
 extern Model *stored_model_load(Host *host, const Definition *definition, const Shape *shape,
 								const State *state, Snapshot snapshot, ModelUse use);
 
+/* Whether a loaded column holds values of that type. */
+extern bool stored_column_fits(const Column *column, const ColumnType *type);
+
 #endif

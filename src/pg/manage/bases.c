@@ -17,6 +17,7 @@
 #include "pg/catalog/queue.h"
 #include "pg/catalog/shape.h"
 #include "pg/manage/lifecycle.h"
+#include "pg/neighbours/complete.h"
 
 /* DROP VIEW itself locks no table, so a long wait could end in a deadlock of the model's making. */
 #define RELEASE_LOCK_TIMEOUT "200ms"
@@ -24,7 +25,7 @@
 void
 bases_choose(Definition *definition)
 {
-	definition->bases = NIL;
+	definition->bases = definition_has_neighbours(definition) ? complete_bases(definition) : NIL;
 	if (definition_is_of_view(definition))
 	{
 		Relation view = table_open(definition->source, AccessShareLock);

@@ -22,6 +22,7 @@
 #include "pg/manage/bases.h"
 #include "pg/manage/lifecycle.h"
 #include "pg/manage/measure.h"
+#include "pg/neighbours/complete.h"
 
 /* NULL for a table. */
 static const ViewJoin *
@@ -205,7 +206,9 @@ analyse_source(void *argument)
 static void
 store_revision(void *definition)
 {
-	(void) bases_revise(definition);
+	/* A neighbour may have gained columns since, which the stored model lacks. */
+	if (bases_revise(definition) && definition_has_neighbours(definition))
+		model_reset(definition, REASON_COLUMNS);
 }
 
 /* Says whether the step failed, in which case the model is gone. */

@@ -25,6 +25,7 @@
 #include "pg/manage/lifecycle.h"
 #include "pg/planner/preload.h"
 #include "pg/manage/measure.h"
+#include "pg/neighbours/complete.h"
 #include "pg/privacy/rules.h"
 #include "pg/training/job.h"
 #include "pg/training/launch.h"
@@ -137,6 +138,8 @@ define_model(FunctionCallInfo fcinfo, int64 version, bool is_restored)
 		columns_take(definition, table, measure_and_categories(table, definition));
 	table_close(table, NoLock);
 	definition->options = options_follow_columns(definition, definition->columns);
+	if (!is_restored)
+		complete_take(definition);
 	bases_choose(definition);
 	if (!is_restored)
 		bases_capture(definition, NIL);
@@ -227,7 +230,8 @@ SQL_FUNCTION(unlearn_alter_model)
 	after.options = options_follow_columns(&after, after.columns);
 	measure_require(&after);
 	privacy_take_options(before, &after);
-	if (bases_revise(&after))
+	complete_take(&after);
+	if (bases_revise(&after) || list_length(after.columns) > list_length(before->columns))
 		model_reset(&after, "its options changed");
 	else if (options_need_training(before, &after))
 		model_retrain(&after, "its options changed");

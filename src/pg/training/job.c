@@ -20,6 +20,8 @@
 #include "pg/catalog/receipt.h"
 #include "pg/catalog/state.h"
 #include "pg/catalog/stored_model.h"
+#include "pg/neighbours/complete.h"
+#include "pg/neighbours/sources.h"
 #include "pg/training/activity.h"
 #include "pg/training/subjoin_source.h"
 #include "pg/training/table_source.h"
@@ -126,9 +128,14 @@ start_reading(Job *job)
 	job->queued = queue_summarize(job->model, job->snapshot);
 	state_read(job->model, job->snapshot, &job->state);
 	table_close(table, NoLock);
-	return table_source_create(&(SourceRequest){job->host, job->definition, job->shape,
-												&job->options, members, job->snapshot, end_reading,
-												job, .may_skim = true});
+
+	SourceRequest request = {job->host,     job->definition, job->shape, &job->options,   members,
+							 job->snapshot, end_reading,     job,        .may_skim = true};
+	RowSource *source = table_source_create(&request);
+
+	if (definition_has_neighbours(job->definition))
+		neighbours_attach(source, &request);
+	return source;
 }
 
 /* Why the model must be trained anew whatever the method, or NULL. */
@@ -245,6 +252,8 @@ try_job(Job *job)
 	if (reason != NULL || method->style == METHOD_RETRAINS)
 	{
 		model = update_train(job->host, job->definition->kind, &job->options, source);
+		if (job->state.version == 0)
+			neighbours_require_total(&job->options, model);
 		publish(job, model, job->state.version == 0 ? "train" : "retrain",
 				reason != NULL ? reason : job->reason);
 		return true;

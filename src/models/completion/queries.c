@@ -1,0 +1,335 @@
+#include "models/completion/queries.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/numeric.h"
+#include "models/completion/gather.h"
+#include "models/completion/relevance.h"
+
+#define PERCENTILES 100
+#define MOST_CATEGORIES 256 /* of a column; if it has more, the rare ones are left out */
+#define MOST_QUERIES 8192
+#define LEAST_QUERIES 16
+#define TRIAL_QUERIES 64
+
+/* A query that rests on this many equally weighted rows counts half. */
+#define HALF_WEIGHT_ROWS 10.0
+
+#define LEAST_DEVIATION 0.02 /* of an input; a feature that varies less is not blown up */
+#define MOST_DEVIATIONS 5.0F
+
+#define NO_BUCKET (-1)
+
+static const int default_hidden[] = {64, 32, 32};
+static const Schedule default_schedule = {60000, 64, 0.003};
+
+typedef struct Generator
+{
+	Host *host;
+	const Model *model;
+	Completion *completion;
+	double *values; /* [rows] the measure as a target; NaN if it is NULL or not finite */
+	double *sum;    /* one tally */
+	float *examples;
+	uint32_t count;
+} Generator;
+
+static float *
+example_at(const Generator *generator, uint32_t index)
+{
+	return generator->examples + index * EXAMPLE_FLOATS(generator->completion->nfeatures);
+}
+
+static double
+row_weight(const Completion *completion, int64_t row)
+{
+	return completion->observed + completion->missing[row];
+}
+
+/* False if the measure does not vary. */
+static bool
+scale_measure(Generator *generator)
+{
+	const Completion *completion = generator->completion;
+	Answerer *answerer = &generator->completion->answerer;
+	int measure = generator->model->specialty.measure;
+	double rows = 0;
+	double squares = 0;
+
+	for (int64_t row = 0; row < completion->rows.count; row++)
+	{
+		Code code = rows_at(&completion->rows, row)[measure];
+		double value = column_mean(completion_column(generator->model, measure), code);
+		double weight = row_weight(completion, row);
+		double gap = value - answerer->centre;
+
+		generator->values[row] = code != NULL_CODE && isfinite(value) ? value : NAN;
+		if (isnan(generator->values[row]))
+			continue;
+		rows += weight;
+		answerer->centre += gap * weight / rows;
+		squares += weight * gap * (value - answerer->centre);
+	}
+	answerer->spread = sqrt(squares / rows);
+	for (int64_t row = 0; row < completion->rows.count; row++)
+		generator->values[row] = (generator->values[row] - answerer->centre) / answerer->spread;
+	return isnormal(answerer->spread);
+}
+
+static double
+query_weight(const double *tally)
+{
+	double rows = tally_rows(tally);
+	double sample_size = rows * rows / (tally[TALLY_NOISE] + rows);
+
+	return sample_size / (sample_size + HALF_WEIGHT_ROWS);
+}
+
+static void
+add_query(Generator *generator, const double *tally)
+{
+	int nfeatures = generator->completion->nfeatures;
+
+	if (tally_rows(tally) == 0 || generator->count == MOST_QUERIES)
+		return;
+
+	float *example = example_at(generator, generator->count++);
+
+	relevance_embed(generator->completion, tally, false, example);
+	example[nfeatures] = (float) (tally[TALLY_SUM] / tally_rows(tally));
+	example[nfeatures + 1] = (float) query_weight(tally);
+}
+
+/* Sorts a column's codes into percentiles or categories, and returns how many there are. */
+static int
+choose_buckets(const Generator *generator, int index, int *buckets)
+{
+	const Completion *completion = generator->completion;
+	const Column *column = completion_column(generator->model, index);
+	bool ordered = column->spec.scale != SCALE_NONE;
+	double *rows = HOST_ARRAY(generator->host, double, column->ncodes);
+	double total = 0;
+	double below = 0;
+	int count = 0;
+
+	for (int64_t row = 0; row < completion->rows.count; row++)
+	{
+		rows[rows_at(&completion->rows, row)[index]] += row_weight(completion, row);
+		total += row_weight(completion, row);
+	}
+	for (Code code = 0; code < column->ncodes; code++)
+	{
+		buckets[code] = NO_BUCKET;
+		if (!ordered && rows[code] > 0 && count < MOST_CATEGORIES &&
+			(column->ncodes <= MOST_CATEGORIES || rows[code] > total / MOST_CATEGORIES))
+			buckets[code] = count++;
+		if (ordered && code != NULL_CODE)
+		{
+			buckets[code] = (int) (PERCENTILES * below / total);
+			count = buckets[code] + 1;
+			below += rows[code];
+		}
+	}
+	generator->host->release(generator->host, rows);
+	return count;
+}
+
+/* Adds a query for each run of buckets from one end, short of all. */
+static void
+add_ranges(Generator *generator, const double *tallies, int count, bool from_below)
+{
+	size_t size = tally_size(generator->completion);
+
+	memset(generator->sum, 0, size * sizeof(double));
+	for (int i = 0; i < count; i++)
+	{
+		const double *tally = tallies + size * (from_below ? i : count - 1 - i);
+
+		if (tally_rows(tally) > 0)
+			add_query(generator, generator->sum);
+		for (size_t j = 0; j < size; j++)
+			generator->sum[j] += tally[j];
+	}
+}
+
+/* One pass over the rows labels all of a column's queries. */
+static void
+add_column(Generator *generator, int index)
+{
+	Host *host = generator->host;
+	const Completion *completion = generator->completion;
+	const Column *column = completion_column(generator->model, index);
+	int *buckets = HOST_ARRAY(host, int, column->ncodes);
+	int count = choose_buckets(generator, index, buckets);
+	size_t size = tally_size(completion);
+	double *tallies = HOST_ARRAY(host, double, count *size);
+
+	host_check(host);
+	for (int64_t row = 0; row < completion->rows.count; row++)
+	{
+		int bucket = buckets[rows_at(&completion->rows, row)[index]];
+
+		if (bucket != NO_BUCKET && !isnan(generator->values[row]))
+			tally_add_row(tallies + size * bucket, completion, row, 1, generator->values[row]);
+	}
+	if (column->spec.scale != SCALE_NONE)
+	{
+		add_ranges(generator, tallies, count, true);
+		add_ranges(generator, tallies, count, false);
+	}
+	else
+		for (int i = 0; i < count; i++)
+			add_query(generator, tallies + size * i);
+	host->release(host, tallies);
+	host->release(host, buckets);
+}
+
+static void
+standardise(const Answerer *answerer, float *embedding, int nfeatures)
+{
+	for (int i = 0; i < nfeatures; i++)
+		embedding[i] = CLAMP((embedding[i] - answerer->offsets[i]) * answerer->gains[i],
+							 -MOST_DEVIATIONS, MOST_DEVIATIONS);
+}
+
+static void
+scale_inputs(const Generator *generator)
+{
+	Answerer *answerer = &generator->completion->answerer;
+	int nfeatures = generator->completion->nfeatures;
+
+	answerer->offsets = HOST_ARRAY(generator->model->host, float, nfeatures);
+	answerer->gains = HOST_ARRAY(generator->model->host, float, nfeatures);
+	for (int i = 0; i < nfeatures; i++)
+	{
+		double mean = 0;
+		double square = 0;
+
+		for (uint32_t query = 0; query < generator->count; query++)
+		{
+			double feature = example_at(generator, query)[i];
+
+			mean += feature / generator->count;
+			square += feature * feature / generator->count;
+		}
+		answerer->offsets[i] = (float) mean;
+		answerer->gains[i] =
+			(float) (1 / sqrt(fmax(square - mean * mean, LEAST_DEVIATION * LEAST_DEVIATION)));
+	}
+	for (uint32_t query = 0; query < generator->count; query++)
+		standardise(answerer, example_at(generator, query), nfeatures);
+}
+
+static void
+fit_network(const Generator *generator, const Options *options, Random *random)
+{
+	const Option *chosen = option_find(options, "hidden");
+	Regressor *regressor = &generator->completion->answerer.regressor;
+	int nhidden = chosen != NULL ? chosen->count : (int) COUNT_OF(default_hidden);
+	int *hidden = HOST_ARRAY(generator->host, int, nhidden);
+
+	for (int i = 0; i < nhidden; i++)
+		hidden[i] = chosen != NULL ? (int) chosen->numbers[i] : default_hidden[i];
+	*regressor = regressor_create(generator->model->host, generator->completion->nfeatures, hidden,
+								  nhidden, random);
+
+	Deck deck = regressor_deck(generator->host, regressor, generator->examples, generator->count);
+
+	train_network(regressor_network(generator->host, regressor, default_schedule), options, &deck);
+}
+
+/* Tallies the rows that are like a random one in two random columns. */
+static void
+tally_trial(const Generator *generator, Random *random)
+{
+	const Rows *rows = &generator->completion->rows;
+	const Code *pattern = rows_at(rows, random_below(random, rows->count));
+	int columns[2];
+	Code least[2];
+	Code most[2];
+
+	for (size_t i = 0; i < COUNT_OF(columns); i++)
+	{
+		columns[i] = (int) random_below(random, rows->ncolumns - 1);
+		columns[i] += columns[i] >= generator->model->specialty.measure;
+		least[i] = most[i] = pattern[columns[i]];
+		if (completion_column(generator->model, columns[i])->spec.scale == SCALE_NONE)
+			continue;
+		if (random_below(random, 2) == 0)
+			least[i] = NULL_CODE;
+		else
+			most[i] = UINT32_MAX;
+	}
+	memset(generator->sum, 0, tally_size(generator->completion) * sizeof(double));
+	for (int64_t row = 0; row < rows->count; row++)
+	{
+		const Code *codes = rows_at(rows, row);
+		bool matches = !isnan(generator->values[row]);
+
+		for (size_t i = 0; i < COUNT_OF(columns); i++)
+			matches &= codes[columns[i]] >= least[i] && codes[columns[i]] <= most[i];
+		if (matches)
+			tally_add_row(generator->sum, generator->completion, row, 1, generator->values[row]);
+	}
+}
+
+/* Always answering with the centre would have an error of at most 1, so that is where it starts. */
+static double
+trial_error(const Generator *generator, Random *random)
+{
+	const Answerer *answerer = &generator->completion->answerer;
+	const double *tally = generator->sum;
+	float *embedding = example_at(generator, 0);
+	double squares = 1;
+	double weights = 1;
+
+	for (int i = 0; i < TRIAL_QUERIES; i++)
+	{
+		host_check(generator->host);
+		tally_trial(generator, random);
+		if (tally_rows(tally) == 0)
+			continue;
+		relevance_embed(generator->completion, tally, true, embedding);
+
+		double error =
+			(answerer_predict(answerer, embedding) - answerer->centre) / answerer->spread -
+			tally[TALLY_SUM] / tally_rows(tally);
+
+		squares += query_weight(tally) * error * error;
+		weights += query_weight(tally);
+	}
+	return squares / weights;
+}
+
+void
+answerer_train(Model *model, const Options *options)
+{
+	Completion *completion = model->state;
+	Host *host = completion->gathered->host;
+	Random random = training_random(options, 3);
+	Generator generator = {host, model, completion,
+						   HOST_ARRAY(host, double, completion->rows.count),
+						   HOST_ARRAY(host, double, tally_size(completion))};
+
+	if (completion->nfeatures == 0 || completion->gathered->missing == 0 ||
+		!scale_measure(&generator))
+		return;
+	generator.examples =
+		HOST_ARRAY(host, float, MOST_QUERIES *EXAMPLE_FLOATS(completion->nfeatures));
+	for (int i = 0; i < completion->rows.ncolumns && generator.count < MOST_QUERIES; i++)
+		if (i != model->specialty.measure)
+			add_column(&generator, i);
+	if (generator.count < LEAST_QUERIES)
+		return;
+	scale_inputs(&generator);
+	fit_network(&generator, options, &random);
+	completion->answerer.error = trial_error(&generator, &random);
+}
+
+double
+answerer_predict(const Answerer *answerer, float *embedding)
+{
+	standardise(answerer, embedding, regressor_inputs(&answerer->regressor));
+	return answerer->centre + answerer->spread * regressor_predict(&answerer->regressor, embedding);
+}

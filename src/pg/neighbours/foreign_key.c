@@ -1,0 +1,143 @@
+#include "postgres.h"
+
+#include "pg/neighbours/foreign_key.h"
+
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "pg/base/text_list.h"
+#include "pg/base/types.h"
+
+static List *
+names_of(Oid table, const AttrNumber *attnums, int count)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < count; i++)
+		names = lappend(names, get_attname(table, attnums[i], false));
+	return names;
+}
+
+static List *
+keys_between(Oid child, Oid parent, bool to_parent)
+{
+	Relation table = table_open(child, AccessShareLock);
+	List *constraints = copyObject(RelationGetFKeyList(table));
+	List *keys = NIL;
+	ListCell *cell;
+
+	table_close(table, NoLock);
+	foreach(cell, constraints)
+	{
+		const ForeignKeyCacheInfo *constraint = lfirst(cell);
+
+		if (constraint->confrelid != parent)
+			continue;
+
+		List *referring = names_of(child, constraint->conkey, constraint->nkeys);
+		List *referred = names_of(parent, constraint->confkey, constraint->nkeys);
+		ForeignKey *key = palloc(sizeof(ForeignKey));
+
+		*key = to_parent ? (ForeignKey){true, referring, referred}
+						 : (ForeignKey){false, referred, referring};
+		keys = lappend(keys, key);
+	}
+	return keys;
+}
+
+static List *
+modelled_keys(const Definition *definition, const List *keys)
+{
+	List *modelled = NIL;
+	ListCell *key;
+	ListCell *cell;
+
+	foreach(key, keys)
+	{
+		bool has_all = true;
+
+		foreach(cell, ((ForeignKey *) lfirst(key))->own_columns)
+			has_all &= text_list_find(definition->columns, lfirst(cell)) >= 0;
+		if (has_all)
+			modelled = lappend(modelled, lfirst(key));
+	}
+	return modelled;
+}
+
+/* One type for all those whose equal values have the same Value; InvalidOid if they may not. */
+static ColumnType
+key_type(Oid table, const char *column)
+{
+	ColumnType type;
+	Oid oid;
+	int32 typmod;
+	Oid collation;
+
+	get_atttypetypmodcoll(table, get_attnum(table, column), &oid, &typmod, &collation);
+	if (!type_describe(oid, typmod, collation, &type) ||
+		(OidIsValid(collation) && !get_collation_isdeterministic(collation)))
+		return (ColumnType){InvalidOid};
+	switch (type.oid)
+	{
+		case INT2OID:
+		case INT4OID:
+			return (ColumnType){INT8OID};
+		case VARCHAROID:
+			return (ColumnType){TEXTOID};
+		case NUMERICOID:
+		case BPCHAROID:
+			return type.typmod >= 0 ? type : (ColumnType){InvalidOid};
+		case INTERVALOID:
+			return (ColumnType){InvalidOid};
+		default:
+			return (ColumnType){type.oid};
+	}
+}
+
+static void
+require_matching_types(Oid source, Oid neighbour, const ForeignKey *key)
+{
+	for (int i = 0; i < list_length(key->columns); i++)
+	{
+		ColumnType own = key_type(source, list_nth(key->own_columns, i));
+		ColumnType other = key_type(neighbour, list_nth(key->columns, i));
+
+		if (!OidIsValid(own.oid) || own.oid != other.oid || own.typmod != other.typmod)
+			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("a model cannot match key \"%s\" with \"%s\" of \"%s\"",
+						   (char *) list_nth(key->own_columns, i),
+						   (char *) list_nth(key->columns, i), get_rel_name(neighbour)),
+					errhint("Use integers, text with a deterministic collation, or one type that "
+							"models can hold, with its length or scale declared."));
+	}
+}
+
+ForeignKey *
+foreign_key_find(const Definition *definition, Oid neighbour)
+{
+	Oid source = definition->source;
+	List *keys =
+		list_concat(keys_between(source, neighbour, true), keys_between(neighbour, source, false));
+
+	if (neighbour == source)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"complete\" cannot name the incomplete table \"%s\" itself",
+					   get_rel_name(source)));
+	if (keys == NIL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_FOREIGN_KEY),
+				errmsg("no foreign key links \"%s\" and \"%s\"", get_rel_name(source),
+					   get_rel_name(neighbour)),
+				errhint("Add one. It may be NOT VALID, if some rows refer to missing ones."));
+	if (list_length(keys) > 1)
+		keys = modelled_keys(definition, keys);
+	if (list_length(keys) != 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_FOREIGN_KEY),
+				errmsg("several foreign keys link \"%s\" and \"%s\"", get_rel_name(source),
+					   get_rel_name(neighbour)),
+				errhint("List the columns of just one of them in columns."));
+	require_matching_types(source, neighbour, linitial(keys));
+	return linitial(keys);
+}

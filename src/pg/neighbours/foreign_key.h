@@ -1,0 +1,20 @@
+/* The foreign key between a model's table and one of its neighbours. */
+#ifndef UNLEARN_PG_NEIGHBOURS_FOREIGN_KEY_H
+#define UNLEARN_PG_NEIGHBOURS_FOREIGN_KEY_H
+
+#include "pg/catalog/definition.h"
+
+typedef struct ForeignKey
+{
+	bool to_parent;
+	List *own_columns; /* names */
+	List *columns;     /* of the neighbour, in the same order */
+} ForeignKey;
+
+/*
+ * It may be NOT VALID.  Of several it takes the one whose columns the model has.  Raises an error
+ * if there is no one such, or if equal keys could have different Values.
+ */
+extern ForeignKey *foreign_key_find(const Definition *definition, Oid neighbour);
+
+#endif
