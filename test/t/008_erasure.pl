@@ -86,7 +86,7 @@ sub dump_bytes {
 
 my @models;
 for my $kind (listed_in_hint(q{'?'})) {
-    my %has = map { $_ => 1 } listed_in_hint(qq{'$kind', options => '{"?": 1}'});
+    my %has = map { $_ => 1 } listed_in_hint(qq{'$kind', '{score, amount}', '{"?": 1}'});
     my $options = join ', ', map { qq{"$_": $OPTIONS{$_}} } grep { $has{$_} } sort keys %OPTIONS;
 
     # A differentially private kind protects rows by noise instead.
