@@ -116,7 +116,7 @@ SQL
 }
 
 cmp_ok(scalar @generators, '>=', 5, 'several models make synthetic rows');
-is(found_in(synthetic_bytes('tree subtract')), 'label 2, score 2', 'before: synthetic rows have the common ones only');
+is(found_in(synthetic_bytes('tree subtract')), 'amount 2, label 2, score 2', 'before: synthetic rows have the common ones only');
 
 my $everything = join ', ', sort keys %forms;
 $node->sql('INSERT INTO people SELECT * FROM planted WHERE id = -4');
