@@ -143,8 +143,12 @@ DELETE FROM users WHERE id IN (1, 2, 3, 4, 5, 6, 7, 8, 9999);
 SELECT unlearn.refresh('forum');
 TABLE traces;
 SELECT planned('EXECUTE early') < 1000, verdict('users u, posts WHERE owner = u.id AND rank = 0');
-DELETE FROM posts WHERE score > 4;
-SELECT why('users u, posts WHERE owner = u.id');
+
+-- Pending changes count table by table.
+DELETE FROM posts WHERE id % 6 = 0;
+SELECT verdict('users u, posts WHERE owner = u.id AND rank = 0');
+DELETE FROM users WHERE id % 4 = 0;
+SELECT why('users u, posts, badges WHERE owner = u.id AND holder = u.id');
 
 -- A table that does not fit in the training memory is sampled, and not joined to itself.
 SET unlearn.training_memory = '16MB';

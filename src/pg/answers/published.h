@@ -12,13 +12,20 @@
 #include "pg/base/horizon.h"
 #include "pg/filter/ranking.h"
 
+/* One table of a view. */
+typedef struct PublishedPart
+{
+	ModelView view; /* without a definition or a shape */
+	int64 deleted_rows;
+	int64 inserted_rows;
+	const char *objection; /* as the whole model's, for this table alone */
+} PublishedPart;
+
 typedef struct Published
 {
 	ModelView view;                  /* with no pending rows */
 	const struct Subjoins *subjoins; /* of a view, or NULL */
-	ModelView
-		*parts;  /* with those: one for each of the view's tables, lacking shape and definition */
-	double rows; /* the model's, or with subjoins those of all its tables */
+	PublishedPart *parts;            /* one for each of their tables */
 	TimestampTz at;
 	int64 deleted_rows; /* since then */
 	int64 inserted_rows;

@@ -183,12 +183,12 @@ queue_summarize(int32 model, Snapshot snapshot)
 }
 
 int64
-queue_summarize_newest(int32 model, Snapshot snapshot, int64 versions, QueueSummary *summary)
+queue_skim_newest(int32 model, Snapshot snapshot, int64 versions, ItemVisitor visit, void *context)
 {
 	CatalogScan *scan = catalog_scan_model(TABLE_QUEUE, snapshot, model);
 
 	scan->last_versions = versions;
-	return read_items(scan, false, queue_summary_add, summary);
+	return read_items(scan, false, visit, context);
 }
 
 bool

@@ -86,9 +86,9 @@ extern void queue_read(int32 model, Snapshot snapshot, QueueRange range, ItemVis
 					   void *context);
 extern QueueSummary queue_summarize(int32 model, Snapshot snapshot);
 
-/* Adds the items among the newest row versions, dead ones counted.  Returns how many it passed. */
-extern int64 queue_summarize_newest(int32 model, Snapshot snapshot, int64 versions,
-									QueueSummary *summary);
+/* Visits the newest row versions, dead ones counted, without rows.  Returns how many it passed. */
+extern int64 queue_skim_newest(int32 model, Snapshot snapshot, int64 versions, ItemVisitor visit,
+							   void *context);
 
 /* An ItemVisitor whose context is a QueueSummary. */
 extern void queue_summary_add(void *context, const QueueItem *item);

@@ -64,26 +64,14 @@ rows_of(Joins *joins, const RelOptInfo *rel)
 	return rows >= 0 ? rows : rel->rows;
 }
 
-/* Pending deletes are spread over all the view's tables, and inserts go to those that have grown.
- */
-static double
-correct_for_pending(const Published *published, const RelOptInfo *rel, double passing, double all,
-					List *taken, PlannerInfo *root)
-{
-	double kept = 1 - (double) published->deleted_rows / published->rows;
-	double grown = Min(rel->tuples - all * kept, (double) published->inserted_rows);
-
-	return passing * kept +
-		   (grown > 0 ? grown * clauselist_selectivity(root, taken, 0, JOIN_INNER, NULL) : 0);
-}
-
 /* Adds the scan to the query, and returns it as the view's model would size it. */
 static ScanEstimate
 ask_scan(PlannerInfo *root, const Asked *asked, const Role *role)
 {
 	const Published *published = asked->match->candidate->published;
 	const TableModel *model = asked->match->candidate->model;
-	ModelView part = published->parts[role->table];
+	const PublishedPart *table = &published->parts[role->table];
+	ModelView part = table->view;
 
 	part.definition = model->definition;
 	part.shape = &model->shape->parts[role->table];
@@ -97,8 +85,13 @@ ask_scan(PlannerInfo *root, const Asked *asked, const Role *role)
 		join_query_scan(asked->query, role->table, taken != NIL ? &compiled.filter : NULL);
 	double all = cell_table_rows(&published->subjoins->tables[role->table]);
 
-	scan.rows = correct_for_pending(published, role->rel, passing, all, taken, root) *
-				clauselist_selectivity(root, clauses.left, 0, JOIN_INNER, NULL);
+	/* Pending deletes are taken to be like the other rows, and inserts are PostgreSQL's to judge.
+	 */
+	scan.rows = passing * (1 - (double) table->deleted_rows / all);
+	if (table->inserted_rows > 0)
+		scan.rows += (double) table->inserted_rows *
+					 clauselist_selectivity(root, taken, 0, JOIN_INNER, NULL);
+	scan.rows *= clauselist_selectivity(root, clauses.left, 0, JOIN_INNER, NULL);
 	scan.reason = clauses.reason;
 	if (list_length(clauses.left) < list_length(role->rel->baserestrictinfo))
 		scan.model = model->definition->name;
@@ -114,6 +107,8 @@ size_scan(Joins *joins, const ScanEstimate *viewed)
 
 	if (joins->sizes != NULL)
 		size_of(joins, scan->rel)->rows = is_settled ? scan->rows : viewed->rows;
+	if (!is_settled && viewed->reason != NULL)
+		scan->reason = viewed->reason;
 	if (is_settled || viewed->model == NULL || joins->root->simple_rte_array[scan->rel->relid]->inh)
 		return;
 	scan->model = viewed->model;

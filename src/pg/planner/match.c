@@ -189,10 +189,23 @@ cast_model(Matcher *matcher, const TableModel *model)
 	if (casting->roles == NIL)
 		return;
 	casting->candidate.published = cache_published(model, &refusal);
-	if (casting->candidate.published != NULL && has_subjoins_for_view(&casting->candidate))
-		matcher->castings = lappend(matcher->castings, casting);
-	else
+	if (casting->candidate.published == NULL || !has_subjoins_for_view(&casting->candidate))
+	{
 		report_unused(model, refusal.message);
+		return;
+	}
+	foreach(cell, casting->roles)
+	{
+		int table = ((Role *) lfirst(cell))->table;
+		const char *objection = casting->candidate.published->parts[table].objection;
+
+		if (objection == NULL)
+			continue;
+		report_unused(model, psprintf("for \"%s\", model \"%s\" %s", join->tables[table].alias,
+									  model->definition->name, objection));
+		casting->roles = foreach_delete_current(casting->roles, cell);
+	}
+	matcher->castings = lappend(matcher->castings, casting);
 }
 
 static void
