@@ -228,6 +228,8 @@ binning_plan(Column *column, const Tally *tally, double sampled, int ncolumns)
 				   ? DICTIONARY_VALUES
 				   : CLAMP(NUMBERS_PER_TABLE / ncolumns, LEAST_NUMBERS, DICTIONARY_VALUES);
 
+	if (column->spec.scale != SCALE_NONE && column->spec.most_numbers > 0)
+		most = LESSER(most, column->spec.most_numbers);
 	if (!column->spec.exact && !fits_dictionary(seen, count, sampled, most))
 	{
 		if (column->spec.scale == SCALE_NONE)

@@ -45,7 +45,8 @@ typedef struct Value
 typedef struct ColumnSpec
 {
 	Scale scale;
-	bool exact; /* never binned */
+	bool exact;       /* never binned */
+	int most_numbers; /* if not 0, training bins a column with a scale and more values than this */
 } ColumnSpec;
 
 typedef enum EntryKind

@@ -12,6 +12,7 @@ typedef enum OptionType
 	OPTION_SECONDS, /* a number, or an interval such as "5 minutes" */
 	OPTION_TEXT,
 	OPTION_OBJECT,     /* kept as JSON text */
+	OPTION_FILTERS,    /* a list of texts, each a condition on the model's columns */
 	OPTION_RECTANGLES, /* [x_min, y_min, x_max, y_max] or a list of such, parsed to one list */
 	OPTION_INTEGERS,   /* a list; one number stands for a list of one */
 	OPTION_COLUMNS     /* a list of the model's columns, parsed to their indexes */
@@ -33,6 +34,7 @@ typedef struct Option
 	int count;
 	const double *numbers;
 	const char *text;
+	const char *const *texts; /* [count] of OPTION_FILTERS */
 } Option;
 
 /* Only those that the user set. */

@@ -2,12 +2,17 @@
 #ifndef UNLEARN_CORE_SOURCE_H
 #define UNLEARN_CORE_SOURCE_H
 
-#include "core/column.h"
+#include "core/box.h"
+#include "core/encoding.h"
+#include "core/options.h"
 
 /* `row` has a Value for each column, and lasts for the call. */
 typedef void (*RowVisitor)(void *context, const Value *row);
 
 typedef void (*ValueVisitor)(void *context, int column, const Value *value, int64_t rows);
+
+/* The filter lasts for the call. */
+typedef void (*FilterVisitor)(void *context, Filter filter);
 
 typedef struct RowSource RowSource;
 
@@ -44,6 +49,10 @@ struct RowSource
 
 	/* No more will be read, so locks and snapshot can go before the long part of training. */
 	void (*finish)(RowSource *source);
+
+	/* Visits each filter that an option lists, in the encoding's codes.  Call before `finish`. */
+	void (*compile)(RowSource *source, Encoding *encoding, const Option *filters,
+					FilterVisitor visit, void *context);
 
 	/* Only of a join: visits the values of each row of its tables, joined or not, as one row's. */
 	void (*scan_tables)(RowSource *source, ValueVisitor visit, void *context);

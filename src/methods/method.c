@@ -16,6 +16,7 @@ tune_sisa(Model *model, const Options *options, const Batch *batch)
 const Method methods[] = {
 	{.name = "subtract", .style = METHOD_SUBTRACTS, .standing = true},
 	{.name = "finetune", .style = METHOD_TUNES, .standing = true, .tune = tune_finetune},
+	{.name = "finetune", .style = METHOD_REFITS, .standing = true},
 	{.name = "scrub",
 	 .style = METHOD_TUNES,
 	 .standing = true,
@@ -43,6 +44,8 @@ method_serves(const Method *method, const ModelKind *kind)
 {
 	if (method->tune == tune_scrub && kind->lacks_scrub)
 		return false;
+	if (method->style == METHOD_REFITS)
+		return kind->refit != NULL;
 	return method->style == METHOD_RETRAINS ||
 		   (method->style == METHOD_SUBTRACTS ? kind->apply != NULL : kind->network != NULL);
 }

@@ -4,21 +4,11 @@
 
 #include "models/model.h"
 
-/* Uniform samples, in no particular order, with the sizes of what they were drawn from. */
-typedef struct Batch
-{
-	Rows current; /* the table as it is now, inserted rows included; the encoding counts it */
-	Rows deleted;
-	Rows inserted;
-	int64_t deleted_rows;
-	int64_t inserted_rows;
-	bool shifted; /* it has inserts, and shifts the distribution: see metrics/drift.h */
-} Batch;
-
 typedef enum MethodStyle
 {
 	METHOD_RETRAINS,  /* every kind: start again from the table */
 	METHOD_SUBTRACTS, /* kinds with `apply` */
+	METHOD_REFITS,    /* kinds with `refit` */
 	METHOD_TUNES      /* kinds with `network` */
 } MethodStyle;
 

@@ -6,12 +6,13 @@
 #include "models/classifier/classifier.h"
 #include "models/completion/completion.h"
 #include "models/mdn/mdn.h"
+#include "models/sketch/sketch.h"
 #include "models/spatial/spatial.h"
 #include "models/tree/tree.h"
 #include "models/vae/vae.h"
 
 const ModelKind *const model_kinds[] = {
-	&tree_kind,       &autoregressive_kind, &mdn_kind,        &vae_kind,
+	&tree_kind,       &autoregressive_kind, &mdn_kind,        &sketch_kind, &vae_kind,
 	&classifier_kind, &spatial_kind,        &completion_kind, NULL,
 };
 

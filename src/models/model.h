@@ -91,6 +91,17 @@ struct Sampler
 	void (*draw)(Sampler *sampler, Random *random, Draws *draws);
 };
 
+/* Uniform samples, in no particular order, with the sizes of what they were drawn from. */
+typedef struct Batch
+{
+	Rows current; /* the table as it is now, inserted rows included; the encoding counts it */
+	Rows deleted;
+	Rows inserted;
+	int64_t deleted_rows;
+	int64_t inserted_rows;
+	bool shifted; /* it has inserts, and shifts the distribution: see metrics/drift.h */
+} Batch;
+
 typedef struct ModelKind ModelKind;
 struct Pending;
 
@@ -130,6 +141,7 @@ struct ModelKind
 	const OptionSpec *options; /* besides those of every kind and those of its methods */
 	const char *default_method;
 	double default_max_delay; /* seconds */
+	int most_numbers;         /* as in ColumnSpec */
 	bool has_bounds;
 	bool lacks_scrub;         /* it is a network for which that method is not defined */
 	bool only_when_named;     /* never chosen for a call that names no model */
@@ -168,6 +180,16 @@ struct ModelKind
 	 */
 	void (*begin)(Model *model, const Options *options);
 	bool (*observe)(Model *model, const Rows *rows, int sign);
+
+	/*
+	 * Optional, for a kind that learns from answers and so takes in changes by working them out
+	 * again.  An update calls `begin` once more, on the loaded state, has the kind observe the
+	 * whole table in place of the changes, and ends with this.  False if it should be trained anew.
+	 */
+	bool (*refit)(Model *model, const Options *options, const Batch *batch);
+
+	/* Optional: called after `begin`, while the source can still compile the options' filters. */
+	void (*consult)(Model *model, const Options *options, RowSource *source);
 
 	/*
 	 * Optional, for a kind that learns from the source's neighbours: reads them and the source

@@ -7,6 +7,7 @@
 #include "core/numeric.h"
 #include "nn/blas.h"
 
+#define CACHE_LINE 64
 #define WARM_UP_SHARE 0.05
 
 Deck
@@ -40,10 +41,13 @@ deck_weight(const Deck *deck, const Network *network)
 	return weight;
 }
 
-/* Fills the hand by the next moves of a Fisher-Yates shuffle. */
+/* Fills the hand by the next moves of a Fisher-Yates shuffle.  Copying last overlaps cache misses.
+ */
 static void
 deal(Deck *deck, const Network *network, int count, Random *random)
 {
+	const char *dealt[PASS_EXAMPLES];
+
 	for (int i = 0; i < count;)
 	{
 		uint32_t *next = &deck->order[deck->dealt];
@@ -57,8 +61,13 @@ deal(Deck *deck, const Network *network, int count, Random *random)
 		const char *bytes = deck->examples + example * deck->example_size;
 
 		if (network->emphasis == NULL || random_unit(random) < network->emphasis(network, bytes))
-			memcpy(deck->hand + i++ * deck->example_size, bytes, deck->example_size);
+			dealt[i++] = bytes;
 	}
+	for (int i = 0; i < count; i++)
+		for (size_t at = 0; at < deck->example_size; at += CACHE_LINE)
+			__builtin_prefetch(dealt[i] + at);
+	for (int i = 0; i < count; i++)
+		memcpy(deck->hand + i * deck->example_size, dealt[i], deck->example_size);
 }
 
 Schedule

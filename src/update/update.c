@@ -176,6 +176,29 @@ finish_reading(Model *model, RowSource *source)
 	source->finish(source);
 }
 
+static void
+limit_numbers(Host *host, RowSource *source, int most)
+{
+	if (most == 0)
+		return;
+
+	ColumnSpec *specs =
+		host_copy(host, source->specs, source->ncolumns, source->ncolumns, sizeof(ColumnSpec));
+
+	for (int i = 0; i < source->ncolumns; i++)
+		specs[i].most_numbers = most;
+	source->specs = specs;
+}
+
+static void
+begin_kind(Model *model, const Options *options, RowSource *source)
+{
+	if (model->kind->begin != NULL)
+		model->kind->begin(model, options);
+	if (model->kind->consult != NULL)
+		model->kind->consult(model, options, source);
+}
+
 Model *
 update_train(Host *host, const ModelKind *kind, const Options *options, RowSource *source)
 {
@@ -186,6 +209,7 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 	model->host = host;
 	model->subjoins = source->subjoins;
 	model->kind = kind = method_form(host, kind, options);
+	limit_numbers(host, source, kind->most_numbers);
 	model->encoding = survey_table(
 		host, source, sample_limit(model, options, source->ncolumns, exact ? 0.25 : 0.5),
 		seed_of(options), &sample);
@@ -200,8 +224,7 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 		kind->train(model, options, &sample);
 		host->release(host, sample.codes);
 	}
-	if (kind->begin != NULL)
-		kind->begin(model, options);
+	begin_kind(model, options, source);
 	if (exact || kind->observe != NULL || model->calibration != NULL)
 	{
 		Feed feed = feed_start(model, false);
@@ -252,6 +275,7 @@ typedef struct Audit
 	Encoding *rest;
 	Code *codes;
 	Reservoir reservoir;
+	Model *observer; /* is shown them too, unless NULL */
 } Audit;
 
 static void
@@ -261,6 +285,11 @@ audit_row(void *context, const Value *row)
 
 	encoding_count_row(audit->rest, row, -1, audit->codes);
 	reservoir_offer(&audit->reservoir, audit->codes);
+
+	/* A row that it refuses has a code without rows, so the counts will show it. */
+	if (audit->observer != NULL)
+		(void) audit->observer->kind->observe(audit->observer,
+											  &(Rows){audit->codes, 1, audit->rest->ncolumns}, 1);
 }
 
 /* Counts the changes, and samples them and the table.  False if they are inconsistent. */
@@ -278,13 +307,18 @@ read_batch(Model *model, const Options *options, RowSource *source, bool tells_k
 	before->encoding = encoding_copy(host, encoding);
 	for (size_t i = 0; i < COUNT_OF(changes); i++)
 		changes[i] = reservoir_start(host, encoding->ncolumns, limit / 2, 0, random_next(&random));
-	if (!take_changes(model, source, changes, tells_kind))
+	if (!take_changes(model, source, changes, tells_kind && model->kind->refit == NULL))
 		return false;
 
 	/* Taking the whole table out of a copy leaves nothing, unless a change was never captured. */
 	Audit audit = {encoding_copy(host, encoding), HOST_ARRAY(host, Code, encoding->ncolumns),
 				   reservoir_start(host, encoding->ncolumns, limit, 0, random_next(&random))};
 
+	if (tells_kind && model->kind->refit != NULL)
+	{
+		begin_kind(model, options, source);
+		audit.observer = model;
+	}
 	source->scan(source, audit_row, &audit);
 	finish_reading(model, source);
 	*batch = (Batch){audit.reservoir.rows, changes[1].rows, changes[0].rows, changes[1].seen,
@@ -302,6 +336,8 @@ tune_network(Model *model, const Method *method, const Options *options, RowSour
 		return OUTCOME_INCONSISTENT;
 	if (columns_are_outgrown(model->encoding))
 		return OUTCOME_OUTGROWN;
+	if (method->style == METHOD_REFITS)
+		return model->kind->refit(model, options, &batch) ? OUTCOME_UPDATED : OUTCOME_OUTGROWN;
 	return tune_and_check(&before, model, method, options, &batch);
 }
 

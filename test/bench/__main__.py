@@ -12,8 +12,9 @@ from . import report
 from .data import Data
 from .report import Section
 from .sections import (attacks, capture, changes, classifier, completion, connections, groups,
-                       intervals, joins, mdn, methods, network, planner, scale, sequences, spatial,
-                       speed, subjoins, synthetic, tree, unlearning, vae, variants, views, worker)
+                       intervals, joins, mdn, methods, network, planner, scale, sequences, sketch,
+                       spatial, speed, subjoins, synthetic, tree, unlearning, vae, variants, views,
+                       worker)
 from .server import Session
 
 SECTIONS = [
@@ -30,6 +31,8 @@ SECTIONS = [
     unlearning.SECTION,
     mdn.SECTION,
     vae.TRAINING,
+    sketch.SECTION,
+    sketch.MORE,
     methods.SECTION,
     sequences.SECTION,
     variants.SISA,

@@ -150,3 +150,22 @@ def train(columns: list[NDArray[np.int32]], epochs: int,
             optimizer.step()
         seconds.append(time.process_time() - started)
     return min(seconds), sum(each.numel() for each in network.parameters())
+
+
+def regression_rate(widths: list[int], examples: int, batch_size: int) -> float:
+    """Examples a CPU second through dense ReLU layers, in the quickest of three epochs."""
+    torch.set_num_threads(1)
+    layers = [layer for inputs, outputs in zip(widths, widths[1:])
+              for layer in (torch.nn.Linear(inputs, outputs), torch.nn.ReLU())]
+    network = torch.nn.Sequential(*layers[:-1])
+    optimizer = torch.optim.Adam(network.parameters(), LEARNING_RATE)
+    rows = torch.rand(examples, widths[0] + 1)
+    seconds = []
+    for _ in range(3):
+        started = time.process_time()
+        for batch in rows[torch.randperm(examples)].split(batch_size):
+            optimizer.zero_grad()
+            functional.mse_loss(network(batch[:, 1:]), batch[:, :1]).backward()
+            optimizer.step()
+        seconds.append(time.process_time() - started)
+    return examples / min(seconds)

@@ -13,7 +13,7 @@ my $node = Unlearn->launch('main', 'log_statement = none', 'log_min_messages = d
 my %OPTIONS = (
     max_delay => '"1 day"', epochs => 1, hidden => 8, max_passes => 1, shards => 2, slices => 2,
     target => '"label"', measure => '"score"', aggregate => '"sum"', total_rows => 20000,
-    complete => '{"towns": "false"}');
+    queries => 1000, complete => '{"towns": "false"}');
 
 # The values of rows 1 and 2 are trained on (2 six times), those of 3 are learnt later, and 4 is only ever queued.
 # `amount` and `token` have so many values that they are binned.  No statement spells a value out.

@@ -45,11 +45,11 @@ typedef struct Plan
 	NoiseRate rate; /* what the survey has left */
 } Plan;
 
-typedef struct Counts
+typedef struct CellCounts
 {
 	Plan plan;
 	int64_t *cells;
-} Counts;
+} CellCounts;
 
 typedef struct Census
 {
@@ -255,7 +255,7 @@ collect_survey(Host *host, const Options *options, RowSource *source, double eps
 static void
 count_row(void *context, const Value *row)
 {
-	Counts *counts = context;
+	CellCounts *counts = context;
 	int64_t cell = cell_of_row(&counts->plan.plane, row);
 
 	if (cell >= 0)
@@ -265,7 +265,7 @@ count_row(void *context, const Value *row)
 void *
 collect_count(Host *host, const void *plan, RowSource *source)
 {
-	Counts *counts = HOST_NEW(host, Counts);
+	CellCounts *counts = HOST_NEW(host, CellCounts);
 
 	counts->plan = *(const Plan *) plan;
 	counts->cells = HOST_ARRAY(host, int64_t, plane_cells(&counts->plan.plane));
@@ -276,7 +276,7 @@ collect_count(Host *host, const void *plan, RowSource *source)
 void
 collect_release(const void *exact, Entropy *entropy, Writer *collection)
 {
-	const Counts *counts = exact;
+	const CellCounts *counts = exact;
 	const Plan *plan = &counts->plan;
 
 	write_varint(collection, COLLECTION_FORMAT);

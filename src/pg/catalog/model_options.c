@@ -14,6 +14,7 @@
 #include "pg/catalog/shape.h"
 
 #define MAX_LIST_ITEMS 1000
+#define MAX_FILTERS 100000
 #define MAX_RECTANGLES 100000
 
 static const OptionSpec common_options[] = {
@@ -33,6 +34,7 @@ static const char *const type_descriptions[] = {
 	[OPTION_SECONDS] = "a time in seconds, or text such as \"5 minutes\",",
 	[OPTION_TEXT] = "text",
 	[OPTION_OBJECT] = "a JSON object",
+	[OPTION_FILTERS] = "a list of 1 to 100,000 filters, each as text",
 	[OPTION_RECTANGLES] = "rectangles as [x_min, y_min, x_max, y_max], at most 100,000, in numbers",
 	[OPTION_INTEGERS] = "a list of whole numbers",
 	[OPTION_COLUMNS] = "a list of the model's columns",
@@ -165,6 +167,21 @@ parse_rectangles(const Definition *definition, const OptionSpec *spec, const Jso
 }
 
 static Option
+parse_filters(const OptionSpec *spec, const JsonbValue *value)
+{
+	int count = list_size(value);
+
+	if (count == 0 || count > MAX_FILTERS)
+		reject(spec);
+
+	const char **texts = palloc(count * sizeof(char *));
+
+	for (int i = 0; i < count; i++)
+		texts[i] = text_of(spec, getIthJsonbValueFromContainer(value->val.binary.data, i));
+	return (Option){.spec = spec, .count = count, .texts = texts};
+}
+
+static Option
 parse_option(const Definition *definition, const OptionSpec *spec, const JsonbValue *value)
 {
 	if (spec->type == OPTION_TEXT)
@@ -175,6 +192,8 @@ parse_option(const Definition *definition, const OptionSpec *spec, const JsonbVa
 			reject(spec);
 		return (Option){.spec = spec, .text = JsonbToCString(NULL, value->val.binary.data, 0)};
 	}
+	if (spec->type == OPTION_FILTERS)
+		return parse_filters(spec, value);
 	if (spec->type == OPTION_RECTANGLES)
 		return parse_rectangles(definition, spec, value);
 
@@ -274,19 +293,28 @@ options_merge(Jsonb *options, Jsonb *changes)
 }
 
 static bool
+is_same(const Option *option, const Option *other)
+{
+	if (other == NULL || other->count != option->count)
+		return false;
+	if (option->text != NULL)
+		return strcmp(option->text, other->text) == 0;
+	if (option->texts == NULL)
+		return memcmp(option->numbers, other->numbers, option->count * sizeof(double)) == 0;
+	for (int i = 0; i < option->count; i++)
+		if (strcmp(option->texts[i], other->texts[i]) != 0)
+			return false;
+	return true;
+}
+
+static bool
 any_differs_in(const Options *options, const Options *others)
 {
 	for (int i = 0; i < options->count; i++)
 	{
 		const Option *option = &options->items[i];
-		const Option *other = option_find(others, option->spec->name);
 
-		if (!option->spec->retrains)
-			continue;
-		if (other == NULL || other->count != option->count ||
-			(option->text != NULL
-				 ? strcmp(option->text, other->text)
-				 : memcmp(option->numbers, other->numbers, option->count * sizeof(double))) != 0)
+		if (option->spec->retrains && !is_same(option, option_find(others, option->spec->name)))
 			return true;
 	}
 	return false;
@@ -312,6 +340,27 @@ json_text(const char *text)
 	value->val.string.val = pstrdup(text);
 	value->val.string.len = (int) strlen(text);
 	return value;
+}
+
+Jsonb *
+options_set_texts(Jsonb *options, const char *name, const List *texts)
+{
+	JsonbParseState *changes = NULL;
+	ListCell *cell;
+
+	pushJsonbValue(&changes, WJB_BEGIN_OBJECT, NULL);
+	pushJsonbValue(&changes, WJB_KEY, json_text(name));
+	if (texts == NIL)
+		pushJsonbValue(&changes, WJB_VALUE, &(JsonbValue){.type = jbvNull});
+	else
+	{
+		pushJsonbValue(&changes, WJB_BEGIN_ARRAY, NULL);
+		foreach(cell, texts)
+			pushJsonbValue(&changes, WJB_ELEM, json_text(lfirst(cell)));
+		pushJsonbValue(&changes, WJB_END_ARRAY, NULL);
+	}
+	return options_merge(options,
+						 JsonbValueToJsonb(pushJsonbValue(&changes, WJB_END_OBJECT, NULL)));
 }
 
 static bool

@@ -16,6 +16,9 @@ extern const Method *options_method(const Definition *definition, const Options 
 /* `changes` over `options`; a JSON null puts an option back to its default. */
 extern Jsonb *options_merge(Jsonb *options, Jsonb *changes);
 
+/* Sets one option to a list of C strings, or with none to its default. */
+extern Jsonb *options_set_texts(Jsonb *options, const char *name, const List *texts);
+
 /* Whether the model must be trained anew to go from one definition's options to the other's. */
 extern bool options_need_training(const Definition *before, const Definition *after);
 

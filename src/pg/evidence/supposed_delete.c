@@ -158,6 +158,15 @@ compare_values(RowSource *source, int column, const Value *a, const Value *b)
 }
 
 static void
+compile_filters(RowSource *source, Encoding *encoding, const Option *filters, FilterVisitor visit,
+				void *context)
+{
+	RowSource *kept = ((KeptSource *) source)->kept;
+
+	kept->compile(kept, encoding, filters, visit, context);
+}
+
+static void
 finish_kept(RowSource *source)
 {
 	RowSource *kept = ((KeptSource *) source)->kept;
@@ -170,7 +179,7 @@ kept_source(RowSource *kept, RowSource *deleted, bool has_queue)
 {
 	KeptSource *source = palloc(sizeof(KeptSource));
 	RowSource base = {kept->ncolumns, kept->specs,    sample_kept, scan_kept,
-					  visit_changes,  compare_values, finish_kept};
+					  visit_changes,  compare_values, finish_kept, .compile = compile_filters};
 
 	*source = (KeptSource){base, kept, deleted, has_queue};
 	return &source->source;

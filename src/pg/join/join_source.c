@@ -147,6 +147,15 @@ source_compare(RowSource *source, int column, const Value *a, const Value *b)
 }
 
 static void
+source_compile(RowSource *source, Encoding *encoding, const Option *filters, FilterVisitor visit,
+			   void *context)
+{
+	RowSource *plain = ((JoinSource *) source)->plain;
+
+	plain->compile(plain, encoding, filters, visit, context);
+}
+
+static void
 source_finish(RowSource *base)
 {
 	JoinSource *source = (JoinSource *) base;
@@ -173,6 +182,7 @@ join_source_create(const SourceRequest *request, RowSource *plain)
 				   .changes = source_changes,
 				   .compare = source_compare,
 				   .finish = source_finish,
+				   .compile = source_compile,
 				   .scan_tables = shape_is_join(request->shape) ? source_scan_tables : NULL,
 				   .weigh = source_weigh,
 				   .can_list_changes = source_can_list_changes},

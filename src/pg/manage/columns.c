@@ -19,6 +19,7 @@
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/queue.h"
 #include "pg/catalog/shape.h"
+#include "pg/filter/workload.h"
 #include "pg/manage/bases.h"
 #include "pg/manage/lifecycle.h"
 #include "pg/manage/measure.h"
@@ -294,6 +295,7 @@ revise(const Definition *definition, const char *old_name, const char *new_name)
 		model_remove(definition);
 		return;
 	}
+	workload_revise(&revision.after, old_name, new_name);
 	if (gives_up(definition, store_revision, &revision.after))
 		return;
 	if (old_name == NULL || list_length(revision.after.columns) < list_length(spellings))

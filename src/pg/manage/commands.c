@@ -20,6 +20,7 @@
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/queue.h"
 #include "pg/catalog/state.h"
+#include "pg/filter/workload.h"
 #include "pg/manage/bases.h"
 #include "pg/manage/columns.h"
 #include "pg/manage/lifecycle.h"
@@ -140,6 +141,7 @@ define_model(FunctionCallInfo fcinfo, int64 version, bool is_restored)
 	definition->options = options_follow_columns(definition, definition->columns);
 	if (!is_restored)
 		complete_take(definition);
+	workload_take(definition, definition->options);
 	bases_choose(definition);
 	if (!is_restored)
 		bases_capture(definition, NIL);
@@ -229,6 +231,7 @@ SQL_FUNCTION(unlearn_alter_model)
 	after.options = options_merge(before->options, PG_GETARG_JSONB_P(1));
 	after.options = options_follow_columns(&after, after.columns);
 	measure_require(&after);
+	workload_take(&after, PG_GETARG_JSONB_P(1));
 	privacy_take_options(before, &after);
 	complete_take(&after);
 	if (bases_revise(&after) || list_length(after.columns) > list_length(before->columns))

@@ -11,6 +11,7 @@
 #include "core/numeric.h"
 #include "core/random.h"
 #include "pg/capture/decoder.h"
+#include "pg/filter/workload.h"
 #include "pg/join/join_source.h"
 #include "pg/training/table_scan.h"
 
@@ -308,6 +309,14 @@ source_compare(RowSource *base, int column, const Value *a, const Value *b)
 }
 
 static void
+source_compile(RowSource *source, Encoding *encoding, const Option *filters, FilterVisitor visit,
+			   void *context)
+{
+	workload_compile(((TableSource *) source)->request.definition, encoding, filters, visit,
+					 context);
+}
+
+static void
 source_finish(RowSource *source)
 {
 	const SourceRequest *request = &((TableSource *) source)->request;
@@ -321,15 +330,16 @@ table_source_create(const SourceRequest *request)
 	TableSource *source = palloc(sizeof(TableSource));
 	int ncolumns = request->shape->ncolumns;
 
-	*source = (TableSource){
-		.source = {ncolumns, shape_specs(request->shape, request->options), source_sample,
-				   source_scan, source_changes, source_compare, source_finish},
-		.request = *request,
-		.decoder = decoder_create(request->shape),
-		.orders = palloc0(ncolumns * sizeof(SortSupport)),
-		.context = CurrentMemoryContext,
-		.comparison_memory = AllocSetContextCreate(CurrentMemoryContext, "unlearn comparison",
-												   ALLOCSET_DEFAULT_SIZES)};
+	*source =
+		(TableSource){.source = {ncolumns, shape_specs(request->shape, request->options),
+								 source_sample, source_scan, source_changes, source_compare,
+								 source_finish, .compile = source_compile},
+					  .request = *request,
+					  .decoder = decoder_create(request->shape),
+					  .orders = palloc0(ncolumns * sizeof(SortSupport)),
+					  .context = CurrentMemoryContext,
+					  .comparison_memory = AllocSetContextCreate(
+						  CurrentMemoryContext, "unlearn comparison", ALLOCSET_DEFAULT_SIZES)};
 	return request->shape->join != NULL ? join_source_create(request, &source->source)
 										: &source->source;
 }
