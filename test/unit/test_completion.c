@@ -186,6 +186,24 @@ learns_averages_from_embeddings(void **state)
 	assert_between(answerer_predict(&completion->answerer, &(float){0.8F}), 160, 230);
 }
 
+/* The rows alone would put the average of a host whose cheap rooms went unseen above the cut-off.
+ */
+static void
+steadies_narrow_filters(void **state)
+{
+	const Model *model = train(*state, world_create(*state, (Survey){2000, 200, 0.02}), "avg");
+	const Completion *completion = model->state;
+	int64_t row = 0;
+
+	while (completion->missing[row] > 1)
+		row++;
+
+	Code host = rows_at(&completion->rows, row)[ROOM_HOST];
+	ColumnFilter one_host = {ROOM_HOST, 1, &(CodeRange){host, host + 1, 1}};
+
+	assert_between(answer(*state, model, (Box){1, &one_host}), 80, 170);
+}
+
 static void
 basis_is_orthonormal_and_skips_copies(void **state)
 {
@@ -267,6 +285,7 @@ main(void)
 		host_test(leaves_an_unbiased_table_nearly_alone),
 		host_test(counts_by_a_parents_column),
 		host_test(learns_averages_from_embeddings),
+		host_test(steadies_narrow_filters),
 		host_test(basis_is_orthonormal_and_skips_copies),
 		host_test(takes_tiny_tables_and_odd_values),
 		host_test(repeats_and_survives_damage),

@@ -2,15 +2,12 @@
 
 #include <math.h>
 
-#include "core/numeric.h"
 #include "models/completion/queries.h"
 #include "models/completion/relevance.h"
 
 typedef struct Matches
 {
 	double *tally;
-	double least; /* of the measure */
-	double greatest;
 	double infinite; /* the sum of the values that are not finite */
 } Matches;
 
@@ -66,7 +63,7 @@ match_rows(Host *scratch, const Pending *pending, Filter filter)
 	const Completion *completion = model->state;
 	const float *shares = passing_shares(scratch, pending, filter);
 	int measure = model->specialty.measure;
-	Matches matches = {HOST_ARRAY(scratch, double, tally_size(completion)), INFINITY, -INFINITY};
+	Matches matches = {HOST_ARRAY(scratch, double, tally_size(completion))};
 
 	for (int64_t row = 0; row < completion->rows.count; row++)
 	{
@@ -85,25 +82,18 @@ match_rows(Host *scratch, const Pending *pending, Filter filter)
 			matches.infinite += value;
 			value = 0;
 		}
-		matches.least = LESSER(matches.least, value);
-		matches.greatest = GREATER(matches.greatest, value);
 		tally_add_row(matches.tally, completion, row, shares[row], value);
 	}
 	return matches;
 }
 
 /*
- * The squared error of the matching rows' average, in the unit of the network's target.  Rows that
- * stand for many are few, and none may happen to match, so it allows for one more of those.
+ * Rows that stand for many are few, and none may happen to match.  This is the share of the
+ * matching rows that one more of those would have.
  */
 static double
-sampling_error(const Completion *completion, const double *tally, double average)
+pull_of_one_more(const Completion *completion, const double *tally)
 {
-	const Answerer *answerer = &completion->answerer;
-	const double *noise = tally + TALLY_NOISE;
-	double rows = tally_rows(tally);
-	double scatter = noise[2] - 2 * average * noise[1] + average * average * noise[0];
-	double offset = (average - answerer->centre) / answerer->spread;
 	double missing = 0;
 	double squares = 0;
 
@@ -112,11 +102,7 @@ sampling_error(const Completion *completion, const double *tally, double average
 		missing += completion->missing[row];
 		squares += (double) completion->missing[row] * completion->missing[row];
 	}
-
-	double pull = squares / (squares + rows * missing);
-
-	return scatter / (rows * rows * answerer->spread * answerer->spread) +
-		   pull * pull * (1 + offset * offset);
+	return squares / (squares + tally_rows(tally) * missing);
 }
 
 static bool
@@ -128,18 +114,24 @@ filters_column(Filter filter, int column)
 	return false;
 }
 
-/* Each of the two estimates counts by the other's squared error (Fay and Herriot 1979). */
+/*
+ * The network supplies that one more row.  The pull counts twice, as the row's share and as the
+ * chance that it went unseen, so it matters only where few rows match.  The embedding is then noisy
+ * too, and is drawn towards the usual one.
+ */
 static double
-consult_network(const Completion *completion, const Matches *matches, float *embedding,
-				double average)
+consult_network(const Completion *completion, const double *tally, float *embedding, double average)
 {
-	double predicted = answerer_predict(&completion->answerer, embedding);
-	double error = sampling_error(completion, matches->tally, average);
-	double share = error / (error + completion->answerer.error);
+	const Answerer *answerer = &completion->answerer;
+	double pull = pull_of_one_more(completion, tally);
+	float trust = (float) ((1 - pull) * tally_reliability(tally));
 
-	if (!isfinite(predicted) || !(share > 0 && share <= 1))
-		return average;
-	return CLAMP(average + share * (predicted - average), matches->least, matches->greatest);
+	for (int i = 0; i < completion->nfeatures; i++)
+		embedding[i] = answerer->offsets[i] + trust * (embedding[i] - answerer->offsets[i]);
+
+	double predicted = answerer_predict(answerer, embedding);
+
+	return isfinite(predicted + pull) ? average + pull * pull * (predicted - average) : average;
 }
 
 const char *
@@ -160,7 +152,7 @@ completion_answer(Host *scratch, Pending *pending, Filter filter, double confide
 
 	/* An embedding does not show a filter on the measure, which all but settles the average. */
 	if (completion->answerer.regressor.nlayers > 0 && !filters_column(filter, specialty.measure))
-		average = consult_network(completion, &matches, embedding, average);
+		average = consult_network(completion, matches.tally, embedding, average);
 	average += matches.infinite;
 	*answer = (DirectAnswer){.number = specialty.aggregate == AGGREGATE_COUNT ? rows
 									   : specialty.aggregate == AGGREGATE_SUM ? rows * average

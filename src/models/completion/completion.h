@@ -37,7 +37,6 @@ typedef struct Answerer
 	float *gains;        /* which is then multiplied by these */
 	double centre;
 	double spread;
-	double error; /* mean square, on queries that it was not shown, in the target's unit */
 } Answerer;
 
 typedef struct Completion

@@ -11,6 +11,7 @@
 /* Siblings are alike, so the evidence counts for no more rows, or parents of each sort, than so. */
 #define INDEPENDENT_ROWS 500.0
 #define EXAMINED_PARENTS 128
+#define LUCK_CREDENCE 0.4
 
 #define LEAST_PARENTS 4
 #define LEAST_CHANCE 0.001
@@ -18,7 +19,11 @@
 #define MISMARKED_SHARE 1e-6 /* of the complete parents */
 #define LEAST_COUPLING 0.1
 
-/* A parent is complete with the chance ceiling * (product of its rows' weights) ^ -coupling. */
+/*
+ * A parent is complete with the chance ceiling * (product over its rows of burden * weight) ^
+ * -coupling.  The burden allows for large parents lacking rows wherever their observed ones lie.
+ */
+static const double burdens[] = {1, 1.6};
 static const double couplings[] = {0, 0.3, 1};       /* times Luck.coupling */
 static const double ceilings[] = {0, 0.3, 0.6, 0.9}; /* 0 for the share that are complete */
 
@@ -80,15 +85,17 @@ typedef struct Luck
 
 /* Adds the log-likelihood of a sort's parents under each coupling and ceiling. */
 static void
-weigh_sort(const Luck *luck, bool is_complete, const double *weights, double credence,
+weigh_sort(const Luck *luck, bool is_complete, const double *weights, double burden,
 		   double likelihoods[COUNT_OF(couplings)][COUNT_OF(ceilings)])
 {
 	const Sort *sort = &luck->sorts[is_complete];
+	double most = GREATER(luck->sorts[false].parents, luck->sorts[true].parents);
+	double credence = LUCK_CREDENCE * fmin(EXAMINED_PARENTS / most, 1);
 	float exposures[EXAMINED_PARENTS] = {0};
 
 	for (int rung = 0; rung < luck->clue.ladder->count; rung++)
 	{
-		float exposure = logf((float) weights[rung]);
+		float exposure = logf((float) (burden * weights[rung]));
 
 #pragma omp simd
 		for (int i = 0; i < EXAMINED_PARENTS; i++)
@@ -124,16 +131,18 @@ static double
 weigh_luck(const Clue *clue, const double *weights)
 {
 	const Luck *luck = (const Luck *) clue;
-	double likelihoods[COUNT_OF(couplings)][COUNT_OF(ceilings)] = {0};
-	double most = GREATER(luck->sorts[false].parents, luck->sorts[true].parents);
-	double credence = fmin(EXAMINED_PARENTS / most, 1);
 	double likelihood = -INFINITY;
 
-	weigh_sort(luck, false, weights, credence, likelihoods);
-	weigh_sort(luck, true, weights, credence, likelihoods);
-	for (size_t i = 0; i < COUNT_OF(couplings); i++)
-		for (size_t j = 0; j < COUNT_OF(ceilings); j++)
-			likelihood = log_sum(likelihood, likelihoods[i][j]);
+	for (const double *burden = burdens; burden < burdens + COUNT_OF(burdens); burden++)
+	{
+		double likelihoods[COUNT_OF(couplings)][COUNT_OF(ceilings)] = {0};
+
+		weigh_sort(luck, false, weights, *burden, likelihoods);
+		weigh_sort(luck, true, weights, *burden, likelihoods);
+		for (size_t i = 0; i < COUNT_OF(couplings); i++)
+			for (size_t j = 0; j < COUNT_OF(ceilings); j++)
+				likelihood = log_sum(likelihood, likelihoods[i][j]);
+	}
 	return likelihood;
 }
 

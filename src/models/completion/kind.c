@@ -102,7 +102,6 @@ save_answerer(const Answerer *answerer, int nfeatures, Writer *writer)
 		return;
 	write_double(writer, answerer->centre);
 	write_double(writer, answerer->spread);
-	write_double(writer, answerer->error);
 	write_array(writer, answerer->offsets, nfeatures, sizeof(float));
 	write_array(writer, answerer->gains, nfeatures, sizeof(float));
 	regressor_save(&answerer->regressor, writer);
@@ -206,12 +205,11 @@ load_answerer(Model *model, Reader *reader)
 		return true;
 	answerer->centre = read_double(reader);
 	answerer->spread = read_double(reader);
-	answerer->error = read_double(reader);
 	answerer->offsets = read_floats(model->host, reader, completion->nfeatures);
 	answerer->gains = read_floats(model->host, reader, completion->nfeatures);
 	return regressor_load(&answerer->regressor, model->host, reader) &&
 		   regressor_inputs(&answerer->regressor) == completion->nfeatures &&
-		   isfinite(answerer->centre + answerer->spread + answerer->error);
+		   isfinite(answerer->centre + answerer->spread);
 }
 
 static bool

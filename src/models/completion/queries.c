@@ -11,10 +11,6 @@
 #define MOST_CATEGORIES 256 /* of a column; if it has more, the rare ones are left out */
 #define MOST_QUERIES 8192
 #define LEAST_QUERIES 16
-#define TRIAL_QUERIES 64
-
-/* A query that rests on this many equally weighted rows counts half. */
-#define HALF_WEIGHT_ROWS 10.0
 
 #define LEAST_DEVIATION 0.02 /* of an input; a feature that varies less is not blown up */
 #define MOST_DEVIATIONS 5.0F
@@ -77,15 +73,6 @@ scale_measure(Generator *generator)
 	return isnormal(answerer->spread);
 }
 
-static double
-query_weight(const double *tally)
-{
-	double rows = tally_rows(tally);
-	double sample_size = rows * rows / (tally[TALLY_NOISE] + rows);
-
-	return sample_size / (sample_size + HALF_WEIGHT_ROWS);
-}
-
 static void
 add_query(Generator *generator, const double *tally)
 {
@@ -98,7 +85,7 @@ add_query(Generator *generator, const double *tally)
 
 	relevance_embed(generator->completion, tally, false, example);
 	example[nfeatures] = (float) (tally[TALLY_SUM] / tally_rows(tally));
-	example[nfeatures + 1] = (float) query_weight(tally);
+	example[nfeatures + 1] = (float) tally_reliability(tally);
 }
 
 /* Sorts a column's codes into percentiles or categories, and returns how many there are. */
@@ -239,69 +226,6 @@ fit_network(const Generator *generator, const Options *options, Random *random)
 	train_network(regressor_network(generator->host, regressor, default_schedule), options, &deck);
 }
 
-/* Tallies the rows that are like a random one in two random columns. */
-static void
-tally_trial(const Generator *generator, Random *random)
-{
-	const Rows *rows = &generator->completion->rows;
-	const Code *pattern = rows_at(rows, random_below(random, rows->count));
-	int columns[2];
-	Code least[2];
-	Code most[2];
-
-	for (size_t i = 0; i < COUNT_OF(columns); i++)
-	{
-		columns[i] = (int) random_below(random, rows->ncolumns - 1);
-		columns[i] += columns[i] >= generator->model->specialty.measure;
-		least[i] = most[i] = pattern[columns[i]];
-		if (completion_column(generator->model, columns[i])->spec.scale == SCALE_NONE)
-			continue;
-		if (random_below(random, 2) == 0)
-			least[i] = NULL_CODE;
-		else
-			most[i] = UINT32_MAX;
-	}
-	memset(generator->sum, 0, tally_size(generator->completion) * sizeof(double));
-	for (int64_t row = 0; row < rows->count; row++)
-	{
-		const Code *codes = rows_at(rows, row);
-		bool matches = !isnan(generator->values[row]);
-
-		for (size_t i = 0; i < COUNT_OF(columns); i++)
-			matches &= codes[columns[i]] >= least[i] && codes[columns[i]] <= most[i];
-		if (matches)
-			tally_add_row(generator->sum, generator->completion, row, 1, generator->values[row]);
-	}
-}
-
-/* Always answering with the centre would have an error of at most 1, so that is where it starts. */
-static double
-trial_error(const Generator *generator, Random *random)
-{
-	const Answerer *answerer = &generator->completion->answerer;
-	const double *tally = generator->sum;
-	float *embedding = example_at(generator, 0);
-	double squares = 1;
-	double weights = 1;
-
-	for (int i = 0; i < TRIAL_QUERIES; i++)
-	{
-		host_check(generator->host);
-		tally_trial(generator, random);
-		if (tally_rows(tally) == 0)
-			continue;
-		relevance_embed(generator->completion, tally, true, embedding);
-
-		double error =
-			(answerer_predict(answerer, embedding) - answerer->centre) / answerer->spread -
-			tally[TALLY_SUM] / tally_rows(tally);
-
-		squares += query_weight(tally) * error * error;
-		weights += query_weight(tally);
-	}
-	return squares / weights;
-}
-
 void
 answerer_train(Model *model, const Options *options)
 {
@@ -324,7 +248,6 @@ answerer_train(Model *model, const Options *options)
 		return;
 	scale_inputs(&generator);
 	fit_network(&generator, options, &random);
-	completion->answerer.error = trial_error(&generator, &random);
 }
 
 double

@@ -13,14 +13,12 @@ tally_add_row(double *tally, const Completion *completion, int64_t row, double s
 	int count = completion->nfeatures;
 	double observed = share * completion->observed;
 	double missing = share * completion->missing[row];
-	double noise = (observed + missing) * (completion->observed + completion->missing[row] - 1);
 
 	tally[TALLY_OBSERVED] += observed;
 	tally[TALLY_MISSING] += missing;
 	tally[TALLY_SUM] += (observed + missing) * value;
-	tally[TALLY_NOISE] += noise;
-	tally[TALLY_NOISE + 1] += noise * value;
-	tally[TALLY_NOISE + 2] += noise * value * value;
+	tally[TALLY_SQUARES] +=
+		(observed + missing) * (completion->observed + completion->missing[row]);
 #pragma omp simd
 	for (int i = 0; i < count; i++)
 	{

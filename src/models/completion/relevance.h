@@ -17,9 +17,9 @@ enum
 {
 	TALLY_OBSERVED,
 	TALLY_MISSING,
-	TALLY_SUM,   /* of the measure, over both */
-	TALLY_NOISE, /* three of w (w - 1) y^k, for a row that stands for w and has the measure y */
-	TALLY_FEATURES = TALLY_NOISE + 3 /* those of observed rows, then those of missing rows */
+	TALLY_SUM,     /* of the measure, over both */
+	TALLY_SQUARES, /* of the number of rows that each stands for */
+	TALLY_FEATURES /* those of observed rows, then those of missing rows */
 };
 
 static inline size_t
@@ -32,6 +32,15 @@ static inline double
 tally_rows(const double *tally)
 {
 	return tally[TALLY_OBSERVED] + tally[TALLY_MISSING];
+}
+
+/* From 0 to 1, and a half for a tally that is worth ten equally weighted rows. */
+static inline double
+tally_reliability(const double *tally)
+{
+	double sample_size = tally_rows(tally) * tally_rows(tally) / tally[TALLY_SQUARES];
+
+	return sample_size / (sample_size + 10);
 }
 
 /* Adds a share of a stored row, whose measure is `value`. */
