@@ -85,7 +85,7 @@ static double
 weigh_density(const Clue *clue, const double *weights)
 {
 	const Density *density = (const Density *) clue;
-	double below[BANDS + 2];
+	double below[BANDS + 2] = {0};
 	Point points[BANDS];
 	double total = 0;
 	double likelihood = -INFINITY;

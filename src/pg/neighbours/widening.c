@@ -81,7 +81,11 @@ add_neighbour(Builder *builder, const Base *base, const Encoding *parent)
 	LockRelationOid(base->table, AccessShareLock);
 
 	const char *table = get_rel_name(base->table);
-	List *columns = table != NULL ? complete_attributes(base) : NIL;
+
+	if (table == NULL)
+		return false;
+
+	List *columns = complete_attributes(base);
 
 	if (parent != NULL && parent->ncolumns != list_length(columns))
 		return false;

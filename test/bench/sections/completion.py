@@ -196,8 +196,8 @@ def run(session: Session, data: Data) -> Results:
                       "scaled up: " + " / ".join(f"{ratio:.2f}" for ratio in scaled / observed),
                       f"all ≤ {MOST_RATIO}", bool((model <= MOST_RATIO * observed).all()))
     yield ("Mean absolute error as a share of that of querying the observed rows, at bias 0.8 and"
-           " keep rates of 5 / 10 / 20 / 40%. The baseline multiplies their COUNT or SUM by the true"
-           " size over the observed one.")
+           " keep rates of 5 / 10 / 20 / 40%. The baseline multiplies their COUNT or SUM by the"
+           " true size over the observed one.")
 
 
 def grid_rows(subject: Subject) -> Iterator[list[str]]:
