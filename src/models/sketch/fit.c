@@ -22,8 +22,8 @@
 #define LEAF_RATE 0.5 /* of its learning rate, for what follows */
 
 /* A refit's queries, examples shown and learning rate, as shares of a training's */
-#define REFIT_QUERIES 0.6
-#define REFIT_EXAMPLES 0.09
+#define REFIT_QUERIES 0.4
+#define REFIT_EXAMPLES 0.08
 #define REFIT_RATE 0.2
 
 /* One query in so many is held out, to measure a leaf's errors. */

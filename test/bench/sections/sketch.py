@@ -97,7 +97,8 @@ def measure_delete(session: Session, question: Question) -> Results:
 def measure_forward_pass() -> Row:
     here = Path(__file__).parents[1]
     source = here.parents[1] / "src"
-    files = [f"nn/{name}.c" for name in ("regression", "layers", "training", "adam", "blas")]
+    files = [f"nn/{name}.c"
+             for name in ("regression", "layers", "training", "adam", "blas", "wide_product")]
     files += [f"core/{name}.c" for name in ("host", "blob", "options")]
     shape = (4 * len(PM25_COLUMNS) + 5, 2, *HIDDEN)
     with tempfile.TemporaryDirectory() as folder:
@@ -156,10 +157,13 @@ def create_mixture(session: Session, dimensions: int) -> Question:
     return Question(table, "avg", columns[-1], columns)
 
 
-def run_more(session: Session, data: Data) -> Results:
+def run_mixtures(session: Session, data: Data) -> Results:
     for dimensions in 5, 10, 20:
         with session.rolled_back():
             yield from measure_accuracy(session, create_mixture(session, dimensions), 1000, False)
+
+
+def run_aggregates(session: Session, data: Data) -> Results:
     others = [Question("pm25", name, "pm25", PM25_COLUMNS) for name in AGGREGATES if name != "avg"]
     for question in *others, Question("points", "avg", "lat", POINTS_COLUMNS):
         with session.rolled_back():
@@ -167,5 +171,7 @@ def run_more(session: Session, data: Data) -> Results:
 
 
 SECTION = Section("sketch", "Sketches", ("pm25", "points"), run)
-MORE = Section("sketch_more", "Sketches of Gaussian mixtures, and of the other aggregates",
-               ("pm25", "points"), run_more, by_default=False)
+MIXTURES = Section("sketch_mixtures", "Sketches of Gaussian mixtures", (), run_mixtures,
+                   by_default=False)
+OTHERS = Section("sketch_aggregates", "Sketches of the other aggregates", ("pm25", "points"),
+                 run_aggregates, by_default=False)
