@@ -124,7 +124,8 @@ SELECT unlearn.refresh('m'), abs(approx_avg('shops', 'price', model => 'm') - 2.
 SELECT message FROM failure($$SELECT approx_avg('shops', 'price', 'amount > 1', 'm')$$);
 ALTER TABLE sales ADD seller int REFERENCES shops (code);
 SELECT message FROM failure($$SELECT unlearn.refresh('m', 'retrain')$$);
-SELECT unlearn.drop_model('m'), trigger_count('sales');
+ALTER TABLE sales DROP shop;
+SELECT count(*), trigger_count('sales') FROM unlearn.models;
 
 DROP OWNED BY regress_guest;
 DROP ROLE regress_guest;

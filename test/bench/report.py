@@ -90,7 +90,7 @@ def print_section(section: Section, rows: list[Row], notes: list[str]) -> None:
     verdicts = {True: "met", False: "**missed**", None: ""}
     cells = [(row.measure, row.result, row.baseline, row.target, verdicts[row.met]) for row in rows]
     print(f"### {section.title} (`{section.name}`)",
-          table(("Measure", "Result", "Baseline", "Target", "Verdict"), cells),
+          *([table(("Measure", "Result", "Baseline", "Target", "Verdict"), cells)] if rows else []),
           *notes, sep="\n\n", end="\n\n", flush=True)
 
 
