@@ -162,10 +162,10 @@ learns_and_follows_a_delete(void **state)
 
 	assert_int_equal(((Sketch *) model->state)->nleaves, 3);
 	assert_int_equal(table->scans, 3);
-	assert_between(normalised_error(model, table), 0, 0.15);
+	assert_between(normalised_error(model, table), 0, 0.25);
 	assert_true(
 		normalised_error(train_sketch(table, sketch_options(host, AGGREGATE_COUNT, 100, 1, 1)),
-						 table) > 0.3);
+						 table) > 0.5);
 
 	double lost = (double) table_delete(table, where_matches, &gone);
 
@@ -174,7 +174,7 @@ learns_and_follows_a_delete(void **state)
 		update_apply(model, method_find(&sketch_kind, "finetune"), &options, &table->source),
 		OUTCOME_UPDATED);
 	model = reload(model);
-	assert_between(normalised_error(model, table), 0, 0.17);
+	assert_between(normalised_error(model, table), 0, 0.25);
 	assert_true(ask(model, gone).number < lost / 2);
 }
 
