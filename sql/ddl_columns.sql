@@ -67,12 +67,23 @@ ALTER TYPE mood ADD VALUE 'calm' BEFORE 'glad';
 INSERT INTO moods VALUES ('calm');
 SELECT approx_count('moods', $$m = 'blue'$$), approx_count('moods', $$m < 'glad'$$);
 
--- An expression that spells one out stops working, and harms nothing.
-SELECT unlearn.create_model('moods', columns => ARRAY[$$(m = 'glad')$$], name => 'spelled', background => false);
-ALTER TYPE mood RENAME VALUE 'glad' TO 'merry';
+-- An expression that names a label, a type, a schema or a collation follows it, with its model and queue.
+CREATE SCHEMA kinds;
+CREATE COLLATION plain FROM "C";
+ALTER TABLE moods ADD note text DEFAULT 'x';
+SELECT unlearn.create_model('moods', 'tree', ARRAY[$$(m = 'glad')$$, $$(m = ANY ('{glad, calm}'))$$, $$(note < 'y' COLLATE plain)$$],
+                            '{"max_delay": "1 day", "exact_columns": ["(m = ''glad'')"]}', 'spelled', false);
 DELETE FROM moods WHERE m = 'calm';
-SELECT code, message FROM failure($$SELECT approx_count('moods', model => 'spelled')$$);
-\set VERBOSITY sqlstate
+ALTER TYPE mood RENAME VALUE 'glad' TO 'it''s "fine"';
+ALTER TYPE mood RENAME VALUE 'it''s "fine"' TO 'merry';
+ALTER TYPE mood RENAME TO temper;
+ALTER TYPE temper SET SCHEMA kinds;
+ALTER SCHEMA kinds RENAME TO sorts;
+ALTER COLLATION plain RENAME TO bytewise;
+SELECT code FROM failure($$ALTER TYPE sorts.temper RENAME VALUE 'merry' TO 'calm'$$);
+SELECT columns, options -> 'exact_columns', version, pending(name) FROM unlearn.models WHERE name = 'spelled';
 CALL unlearn.wait('spelled');
-SELECT approx_count('moods', $$m = 'merry'$$);
+SELECT approx_count('moods', $$m = 'merry'$$, 'spelled'), last_receipt('spelled');
+DROP SCHEMA sorts CASCADE;
+SELECT columns FROM unlearn.models WHERE name = 'spelled';
 \i sql/end.psql

@@ -41,7 +41,8 @@ CREATE TABLE unlearn.state (
     error_code integer NOT NULL,
     error text,
     error_hint text,
-    binned integer[] NOT NULL
+    binned integer[] NOT NULL,
+    seal bigint NOT NULL
 ) USING heap;
 
 CREATE TABLE unlearn.part (

@@ -225,8 +225,11 @@ fill_table_entry(TableEntry *entry, Relation table)
 	foreach(cell, definitions)
 	{
 		TableModel *model = palloc0(sizeof(TableModel));
+		State state;
 
 		model->definition = lfirst(cell);
+		model->is_bypassed = state_read(model->definition->id, NULL, &state) &&
+							 triggers_were_touched(model->definition, state.seal);
 		model->generation = invalidations;
 		(void) attempt(resolve_model, &(Resolution){table, model});
 		if (model->definition->bases != NIL)
@@ -440,7 +443,12 @@ fits_table(const TableModel *model, Refusal *refusal)
 			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 			psprintf("model \"%s\" cannot follow changes: %s", model->definition->name, model->gap),
 			"Undo that, and it is rebuilt."};
-	return model->shape != NULL && model->gap == NULL;
+	else if (model->is_bypassed)
+	{
+		*refusal = not_ready(model->definition->name, "must be rebuilt, because " REASON_TRIGGERS);
+		(void) launch_if_absent();
+	}
+	return model->shape != NULL && model->gap == NULL && !model->is_bypassed;
 }
 
 const ModelView *

@@ -17,6 +17,7 @@ typedef struct TableModel
 	const Shape *shape; /* NULL if it does not fit the table any more */
 	uint64 generation;  /* differs once the table has been invalidated */
 	const char *gap;    /* why its bases' changes are not captured, or NULL */
+	bool is_bypassed;   /* its triggers were altered since its latest version */
 } TableModel;
 
 typedef struct TableModels

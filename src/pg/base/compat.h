@@ -38,8 +38,13 @@
 
 #if PG_VERSION_NUM < 170000
 #define holds_lock(tag, mode) LockHeldByMe(tag, mode)
+#define disable_transaction_timeout() ((void) 0)
+#define recomputes_column(command) false
 #else
 #define holds_lock(tag, mode) LockHeldByMe(tag, mode, false)
+#define disable_transaction_timeout()                                                              \
+	SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE)
+#define recomputes_column(command) ((command)->subtype == AT_SetExpression)
 #endif
 
 #if PG_VERSION_NUM < 180000

@@ -20,6 +20,7 @@
 #include "pg/base/text_list.h"
 #include "pg/capture/buffer.h"
 #include "pg/capture/refresh.h"
+#include "pg/capture/renaming.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/queue.h"
@@ -142,22 +143,27 @@ follow_detach(Oid table, const PartitionCmd *command)
 }
 
 static void
-follow_subcommand(Oid table, const AlterTableCmd *command)
+follow_changed_column(Oid table, const char *name)
 {
+	List *definitions = models_around(table);
 	ListCell *cell;
 
+	foreach(cell, definitions)
+		if (reads_column(lfirst(cell), table, name))
+			columns_repair(lfirst(cell));
+}
+
+static void
+follow_subcommand(Oid table, const AlterTableCmd *command)
+{
+	if (recomputes_column(command))
+		follow_changed_column(table, command->name);
 	switch (command->subtype)
 	{
 		case AT_DropColumn: /* the same command may have added another of its name */
 		case AT_AlterColumnType:
-		{
-			List *definitions = models_around(table);
-
-			foreach(cell, definitions)
-				if (reads_column(lfirst(cell), table, command->name))
-					columns_repair(lfirst(cell));
+			follow_changed_column(table, command->name);
 			break;
-		}
 		case AT_AttachPartition:
 			cover_new_partitions(table);
 			models_note_rebuild(definition_list_reading(table), "a partition was attached");
@@ -208,6 +214,10 @@ follow_statement(Node *statement)
 	if (IsA(statement, CreateStmt) && ((CreateStmt *) statement)->partbound != NULL &&
 		OidIsValid(table = RangeVarGetRelid(((CreateStmt *) statement)->relation, NoLock, true)))
 		cover_new_partitions(table);
+	if (IsA(statement, CreateSchemaStmt))
+		foreach(cell, ((CreateSchemaStmt *) statement)->schemaElts)
+			if (IsA(lfirst(cell), CreateStmt))
+				follow_statement(lfirst(cell));
 	if (IsA(statement, ViewStmt))
 		follow_replaced_view(((ViewStmt *) statement)->view);
 	if (IsA(statement, RuleStmt) && ((RuleStmt *) statement)->event == CMD_SELECT)
@@ -286,9 +296,6 @@ prepare_to_drop_extensions(const DropStmt *statement)
 	List *definitions = drops_triggers ? definition_list() : NIL;
 	ListCell *cell;
 
-	/* Buffered rows must go with the extension: installed again, it reuses its models' numbers. */
-	buffer_flush();
-
 	/* Writers lock their table and then the queue, so the other order would deadlock with them. */
 	foreach(cell, definitions)
 	{
@@ -307,11 +314,20 @@ SQL_FUNCTION(unlearn_follow_ddl)
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("unlearn.follow_ddl is only for the extension's event triggers"));
 
+	/* Buffered rows must go with the extension: installed again, it reuses its models' numbers. */
+	if (IsA(data->parsetree, DropStmt) || IsA(data->parsetree, DropOwnedStmt))
+		buffer_flush();
 	if (IsA(data->parsetree, DropStmt) &&
 		((DropStmt *) data->parsetree)->removeType == OBJECT_EXTENSION)
 		prepare_to_drop_extensions((DropStmt *) data->parsetree);
 
 	bool has_ended = strcmp(data->event, "ddl_command_end") == 0;
+
+	if (has_ended)
+		renaming_ends(data->parsetree);
+	else
+		renaming_starts(data->parsetree);
+
 	List *definitions = has_ended ? definition_list() : NIL;
 
 	if (!has_ended && IsA(data->parsetree, RefreshMatViewStmt))

@@ -6,6 +6,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_inherits.h"
@@ -18,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "core/random.h"
 #include "pg/base/compat.h"
 #include "pg/catalog/catalog.h"
 
@@ -30,6 +32,7 @@ typedef struct CaptureTrigger
 	bool for_rows;
 	bool inherited;
 	char firing;
+	TransactionId altered_by; /* invalid if it is as it was created */
 } CaptureTrigger;
 
 /* Anyone who may create triggers can name our function, so only the exact forms count. */
@@ -61,6 +64,8 @@ list_triggers(Oid table)
 
 		*trigger = (CaptureTrigger){form->oid, pstrdup(NameStr(form->tgname)), for_rows,
 									OidIsValid(form->tgparentid), form->tgenabled};
+		if ((tuple->t_data->t_infomask & HEAP_UPDATED) != 0)
+			trigger->altered_by = HeapTupleHeaderGetRawXmin(tuple->t_data);
 		triggers = lappend(triggers, trigger);
 	}
 	systable_endscan(scan);
@@ -179,6 +184,42 @@ triggers_gap(const List *members)
 			return psprintf("a trigger on \"%s\" is disabled or missing", get_rel_name(member));
 	}
 	return NULL;
+}
+
+/* The high half is never 0, and names the cluster: pg_upgrade makes all triggers anew. */
+static int64
+blank_seal(void)
+{
+	return (int64) ((hash_word(GetSystemIdentifier()) | 1) << 32);
+}
+
+int64
+triggers_seal(const List *members)
+{
+	uint32 sum = 0;
+	ListCell *member;
+	ListCell *cell;
+
+	foreach(member, members)
+	{
+		List *triggers = list_triggers(lfirst_oid(member));
+
+		foreach(cell, triggers)
+		{
+			const CaptureTrigger *trigger = lfirst(cell);
+
+			if (TransactionIdIsValid(trigger->altered_by))
+				sum += (uint32) hash_word((uint64) trigger->oid << 32 | trigger->altered_by);
+		}
+	}
+	return blank_seal() | sum;
+}
+
+bool
+triggers_were_touched(const Definition *definition, int64 seal)
+{
+	return (seal & ~(int64) PG_UINT32_MAX) == blank_seal() &&
+		   seal != triggers_seal(model_members(definition, NoLock));
 }
 
 void

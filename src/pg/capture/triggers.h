@@ -26,6 +26,15 @@ extern const char *members_objection(const List *members);
 /* The same, or that a trigger is missing or disabled.  Takes no lock. */
 extern const char *triggers_gap(const List *members);
 
+/*
+ * Changes whenever one of the members' triggers is altered.  That shows that they may have been off
+ * even if no event trigger saw it, and whatever became of the table's rows meanwhile.
+ */
+extern int64 triggers_seal(const List *members);
+
+/* Since the seal was taken.  False for a seal of 0.  Takes no lock. */
+extern bool triggers_were_touched(const Definition *definition, int64 seal);
+
 /* The error for a gap. */
 extern void triggers_report_gap(Oid table, const char *gap) __attribute__((noreturn));
 

@@ -25,11 +25,14 @@
 
 #include "pg/base/compat.h"
 
+#define VERSIONS_PER_WATCH 256
+
 static const char *const table_names[CATALOG_TABLES] = {"definition", "state", "part",      "queue",
 														"receipt",    "spend", "collection"};
 
 uint64 catalog_writes;
 bool catalog_is_impatient;
+void (*catalog_watch)(void);
 
 static struct
 {
@@ -215,7 +218,8 @@ catalog_next(CatalogScan *scan)
 	{
 		BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) scan->slot;
 
-		scan->versions++;
+		if (++scan->versions % VERSIONS_PER_WATCH == 0 && catalog_watch != NULL)
+			catalog_watch();
 		CHECK_FOR_INTERRUPTS();
 		LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
 

@@ -50,6 +50,9 @@ extern uint64 catalog_writes;
 /* While this is set, a scan that would wait for a lock raises an error instead. */
 extern bool catalog_is_impatient;
 
+/* If set, long scans call this now and then.  It may raise an error. */
+extern void (*catalog_watch)(void);
+
 extern void catalog_init(void);
 
 /* Opens a table whose changes a model follows, as patiently as a scan.  Close it with this mode. */

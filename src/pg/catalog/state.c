@@ -33,6 +33,7 @@ enum
 	STATE_ERROR,
 	STATE_ERROR_HINT,
 	STATE_BINNED,
+	STATE_SEAL,
 	STATE_FIELDS
 };
 
@@ -89,7 +90,8 @@ state_read(int32 model, Snapshot snapshot, State *state)
 						 DatumGetTimestampTz(values[STATE_ATTEMPTED_AT]),
 						 DatumGetInt32(values[STATE_ERROR_CODE]),
 						 catalog_get_text(scan, STATE_ERROR),
-						 catalog_get_text(scan, STATE_ERROR_HINT)};
+						 catalog_get_text(scan, STATE_ERROR_HINT),
+						 DatumGetInt64(values[STATE_SEAL])};
 	catalog_end(scan);
 	return exists;
 }
@@ -118,6 +120,7 @@ state_write(const State *state)
 		binned[i] = Int32GetDatum(list_nth_int(state->binned, i));
 	values[STATE_BINNED] = PointerGetDatum(
 		construct_array(binned, nbinned, INT4OID, sizeof(int32), true, TYPALIGN_INT));
+	values[STATE_SEAL] = Int64GetDatum(state->seal);
 	catalog_set_text(values, nulls, STATE_ERROR, state->error);
 	catalog_set_text(values, nulls, STATE_ERROR_HINT, state->error_hint);
 	catalog_put(TABLE_STATE, state->model, values, nulls);

@@ -36,6 +36,8 @@ typedef struct State
 	int32 error_code;
 	char *error; /* or NULL */
 	char *error_hint;
+
+	int64 seal; /* of its triggers when its content was read (capture/triggers.h), or 0 */
 } State;
 
 /*

@@ -188,6 +188,7 @@ typedef struct Revision
 	const char *new_name;
 	const char *column; /* being revised: its old spelling, and then its new one */
 	const ViewJoin *join;
+	Expr *expression; /* of that column, if it was parsed beforehand */
 } Revision;
 
 static void
@@ -237,7 +238,9 @@ revise_column(void *argument)
 	const char *text = revision->column;
 	Expr *expression;
 
-	if (text_list_find(revision->before->inputs, text) < 0)
+	if (revision->expression != NULL)
+		expression = revision->expression;
+	else if (text_list_find(revision->before->inputs, text) < 0)
 		expression =
 			shape_parse_stored(revision->table, text, revision->old_name, revision->new_name);
 	else
@@ -256,8 +259,10 @@ what_it_needs(const ModelKind *kind)
 
 /* Stores the definition with each column spelled anew or, if it no longer works, left out. */
 static void
-revise(const Definition *definition, const char *old_name, const char *new_name)
+revise(const Definition *definition, const char *old_name, const char *new_name,
+	   const List *expressions)
 {
+	bool means_the_same = old_name != NULL || expressions != NIL;
 	List *spellings = NIL;
 	ListCell *cell;
 
@@ -277,6 +282,8 @@ revise(const Definition *definition, const char *old_name, const char *new_name)
 	foreach(cell, definition->columns)
 	{
 		revision.column = lfirst(cell);
+		if (expressions != NIL)
+			revision.expression = list_nth(expressions, foreach_current_index(cell));
 		if (attempt(revise_column, &revision) != NULL)
 		{
 			ereport(NOTICE,
@@ -298,7 +305,7 @@ revise(const Definition *definition, const char *old_name, const char *new_name)
 	workload_revise(&revision.after, old_name, new_name);
 	if (gives_up(definition, store_revision, &revision.after))
 		return;
-	if (old_name == NULL || list_length(revision.after.columns) < list_length(spellings))
+	if (!means_the_same || list_length(revision.after.columns) < list_length(spellings))
 		model_reset(definition, revision.join != NULL ? "the view was replaced" : REASON_COLUMNS);
 	CommandCounterIncrement();
 }
@@ -306,11 +313,17 @@ revise(const Definition *definition, const char *old_name, const char *new_name)
 void
 columns_rename(const Definition *definition, const char *old_name, const char *new_name)
 {
-	revise(definition, old_name, new_name);
+	revise(definition, old_name, new_name, NIL);
+}
+
+void
+columns_respell(const Definition *definition, const List *expressions)
+{
+	revise(definition, NULL, NULL, expressions);
 }
 
 void
 columns_repair(const Definition *definition)
 {
-	revise(definition, NULL, NULL);
+	revise(definition, NULL, NULL, NIL);
 }

@@ -16,6 +16,9 @@ extern List *columns_worth_modelling(Relation table);
 extern void columns_rename(const Definition *definition, const char *old_name,
 						   const char *new_name);
 
+/* Something that they name has been renamed since they were parsed.  The model stays as it is. */
+extern void columns_respell(const Definition *definition, const List *expressions);
+
 /* What it reads was dropped or changed: keeps the columns that still work, and starts afresh. */
 extern void columns_repair(const Definition *definition);
 

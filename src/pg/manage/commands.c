@@ -187,7 +187,7 @@ SQL_FUNCTION(unlearn_create_model)
 	privacy_take_options(NULL, definition);
 	privacy_request_collection(definition);
 	if (PG_ARGISNULL(5) || PG_GETARG_BOOL(5))
-		launch_at_commit();
+		launch_at_commit_or_warn();
 	else
 	{
 		privacy_refuse(definition, "be trained in the foreground");

@@ -57,6 +57,7 @@ clear_model(const Definition *definition, Content content, int64 layout, const c
 	queue_remove(definition->id, NULL, ALL_BUT_WAITS);
 	queue_insert(definition->id, &note);
 	state.layout = layout;
+	state.seal = content == CONTENT_EMPTY ? triggers_seal(model_members(definition, NoLock)) : 0;
 	state_publish(definition, &state, content, NULL);
 }
 

@@ -1,6 +1,7 @@
 /* The rows of the view unlearn.models. */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -68,8 +69,13 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 	UnregisterSnapshot(snapshot);
 	if (!exists || (!readable && !owns_relation(definition->source, GetUserId())))
 		return;
-	if (queued.items > 0 || state.content == CONTENT_NONE)
-		launch_if_absent();
+	if (queued.rebuild_reason == NULL && triggers_were_touched(definition, state.seal))
+		queued.rebuild_reason = REASON_TRIGGERS;
+
+	bool has_work =
+		queued.items > 0 || state.content == CONTENT_NONE || queued.rebuild_reason != NULL;
+	bool lacks_slot = has_work && !launch_if_absent() && !RecoveryInProgress();
+
 	if (gap != NULL && !is_private)
 		state.error = psprintf("changes cannot be followed: %s", gap);
 	buffer_read(definition->id, queue_summary_add, &queued);
@@ -99,7 +105,9 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 	if (!may_read_bases(definition, GetUserId()))
 		nulls[STATUS_PENDING_DELETES] = nulls[STATUS_PENDING_INSERTS] = true;
 	nulls[STATUS_ROW_COUNT] |= state.content == CONTENT_NONE;
-	catalog_set_text(values, nulls, STATUS_LAST_ERROR, state.error);
+	catalog_set_text(values, nulls, STATUS_LAST_ERROR,
+					 state.error == NULL && lacks_slot ? NO_SLOT ", so its work waits"
+													   : state.error);
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 

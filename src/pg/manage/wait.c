@@ -114,7 +114,8 @@ queue_requests(const List *definitions, const char *method, bool by_name)
 
 		/* The queue is read first: if it is empty, the version that emptied it is published. */
 		if (queue_summarize(definition->id, NULL).items == 0 && !retrains &&
-			state_read(definition->id, NULL, &state) && state.content != CONTENT_NONE)
+			state_read(definition->id, NULL, &state) && state.content != CONTENT_NONE &&
+			!triggers_were_touched(definition, state.seal))
 			continue;
 
 		Request *request = palloc(sizeof(Request));
@@ -139,16 +140,6 @@ is_answered(const Request *request)
 				definition->kind->privacy == NULL ? errdetail("Its changes stay queued.") : 0,
 				state.error_hint != NULL ? errhint("%s", state.error_hint) : 0);
 	return true;
-}
-
-static void
-report_no_slot(int level)
-{
-	ereport(
-		level, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-		errmsg("no background worker slot is free"), errdetail("The work stays queued."),
-		errhint(
-			"Raise max_worker_processes, or do the work in this session with unlearn.refresh."));
 }
 
 /* Sees to it that the worker runs, and tells the caller how things stand. */

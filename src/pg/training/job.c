@@ -50,6 +50,7 @@ typedef struct Job
 	Shape *shape;
 	State state;
 	QueueSummary queued;
+	int64 seal;
 	Horizon *horizon;
 	Snapshot snapshot; /* NULL once reading has ended */
 	Oid caller;
@@ -102,7 +103,7 @@ start_reading(Job *job)
 		commit_transaction(job);
 		return NULL;
 	}
-	model_members(unlocked, AccessShareLock);
+	job->seal = triggers_seal(model_members(unlocked, AccessShareLock));
 	job->snapshot = catalog_latest_snapshot();
 	PushActiveSnapshot(job->snapshot);
 	GetUserIdAndSecContext(&job->caller, &job->caller_security);
@@ -152,6 +153,8 @@ reason_to_retrain(const Job *job)
 		return job->state.version == 0 ? "created" : "restored";
 	if (queued->rebuild_reason != NULL)
 		return queued->rebuild_reason;
+	if (triggers_were_touched(job->definition, job->state.seal))
+		return REASON_TRIGGERS;
 	if (job->state.layout != job->shape->inputs.layout ||
 		!queue_has_layout(queued, job->state.layout))
 		return REASON_COLUMNS;
@@ -194,6 +197,7 @@ publish(Job *job, const Model *model, const char *method, const char *reason)
 		state->version++;
 		state->row_count = model_table(model)->rows;
 		state->layout = job->shape->inputs.layout;
+		state->seal = job->seal;
 		state->binned = NIL;
 		for (int i = 0; i < model->encoding->ncolumns; i++)
 			if (model->encoding->columns[i].binned)

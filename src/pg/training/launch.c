@@ -10,7 +10,10 @@
 #include "pg/base/locks.h"
 #include "pg/catalog/catalog.h"
 
+#define LOG_EVERY_MS 60000
+
 static bool leaves_work;
+static bool warns;
 
 void
 launch_at_commit(void)
@@ -19,19 +22,45 @@ launch_at_commit(void)
 }
 
 void
+launch_at_commit_or_warn(void)
+{
+	leaves_work = warns = true;
+}
+
+void
+report_no_slot(int level)
+{
+	ereport(
+		level, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED), errmsg(NO_SLOT),
+		errdetail("The work on models stays queued."),
+		errhint(
+			"Raise max_worker_processes, or do the work in this session with unlearn.refresh."));
+}
+
+void
 launch_before_commit(void)
 {
+	static TimestampTz reported_at;
+	int level = warns ? WARNING : LOG_SERVER_ONLY;
+
 	if (!leaves_work)
 		return;
 
 	LOCKTAG coming = lock_tag(LOCK_WORK_COMING, 0);
 
-	leaves_work = false;
+	leaves_work = warns = false;
 
 	/* The worker takes this lock only for an instant, which must not trip anyone's lock_timeout. */
 	while (LockAcquire(&coming, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		pg_usleep(100);
-	(void) launch_if_absent();
+	if (launch_if_absent() || IsBinaryUpgrade)
+		return;
+	if (level == WARNING ||
+		TimestampDifferenceExceeds(reported_at, GetCurrentTimestamp(), LOG_EVERY_MS))
+	{
+		reported_at = GetCurrentTimestamp();
+		report_no_slot(level);
+	}
 }
 
 BackgroundWorker

@@ -12,12 +12,19 @@
 
 #define WORKER_NAME "unlearn worker"
 
+#define NO_SLOT "no background worker slot is free"
+
 /* A backend launches at most once in this time, so a worker must stay for longer. */
 #define LAUNCH_INTERVAL_MS 1000
 
 /* The current transaction leaves work. */
 extern void launch_at_commit(void);
 extern void launch_before_commit(void);
+
+/* The same for work that the user asked for, who is warned if it must wait for a slot. */
+extern void launch_at_commit_or_warn(void);
+
+extern void report_no_slot(int level);
 
 /* False if there is no worker and no slot for one.  Raises no error. */
 extern bool launch_if_absent(void);

@@ -10,6 +10,7 @@
 #include "pgstat.h"
 #include "storage/latch.h"
 #include "tcop/tcopprot.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -108,6 +109,7 @@ unlearn_launcher_main(Datum unused)
 	BackgroundWorkerUnblockSignals();
 
 	/* In no database, so that it keeps none from being dropped. */
+	disable_transaction_timeout();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 
 	MemoryContext context =

@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/base/arena.h"
+#include "pg/base/attempt.h"
 #include "pg/base/locks.h"
 #include "pg/base/settings.h"
 #include "pg/capture/triggers.h"
@@ -53,10 +54,30 @@ is_urgent(const State *state, const QueueSummary *queued)
 		   (state->attempts < PROMPT_ATTEMPTS || queued->newest_wait > state->attempted_at);
 }
 
+typedef struct Parsing
+{
+	const Definition *definition;
+	Options options;
+} Parsing;
+
+static void
+parse_options(void *argument)
+{
+	Parsing *parsing = argument;
+
+	parsing->options = options_parse(parsing->definition);
+}
+
 static const char *
 reason_for_batch(const Definition *definition, const State *state, const QueueSummary *queued)
 {
-	Options options = options_parse(definition);
+	Parsing parsing = {definition};
+
+	/* The job meets the same error, and there it counts against this model alone. */
+	if (attempt(parse_options, &parsing) != NULL)
+		return "training";
+
+	Options options = parsing.options;
 	double batch_rows = option_number(&options, "batch_rows", DEFAULT_BATCH_ROWS);
 	bool rested = option_find(&options, "batch_rows") != NULL ||
 				  seconds_since(state->published_at) >= REST_FACTOR * state->seconds;
@@ -74,8 +95,13 @@ schedule_check(const Definition *definition)
 	int64 limit = settings_queue_limit(list_length(definition->columns));
 	State state;
 
-	if (!state_read(definition->id, NULL, &state) ||
-		(queued.items == 0 && state.content != CONTENT_NONE))
+	if (!state_read(definition->id, NULL, &state))
+		return (Due){false, NULL};
+
+	bool lacks_content =
+		state.content == CONTENT_NONE || triggers_were_touched(definition, state.seal);
+
+	if (queued.items == 0 && !lacks_content)
 		return (Due){false, NULL};
 
 	/* Trying again unasked cannot give a private model the collection that it lacks. */
@@ -92,8 +118,7 @@ schedule_check(const Definition *definition)
 		return (Due){true, "wait"};
 	if (overflows)
 		return (Due){true, REASON_QUEUE_LIMIT};
-	if (state.content == CONTENT_NONE || queued.newest_training != 0 ||
-		definition->kind->privacy != NULL)
+	if (lacks_content || queued.newest_training != 0 || definition->kind->privacy != NULL)
 		return (Due){true, "training"};
 	if (queued.stored_rows > limit / 2)
 		return (Due){true, "the queue was half full"};

@@ -33,6 +33,9 @@
 #define LINGER_MS (2 * LAUNCH_INTERVAL_MS)
 #define WATCH_EVERY_MS 200
 
+/* Giving way while it publishes loses a training, so a short transaction is let finish. */
+#define SHORT_TRANSACTION_MS 300
+
 /* Reading the queues takes at most a hundredth of the time, between naps of these lengths. */
 #define NAP_FACTOR 100
 #define SHORTEST_NAP_MS 200
@@ -47,6 +50,7 @@ static const char *const worker_settings[][2] = {
 	{"default_transaction_isolation", "read committed"},
 	{"default_transaction_read_only", "off"},
 	{"lock_timeout", "100ms"}, /* shorter than any deadlock_timeout, so that the worker gives way */
+	{"exit_on_error", "off"},
 	{"search_path", "pg_catalog, pg_temp"},
 };
 
@@ -142,6 +146,16 @@ watch(double done)
 	exit_if_database_is_wanted();
 	if (IsTransactionState() ? someone_waits_for_my_locks() : model_has_moved_on(running_task))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("the worker gives way"));
+}
+
+/* A private model's queue is short, and giving way at the wrong moment would lose its spend. */
+static void
+watch_catalog(void)
+{
+	if ((running_task == NULL || !running_task->is_private) &&
+		TimestampDifferenceExceeds(GetCurrentTransactionStartTimestamp(), GetCurrentTimestamp(),
+								   SHORT_TRANSACTION_MS))
+		watch(-1);
 }
 
 /* Returns what the call raised, or NULL.  Either way no transaction is open afterwards. */
@@ -256,6 +270,7 @@ perform(Task *task)
 	task->error = contain(run_task, task);
 	if (task->error != NULL && !gave_way(task->error))
 		(void) contain(record_failure, task);
+	running_task = NULL;
 	activity_report_idle();
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
@@ -319,10 +334,12 @@ unlearn_worker_main(Datum database)
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
+	disable_transaction_timeout();
 	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
 	become_the_worker();
 	for (size_t i = 0; i < lengthof(worker_settings); i++)
 		SetConfigOption(worker_settings[i][0], worker_settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+	catalog_watch = watch_catalog;
 	activity_report_idle();
 
 	MemoryContext context =
