@@ -35,6 +35,13 @@ like(
 like($node->error_of(q{CALL unlearn.wait('t', '10 ms')}), qr/53400/, 'and so does its timeout');
 is($node->sql(q{SELECT pending_deletes, approx_count('t') FROM unlearn.models}),
     '1|996', 'the work stays queued, and answers allow for it');
+is($node->sql('SELECT state, last_error FROM unlearn.models'),
+    'ready|no background worker slot is free, so its work waits', 'the view says so');
+ok($node->log_contains('LOG:  no background worker slot is free'), 'and so does the log');
+is($node->error_of('UPDATE t SET a = a + 1 WHERE id = 1000; UPDATE t SET a = a - 1 WHERE id = 1000'), '',
+    'but writers hear nothing');
+like($node->error_of(q{SELECT unlearn.create_model('t', name => 'more'); SELECT unlearn.drop_model('more')}),
+    qr/WARNING:  53400/, 'create_model warns');
 is($node->sql(q{SELECT unlearn.refresh('t')}), 4, 'refresh needs no slot');
 
 $node->sql(q{SET unlearn.queue_limit = 32;

@@ -32,6 +32,19 @@ is($node->sql(q{SELECT version, pending_deletes, last_error FROM unlearn.models}
     'which loses nothing');
 isnt($node->await_worker($TRAINING), $pid, 'and the next use starts another');
 
+SKIP: {
+    skip 'transaction_timeout came with PostgreSQL 17', 1 if $node->sql('SHOW server_version_num') < 170000;
+    $node->sql('CREATE DATABASE hasty');
+    $node->sql('CREATE EXTENSION unlearn', 'hasty');
+    $node->sql(q{ALTER DATABASE hasty SET transaction_timeout = '1ms'});
+
+    local $ENV{PGOPTIONS} = '-c transaction_timeout=0';
+    $node->add_model('t', '{}', 'tree', 'hasty');
+    is($node->sql(q{CALL unlearn.wait('t', '1 min'); SELECT row_count FROM unlearn.models}, 'hasty'),
+        1000, 'transaction_timeout does not end the worker');
+    $node->sql('DROP DATABASE hasty');
+}
+
 $node->stop('immediate');
 $node->start;
 is($node->sql(q{SELECT approx_count('t'), approx_count('t', 'a = 3')}), '900|0', 'the queue survives a crash');

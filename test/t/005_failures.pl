@@ -43,6 +43,23 @@ is($node->error_of("$POISON; DELETE FROM notes WHERE note !~ '^\\d'; CALL unlear
 is($node->last_receipt('notes'), 'retrain (the last update failed) -1 +1', 'by retraining');
 ok(!$node->log_contains('secret'), 'no log line quotes the row');
 
+$node->sql(qq{$POISON; SELECT unlearn.alter_model('notes', '{"seed": 1}')});
+$node->await($node->state_field('notes', 'error IS NOT NULL'));
+$node->sql(q{SET unlearn.queue_limit = 32;
+    DO $$ BEGIN FOR i IN 1..300 LOOP INSERT INTO notes VALUES (1, '1'); COMMIT; END LOOP; END $$});
+cmp_ok($node->sql('SELECT count(*) FROM unlearn.queue'), '<', 100, 'the queue of a failing model stays bounded');
+is($node->sql(q{DELETE FROM notes WHERE note !~ '^\d'; CALL unlearn.wait(); SELECT approx_count('notes')}),
+    400, 'and no row is lost by that');
+
+$node->add_model('odd', '{}');
+$node->sql(<<'SQL');
+CALL unlearn.wait();
+UPDATE unlearn.definition SET options = '{"unheard_of": 1}' WHERE name = 'odd';
+DELETE FROM odd WHERE id = 1;
+SQL
+ok($node->eventually($node->state_field('odd', q{error ~ 'unheard_of'})), 'options that no longer parse fail their model');
+is($node->error_of(q{CALL unlearn.wait('healthy', '3 min', method => 'retrain'); DROP TABLE odd}), '', 'and no other');
+
 # The state that a request would leave if it crashed the server again and again.
 my $holder = $node->background_psql('postgres');
 $holder->query_safe('BEGIN; LOCK notes');
