@@ -72,7 +72,7 @@ $node->command_ok([ 'pg_dump', '--no-sync', '-t', 't', '-f', "$folder/table", 'p
 $node->command_ok([ @psql, '-f', "$folder/table", '-d', 'single' ], 'restores with triggers but no model');
 is($node->sql('DELETE FROM t; TRUNCATE t; SELECT count(*) FROM unlearn.queue', 'single'), 0, 'which do nothing');
 
-$node->sql(q{ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'}, 'atomic');
+$node->sql(q{ALTER EVENT TRIGGER unlearn_ddl_end DISABLE; ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'}, 'atomic');
 $node->sql('CREATE DATABASE partial');
 $node->command_ok([ 'pg_dump', '--no-sync', '-f', "$folder/broken", 'atomic' ], 'dump with a model that no longer fits');
 $node->command_checks_all([ @psql, '-f', "$folder/broken", '-d', 'partial' ],
