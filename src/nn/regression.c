@@ -178,7 +178,7 @@ regressor_apply(const Regressor *regressor, const float *inputs, float *outputs)
 
 	for (int i = 0; i < regressor->nlayers - 1; i++, layer++)
 	{
-		float *out = units[i % 2];
+		float *out = memset(units[i % 2], 0, layer->outputs * sizeof(float));
 
 		for (int first = 0; first < layer->outputs; first += SPAN)
 		{
@@ -186,9 +186,11 @@ regressor_apply(const Regressor *regressor, const float *inputs, float *outputs)
 			float sums[SPAN] = {0};
 
 			for (int input = 0; input < layer->inputs; input++, weights += layer->outputs)
+			{
 #pragma omp simd
 				for (int lane = 0; lane < SPAN; lane++)
 					sums[lane] += in[input] * weights[lane];
+			}
 #pragma omp simd
 			for (int lane = 0; lane < SPAN; lane++)
 				out[first + lane] = GREATER(sums[lane] + weights[lane], 0);
@@ -200,9 +202,11 @@ regressor_apply(const Regressor *regressor, const float *inputs, float *outputs)
 	float sums[REGRESSOR_MAX_OUTPUTS] = {0};
 
 	for (int input = 0; input < layer->inputs; input++, weights += layer->outputs)
+	{
 #pragma omp simd
 		for (int lane = 0; lane < REGRESSOR_MAX_OUTPUTS; lane++)
 			sums[lane] += in[input] * weights[lane];
+	}
 	for (int lane = 0; lane < layer->outputs; lane++)
 		outputs[lane] = sums[lane] + weights[lane];
 }
