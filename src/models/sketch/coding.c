@@ -206,7 +206,7 @@ coding_encode(const Sketch *sketch, Frame frame, const RangeQuery *query, Result
 	}
 	if (sketch->specialty.aggregate == AGGREGATE_STDDEV)
 		weights[OUTPUT_VALUE] /= 4;
-	for (int output = 0; output < LESSER(coding_outputs(sketch), MAX_OUTPUTS); output++)
+	for (int output = 0; output < MAX_OUTPUTS && output < coding_outputs(sketch); output++)
 	{
 		*targets++ = (float) wanted[output];
 		*targets++ = (float) weights[output];
