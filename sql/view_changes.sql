@@ -91,11 +91,20 @@ SELECT approx_count('huge') = sum(rows), last_receipt('huge') FROM truth;
 CREATE VIEW beyond AS SELECT t.a FROM t JOIN t t2 USING (k) JOIN t t3 USING (k) JOIN t t4 USING (k) JOIN t t5 USING (k) JOIN t t6 USING (k) JOIN t t7 USING (k);
 SELECT message FROM failure($$SELECT model('beyond')$$);
 
-CREATE TABLE long AS SELECT n AS id, repeat(md5(n::text), 20) AS label FROM generate_series(1, 30000) n;
-CREATE VIEW heavy AS SELECT x.label, y.label AS other FROM long x JOIN long y USING (id);
+-- Tables that exceed the training memory are held in slices.
+CREATE TABLE long AS SELECT n AS id, n % 7 AS a, repeat(md5((n % 3)::text), 30) AS label FROM generate_series(1, 12000) n;
+CREATE VIEW heavy AS SELECT x.a, y.a AS b, z.label FROM long x JOIN long y ON y.id = x.id / 2 JOIN long z ON z.id = y.id + 1;
+CREATE VIEW heavier AS SELECT y.a, y.label FROM long x JOIN long y USING (a);
 BEGIN;
 SET LOCAL unlearn.training_memory = '16MB';
-SELECT * FROM failure($$SELECT model('heavy')$$);
+SELECT model('heavy');
+SELECT is_exact('heavy');
+DELETE FROM long WHERE id % 97 = 0;
+INSERT INTO long SELECT id, 9, label FROM long WHERE id % 101 = 0;
+SELECT unlearn.refresh('heavy');
+SELECT is_exact('heavy'), last_receipt('heavy');
+SELECT model('heavier');
+SELECT bool_and(approx_count('heavier', 'a = ' || a) = rows * rows) FROM (SELECT a, count(*) AS rows FROM long GROUP BY a) t;
 ROLLBACK;
 
 -- Materialized views

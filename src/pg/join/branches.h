@@ -31,8 +31,11 @@ struct Branch
 	Branch *children[MAX_JOIN_TABLES];
 
 	/* The rest is unset at the root. */
+	const JoinEdge *edge; /* to its parent */
+	int side;
+	int nslices;
+	int slice; /* holds the rows whose place in the scan, or the queue, leaves this remainder */
 	KeyGroups *groups;
-	int side; /* of the edge to its parent */
 
 	/* The rows of weight above 0, as they came */
 	uint32 nrows;
@@ -64,6 +67,9 @@ struct JoinIndex
 	SourceRequest request;
 	bool with_queue;
 	MemoryContext context;
+	MemoryContext held; /* what lasts for one combination of slices */
+	int combinations;
+	bool has_overflowed; /* while measuring: the slices are too large */
 	ExprContext *evaluation;
 	int nbranches;
 	Branch *branches; /* each after its parent */
@@ -119,7 +125,11 @@ zeroed(size_t count, size_t size)
 /* Whether any of the children's groups is. */
 extern bool groups_are_touched(const Branch *branch, const uint32 *groups);
 
-/* Visit the table's rows, and its queued ones if the index has the queue. */
+/* Holds each combination of slices in turn, and calls `visit`. */
+typedef void (*SliceVisitor)(JoinIndex *index, void *context);
+extern void visit_slices(JoinIndex *index, SliceVisitor visit, void *context);
+
+/* Visit the slice's rows, and its queued ones if the index has the queue. */
 extern void match_table(JoinIndex *index, Branch *branch, MatchVisitor visit, void *context);
 extern void match_queue(JoinIndex *index, Branch *branch, MatchVisitor visit, void *context);
 

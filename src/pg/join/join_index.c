@@ -19,6 +19,14 @@
 
 #define FIRST_CAPACITY 256
 
+/* Each takes a scan of every table. */
+#define MOST_COMBINATIONS 256
+
+/* Besides its packed values: its record, its place in the order, and at most one group */
+#define HELD_BYTES_PER_ROW 64
+
+#define BYTES_PER_CHECK 4096
+
 /* Offsets into it are 32 bits wide, and a StringInfo doubles. */
 #define MOST_PACKED_BYTES (MaxAllocSize / 2)
 
@@ -64,6 +72,7 @@ typedef struct Pass
 	MatchVisitor visit;
 	void *context;
 	bool is_of_root; /* and not of its queue */
+	int64 seen;
 	int64 matched;
 } Pass;
 
@@ -124,11 +133,13 @@ match_row(void *context, TupleTableSlot *slot)
 {
 	Pass *pass = context;
 	Match *match = &pass->match;
+	const Branch *branch = match->branch;
 
-	if (!passes_filter(pass->index, match->branch, slot))
+	if ((branch->nslices > 1 && pass->seen++ % branch->nslices != branch->slice) ||
+		pass->index->has_overflowed || !passes_filter(pass->index, branch, slot))
 		return;
 	match->slot = slot;
-	if (pass->is_of_root && match->branch->nchildren > 0)
+	if (pass->is_of_root && branch->nchildren > 0 && pass->index->combinations == 1)
 		recall_groups(pass->index, match, pass->matched++);
 	else
 		find_groups(match);
@@ -181,17 +192,14 @@ match_queue(JoinIndex *index, Branch *branch, MatchVisitor visit, void *context)
 				   &(Pass){index, {branch}, visit, context});
 }
 
-static void report_too_large(const JoinIndex *index, const Branch *branch)
-	__attribute__((noreturn));
-
+/* A row is read once for each combination of the other tables' slices, and counts in the first. */
 static void
-report_too_large(const JoinIndex *index, const Branch *branch)
+count_table_row(JoinIndex *index, const Branch *branch)
 {
-	host_fail(index->request.host, FAILURE_LIMIT,
-			  "All but the largest table are held in memory.  Raise unlearn.training_memory, list "
-			  "fewer columns, or model a materialized view.",
-			  "table \"%s\" of the join does not fit in the training memory",
-			  get_rel_name(branch->part->base));
+	for (int i = 1; i < index->nbranches && index->combinations > 1; i++)
+		if (&index->branches[i] != branch && index->branches[i].slice > 0)
+			return;
+	index->size.table_rows++;
 }
 
 static void
@@ -201,15 +209,21 @@ hold_row(JoinIndex *index, const Match *match, void *context)
 	uint32 group = match->weight > 0 ? key_groups_add(branch->groups, match->slot) : NO_GROUP;
 	size_t record_size = (RECORD_CHILDREN + branch->nchildren) * sizeof(uint32);
 
-	index->size.table_rows++;
+	count_table_row(index, branch);
 	if (group == NO_GROUP)
 		return;
 	if (branch->nrows == branch->capacity)
 		branch->records = repalloc_huge(branch->records, (branch->capacity *= 2) * record_size);
-	if (!pack_row(&branch->packed, &branch->part->inputs, match->slot, match->standing) ||
-		branch->packed.len > MOST_PACKED_BYTES ||
-		(branch->nrows % STEPS_PER_CHECK == 0 && !has_memory_for(index, 0)))
-		report_too_large(index, branch);
+
+	int before = branch->packed.len;
+
+	if (!pack_row(&branch->packed, &branch->part->inputs, match->slot, match->standing))
+		host_fail(index->request.host, FAILURE_LIMIT, "List fewer columns, or filter the view.",
+				  "a row of table \"%s\" is too large to join", get_rel_name(branch->part->base));
+
+	/* Slices that fitted when they were measured are the same each time. */
+	if (!index->is_measured && before / BYTES_PER_CHECK != branch->packed.len / BYTES_PER_CHECK)
+		index->has_overflowed = branch->packed.len > MOST_PACKED_BYTES || !has_memory_for(index, 0);
 
 	uint32 *record = record_of(branch, branch->nrows++);
 
@@ -252,6 +266,7 @@ order_by_group(JoinIndex *index, Branch *branch)
 static void
 hold_table(JoinIndex *index, Branch *branch)
 {
+	branch->groups = key_groups_create(branch->edge, branch->side);
 	initStringInfo(&branch->packed);
 	branch->capacity = FIRST_CAPACITY;
 	branch->records =
@@ -259,7 +274,87 @@ hold_table(JoinIndex *index, Branch *branch)
 	match_table(index, branch, hold_row, NULL);
 	branch->npresent = branch->nrows;
 	match_queue(index, branch, hold_row, NULL);
-	order_by_group(index, branch);
+	if (!index->has_overflowed)
+		order_by_group(index, branch);
+}
+
+/* False if they do not fit. */
+static bool
+hold_slices(JoinIndex *index, int combination)
+{
+	MemoryContext caller = MemoryContextSwitchTo(index->held);
+
+	MemoryContextReset(index->held);
+	index->has_overflowed = false;
+	for (Branch *branch = index->branches + 1; branch < index->branches + index->nbranches;
+		 branch++)
+	{
+		branch->slice = combination % branch->nslices;
+		branch->nrows = branch->decoded = branch->packed.len = 0;
+		combination /= branch->nslices;
+	}
+	for (int i = index->nbranches - 1; i > 0 && !index->has_overflowed; i--)
+		hold_table(index, &index->branches[i]);
+	MemoryContextSwitchTo(caller);
+	return !index->has_overflowed;
+}
+
+void
+visit_slices(JoinIndex *index, SliceVisitor visit, void *context)
+{
+	for (int i = 0; i < index->combinations; i++)
+	{
+		if (index->combinations > 1)
+			(void) hold_slices(index, i);
+		visit(index, context);
+	}
+}
+
+static void
+measure_row(JoinIndex *index, const Match *match, void *context)
+{
+	count_table_row(index, match->branch);
+	index->size.rows = checked(index, index->size.rows + match->weight);
+}
+
+/* False if some slices do not fit. */
+static bool
+measure(JoinIndex *index)
+{
+	index->size = (JoinSize){0};
+	for (int i = 0; i < index->combinations; i++)
+	{
+		if (!hold_slices(index, i))
+			return false;
+		match_table(index, index->branches, measure_row, NULL);
+		match_queue(index, index->branches, measure_row, NULL);
+	}
+	return true;
+}
+
+static size_t
+held_bytes(const Branch *branch)
+{
+	return branch->packed.len + (size_t) branch->nrows * HELD_BYTES_PER_ROW;
+}
+
+/* Halves the slices of the table that took most memory. */
+static void
+slice_finer(JoinIndex *index)
+{
+	Branch *largest = &index->branches[1];
+
+	for (Branch *branch = largest; branch < index->branches + index->nbranches; branch++)
+		if (held_bytes(branch) > held_bytes(largest))
+			largest = branch;
+	largest->nslices *= 2;
+	if ((index->combinations *= 2) > MOST_COMBINATIONS)
+		host_fail(
+			index->request.host, FAILURE_LIMIT,
+			"Raise unlearn.training_memory, list fewer columns, or model a materialized view.",
+			"table \"%s\" would take more than %d passes over the join to fit in the training "
+			"memory",
+			get_rel_name(largest->part->base), MOST_COMBINATIONS);
 }
 
 static Branch *
@@ -269,13 +364,14 @@ add_branch(JoinIndex *index, int table, const JoinEdge *to_parent)
 	const Shape *part = &index->request.shape->parts[table];
 	Branch *branch = &index->branches[index->nbranches++];
 
-	*branch = (Branch){part, decoder_create(part), ExecInitExpr(part->filter, NULL)};
+	*branch = (Branch){part, decoder_create(part), ExecInitExpr(part->filter, NULL),
+					   .edge = to_parent, .nslices = 1};
 	for (const JoinEdge *edge = join->edges; edge < join->edges + join->ntables - 1; edge++)
 	{
 		int far = edge->tables[0] == table;
 
 		if (edge == to_parent)
-			branch->groups = key_groups_create(edge, branch->side = 1 - far);
+			branch->side = 1 - far;
 		else if (edge->tables[1 - far] == table)
 			branch->children[branch->nchildren++] = add_branch(index, edge->tables[far], edge);
 	}
@@ -321,18 +417,22 @@ join_index_create(const SourceRequest *request, bool with_queue)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	JoinIndex *index = palloc(sizeof(JoinIndex));
 
-	*index = (JoinIndex){.request = *request,
-						 .with_queue = with_queue,
-						 .context = context,
-						 .evaluation = CreateStandaloneExprContext(),
-						 .branches = palloc(shape->join->ntables * sizeof(Branch)),
-						 .row = palloc(shape->ncolumns * sizeof(Value))};
+	*index = (JoinIndex){
+		.request = *request,
+		.with_queue = with_queue,
+		.context = context,
+		.held = AllocSetContextCreate(context, "unlearn slices", ALLOCSET_DEFAULT_SIZES),
+		.combinations = 1,
+		.evaluation = CreateStandaloneExprContext(),
+		.branches = palloc(shape->join->ntables * sizeof(Branch)),
+		.row = palloc(shape->ncolumns * sizeof(Value))};
 	add_branch(index, largest_table(shape->join), NULL);
 	index->known_capacity = FIRST_CAPACITY;
 	index->known_groups = zeroed(FIRST_CAPACITY, index->branches->nchildren * sizeof(uint32));
-	for (int i = index->nbranches - 1; i > 0; i--)
-		hold_table(index, &index->branches[i]);
 	MemoryContextSwitchTo(caller);
+	while (!measure(index))
+		slice_finer(index);
+	index->is_measured = true;
 	return index;
 }
 
@@ -342,21 +442,8 @@ join_index_free(JoinIndex *index)
 	MemoryContextDelete(index->context);
 }
 
-static void
-measure_row(JoinIndex *index, const Match *match, void *context)
-{
-	index->size.table_rows++;
-	index->size.rows = checked(index, index->size.rows + match->weight);
-}
-
 JoinSize
 join_index_size(JoinIndex *index)
 {
-	if (!index->is_measured)
-	{
-		match_table(index, index->branches, measure_row, NULL);
-		match_queue(index, index->branches, measure_row, NULL);
-	}
-	index->is_measured = true;
 	return index->size;
 }

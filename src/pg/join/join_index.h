@@ -4,6 +4,9 @@
  * The largest table is the root of the tree, and is only ever scanned.  The others are held in
  * memory, grouped by their key toward the root.  A row's weight is how many rows it makes with the
  * tables below it, so a row of the join is found from its number by one search in each table.
+ *
+ * Tables that do not fit are held a slice at a time.  A row of the join has one row of each table,
+ * so it arises in exactly one combination of slices.
  */
 #ifndef UNLEARN_PG_JOIN_INDEX_H
 #define UNLEARN_PG_JOIN_INDEX_H

@@ -57,6 +57,7 @@ typedef struct Walk
 {
 	RowVisitor visit;
 	void *context;
+	MatchVisitor from_root;
 	bool has_root; /* the row has the root's values */
 
 	/* Of a sample */
@@ -108,10 +109,16 @@ walk_all(JoinIndex *index, const Match *root, void *context)
 	}
 }
 
+static void
+walk_slices(JoinIndex *index, void *walk)
+{
+	match_table(index, index->branches, ((Walk *) walk)->from_root, walk);
+}
+
 void
 join_index_scan(JoinIndex *index, RowVisitor visit, void *context)
 {
-	match_table(index, index->branches, walk_all, &(Walk){visit, context});
+	visit_slices(index, walk_slices, &(Walk){visit, context, walk_all});
 }
 
 static void
@@ -149,12 +156,13 @@ walk_sample(JoinIndex *index, const Match *root, void *context)
 void
 join_index_sample(JoinIndex *index, int64 rows, uint64 seed, RowVisitor visit, void *context)
 {
-	Walk walk = {visit, context, .random = {seed}, .runs = Min(rows, join_index_size(index).rows)};
+	Walk walk = {visit, context, walk_sample, .random = {seed},
+				 .runs = Min(rows, join_index_size(index).rows)};
 
 	walk.runs_left = walk.runs;
 	start_run(&walk, index->size.rows);
 	if (walk.runs > 0)
-		match_table(index, index->branches, walk_sample, &walk);
+		visit_slices(index, walk_slices, &walk);
 }
 
 /*
@@ -196,17 +204,22 @@ walk_changes(JoinIndex *index, const Match *root, void *context)
 	}
 }
 
-void
-join_index_changes(JoinIndex *index, int sign, RowVisitor visit, void *context)
+static void
+walk_changed_slices(JoinIndex *index, void *walk)
 {
-	Walk walk = {visit, context, .sign = sign};
 	bool others_changed = false;
 
 	for (int i = 1; i < index->nbranches; i++)
 		others_changed |= index->branches[i].nrows > index->branches[i].npresent;
 	if (others_changed)
-		match_table(index, index->branches, walk_changes, &walk);
-	match_queue(index, index->branches, walk_changes, &walk);
+		match_table(index, index->branches, walk_changes, walk);
+	match_queue(index, index->branches, walk_changes, walk);
+}
+
+void
+join_index_changes(JoinIndex *index, int sign, RowVisitor visit, void *context)
+{
+	visit_slices(index, walk_changed_slices, &(Walk){visit, context, .sign = sign});
 }
 
 typedef struct Weighing
@@ -241,17 +254,23 @@ weigh_row(JoinIndex *index, const Match *match, void *context)
 		weighing->visit(weighing->context, part->places[i], &values[i], rows);
 }
 
-void
-join_index_weigh(JoinIndex *index, ValueVisitor visit, void *context)
+static void
+weigh_slices(JoinIndex *index, void *weighing)
 {
 	for (int i = 1; i < index->nbranches; i++)
 		index->branches[i].above =
 			zeroed(key_groups_count(index->branches[i].groups), sizeof(int64));
 	for (int i = 0; i < index->nbranches; i++)
 	{
-		match_table(index, &index->branches[i], weigh_row, &(Weighing){visit, context});
+		match_table(index, &index->branches[i], weigh_row, weighing);
 		index->branches[i].decoded = 0;
 		if (i > 0)
 			pfree(index->branches[i].above);
 	}
+}
+
+void
+join_index_weigh(JoinIndex *index, ValueVisitor visit, void *context)
+{
+	visit_slices(index, weigh_slices, &(Weighing){visit, context});
 }
