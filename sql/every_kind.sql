@@ -149,6 +149,5 @@ COMMIT;
 TABLE remains;
 DROP SCHEMA elsewhere;
 DROP ROLE regress_heir;
-DELETE FROM unlearn.spend;
-DELETE FROM unlearn.receipt;
+SELECT tamper('DELETE FROM unlearn.spend; DELETE FROM unlearn.receipt') \gset
 \i sql/end.psql

@@ -73,6 +73,7 @@ ROLLBACK;
 BEGIN;
 SELECT unlearn.create_model('trips', 'tree', '{a, extra}', name => 'narrow', background => false);
 SELECT filter, model, estimate FROM unnest(ARRAY['a = 1 AND extra = 1', 'a = 1 AND b = 1']) filter, pg_temp.why(filter);
+UPDATE pg_class SET relkind = 'r', relhasrules = false WHERE oid = 'unlearn.state'::regclass;
 UPDATE unlearn.state SET checksum = checksum # 1, stamp = -1 WHERE model = (SELECT id FROM unlearn.definition WHERE name = 'trips_tree');
 SELECT unlearn.refresh('narrow', 'retrain');
 SELECT filter, model, reason FROM unnest(ARRAY['a = 1 AND b = 1', 'b = 1']) filter, pg_temp.why(filter);

@@ -39,10 +39,8 @@ SELECT pending('t');
 
 -- Not even the owner reaches the stored rows.
 SELECT count(*)
-FROM pg_class WHERE relnamespace = 'unlearn'::regnamespace AND relkind = 'r' AND relname !~ '^dumped'
+FROM pg_class WHERE relnamespace = 'unlearn'::regnamespace AND relkind IN ('m', 'S')
     AND has_table_privilege(oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER');
-SELECT code FROM failure($$INSERT INTO unlearn.dumped_receipt DEFAULT VALUES$$);
-SELECT code FROM failure($$SELECT unlearn.restore_model('t', 'tree', '{a}', '{}', 'other', 1)$$);
 
 -- Row-level security shuts out those to whom it applies, even in a session that had answers.
 ALTER TABLE t ENABLE ROW LEVEL SECURITY;

@@ -6,6 +6,7 @@ COMMENT ON SCHEMA unlearn IS 'learned models of tables';
 
 -- Storage.  src/pg/catalog/ reads these by column position and by the names of their primary keys.
 -- They hold values from users' tables, so nothing is granted on them and none is dumped as it is.
+-- They are materialized views because those are logged like tables, but no publication includes them.
 
 CREATE SEQUENCE unlearn.next_model AS integer;
 CREATE SEQUENCE unlearn.next_id;
@@ -13,98 +14,103 @@ CREATE SEQUENCE unlearn.next_id;
 -- Backends cache models under these numbers, so a new installation must not repeat an earlier one's.
 SELECT setval('unlearn.next_id', (extract(epoch FROM clock_timestamp()) * 1e6)::bigint);
 
-CREATE TABLE unlearn.definition (
-    id integer PRIMARY KEY,
-    name text COLLATE "C" NOT NULL UNIQUE,
-    source regclass NOT NULL,
-    kind text NOT NULL,
-    columns text[] NOT NULL,
-    inputs text[] NOT NULL,
-    options jsonb NOT NULL,
-    base_tables oid[] NOT NULL,
-    base_columns integer[] NOT NULL
-) USING heap;
+CREATE MATERIALIZED VIEW unlearn.definition USING heap AS SELECT
+    NULL::integer AS id,
+    NULL::text COLLATE "C" AS name,
+    NULL::regclass AS source,
+    NULL::text AS kind,
+    NULL::text[] AS columns,
+    NULL::text[] AS inputs,
+    NULL::jsonb AS options,
+    NULL::oid[] AS base_tables,
+    NULL::integer[] AS base_columns
+WHERE false;
+CREATE UNIQUE INDEX definition_pkey ON unlearn.definition (id);
+CREATE UNIQUE INDEX ON unlearn.definition (name);
 
-CREATE TABLE unlearn.state (
-    model integer PRIMARY KEY,
-    version bigint NOT NULL,
-    stamp bigint NOT NULL,
-    content "char" NOT NULL,
-    row_count bigint NOT NULL,
-    size bigint NOT NULL,
-    checksum bigint NOT NULL,
-    layout bigint NOT NULL,
-    published_at timestamptz NOT NULL,
-    seconds float8 NOT NULL,
-    attempts integer NOT NULL,
-    attempted_at timestamptz NOT NULL,
-    error_code integer NOT NULL,
-    error text,
-    error_hint text,
-    binned integer[] NOT NULL,
-    seal bigint NOT NULL
-) USING heap;
+CREATE MATERIALIZED VIEW unlearn.state USING heap AS SELECT
+    NULL::integer AS model,
+    NULL::bigint AS version,
+    NULL::bigint AS stamp,
+    NULL::"char" AS content,
+    NULL::bigint AS row_count,
+    NULL::bigint AS size,
+    NULL::bigint AS checksum,
+    NULL::bigint AS layout,
+    NULL::timestamptz AS published_at,
+    NULL::float8 AS seconds,
+    NULL::integer AS attempts,
+    NULL::timestamptz AS attempted_at,
+    NULL::integer AS error_code,
+    NULL::text AS error,
+    NULL::text AS error_hint,
+    NULL::integer[] AS binned,
+    NULL::bigint AS seal
+WHERE false;
+CREATE UNIQUE INDEX state_pkey ON unlearn.state (model);
 
-CREATE TABLE unlearn.part (
-    model integer,
-    key bigint,
-    content bytea NOT NULL,
-    PRIMARY KEY (model, key)
-) USING heap WITH (toast_tuple_target = 8160);
-ALTER TABLE unlearn.part ALTER content SET STORAGE EXTERNAL;
+CREATE MATERIALIZED VIEW unlearn.part USING heap WITH (toast_tuple_target = 8160) AS SELECT
+    NULL::integer AS model,
+    NULL::bigint AS key,
+    NULL::bytea AS content
+WHERE false;
+CREATE UNIQUE INDEX part_pkey ON unlearn.part (model, key);
+ALTER MATERIALIZED VIEW unlearn.part ALTER content SET STORAGE EXTERNAL;
 
-CREATE TABLE unlearn.queue (
-    model integer,
-    transaction xid8,
-    sequence bigint,
-    queued_at timestamptz NOT NULL,
-    layout bigint NOT NULL,
-    base oid NOT NULL,
-    deleted_rows integer NOT NULL,
-    inserted_rows integer NOT NULL,
-    kind "char" NOT NULL,
-    data bytea NOT NULL,
-    PRIMARY KEY (model, transaction, sequence)
-) USING heap WITH (toast_tuple_target = 8160);
-ALTER TABLE unlearn.queue ALTER data SET STORAGE EXTERNAL;
+CREATE MATERIALIZED VIEW unlearn.queue USING heap WITH (toast_tuple_target = 8160) AS SELECT
+    NULL::integer AS model,
+    NULL::xid8 AS transaction,
+    NULL::bigint AS sequence,
+    NULL::timestamptz AS queued_at,
+    NULL::bigint AS layout,
+    NULL::oid AS base,
+    NULL::integer AS deleted_rows,
+    NULL::integer AS inserted_rows,
+    NULL::"char" AS kind,
+    NULL::bytea AS data
+WHERE false;
+CREATE UNIQUE INDEX queue_pkey ON unlearn.queue (model, transaction, sequence);
+ALTER MATERIALIZED VIEW unlearn.queue ALTER data SET STORAGE EXTERNAL;
 
 -- ANALYZE would copy rows into pg_statistic, where they would outlive their deletion.
-ALTER TABLE unlearn.part ALTER content SET STATISTICS 0;
-ALTER TABLE unlearn.queue ALTER data SET STATISTICS 0;
+ALTER MATERIALIZED VIEW unlearn.part ALTER content SET STATISTICS 0;
+ALTER MATERIALIZED VIEW unlearn.queue ALTER data SET STATISTICS 0;
 
-CREATE TABLE unlearn.receipt (
-    finished_at timestamptz,
-    id bigint,
-    model text NOT NULL,
-    source regclass,
-    source_name text NOT NULL,
-    owner regrole,
-    version bigint NOT NULL,
-    method text NOT NULL,
-    reason text NOT NULL,
-    deleted_rows bigint,
-    inserted_rows bigint,
-    snapshot pg_snapshot NOT NULL,
-    started_at timestamptz NOT NULL,
-    PRIMARY KEY (finished_at, id)
-) USING heap;
+CREATE MATERIALIZED VIEW unlearn.receipt USING heap AS SELECT
+    NULL::timestamptz AS finished_at,
+    NULL::bigint AS id,
+    NULL::text AS model,
+    NULL::regclass AS source,
+    NULL::text AS source_name,
+    NULL::regrole AS owner,
+    NULL::bigint AS version,
+    NULL::text AS method,
+    NULL::text AS reason,
+    NULL::bigint AS deleted_rows,
+    NULL::bigint AS inserted_rows,
+    NULL::pg_snapshot AS snapshot,
+    NULL::timestamptz AS started_at,
+    NULL::text AS restored_by
+WHERE false;
+CREATE UNIQUE INDEX receipt_pkey ON unlearn.receipt (finished_at, id);
 
 -- A row for each table or partition that a private model's collection read.
-CREATE TABLE unlearn.spend (
-    collection bigint,
-    source regclass,
-    model text NOT NULL,
-    epsilon float8 NOT NULL CHECK (epsilon > 0),
-    spent_at timestamptz NOT NULL,
-    PRIMARY KEY (collection, source)
-) USING heap;
+CREATE MATERIALIZED VIEW unlearn.spend USING heap AS SELECT
+    NULL::bigint AS collection,
+    NULL::regclass AS source,
+    NULL::text AS model,
+    NULL::float8 AS epsilon,
+    NULL::timestamptz AS spent_at
+WHERE false;
+CREATE UNIQUE INDEX spend_pkey ON unlearn.spend (collection, source);
 
-CREATE TABLE unlearn.collection (
-    model integer PRIMARY KEY,
-    snapshot pg_snapshot NOT NULL,
-    content bytea NOT NULL
-) USING heap;
-ALTER TABLE unlearn.collection ALTER content SET STORAGE EXTERNAL;
+CREATE MATERIALIZED VIEW unlearn.collection USING heap AS SELECT
+    NULL::integer AS model,
+    NULL::pg_snapshot AS snapshot,
+    NULL::bytea AS content
+WHERE false;
+CREATE UNIQUE INDEX collection_pkey ON unlearn.collection (model);
+ALTER MATERIALIZED VIEW unlearn.collection ALTER content SET STORAGE EXTERNAL;
 
 -- Managing models
 
@@ -147,13 +153,13 @@ CREATE FUNCTION unlearn.visible_receipts()
 RETURNS TABLE (
     finished_at timestamptz, id bigint, model text, source regclass, source_name text,
     owner regrole, version bigint, method text, reason text, deleted_rows bigint,
-    inserted_rows bigint, snapshot pg_snapshot, started_at timestamptz)
+    inserted_rows bigint, snapshot pg_snapshot, started_at timestamptz, restored_by text)
 STABLE PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_visible_receipts';
 COMMENT ON FUNCTION unlearn.visible_receipts IS 'the rows of unlearn.history';
 
 CREATE VIEW unlearn.history AS
 SELECT model, source, version, method, reason, deleted_rows, inserted_rows, snapshot, started_at,
-       finished_at, source_name
+       finished_at, source_name, restored_by
 FROM unlearn.visible_receipts();
 COMMENT ON VIEW unlearn.history IS 'a receipt for each version of each model';
 
@@ -294,86 +300,37 @@ RETURNS TABLE (method text, metric text, value float8)
 ROWS 49 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_compare_methods';
 COMMENT ON FUNCTION unlearn.compare_methods IS 'scores each method on a delete, and changes nothing';
 
--- Dump and restore.  These tables stay empty.  pg_dump appends their conditions to its SELECT,
--- and so saves what the views show the dumping role; on restore, triggers put it back in place.
--- The conditions call the views' functions, since pg_dump refuses to read a view.
+-- Dump and restore.  This table stays empty.  pg_dump appends its condition to the SELECT, and so
+-- saves what the views show the dumping role; on restore, a trigger puts that back in place.
+-- The condition calls the views' functions, since pg_dump refuses to read a view.  The table is
+-- logged, and so can be published, since pg_dump on a standby passes over unlogged ones.
 
-CREATE TABLE unlearn.dumped_model (
-    source text, kind text, columns text[], options jsonb, name text, version bigint,
-    collected_under pg_snapshot, collection bytea
-) USING heap;
-SELECT pg_catalog.pg_extension_config_dump('unlearn.dumped_model', $$
-    WHERE false UNION ALL
-    SELECT source::text, kind, columns, options, name, version, collected_under, collection
+CREATE TABLE unlearn.dumped (entry text, fields text[], CHECK (false)) USING heap;
+COMMENT ON TABLE unlearn.dumped IS 'carries definitions, receipts and the ledger through pg_dump';
+GRANT SELECT, INSERT ON unlearn.dumped TO PUBLIC;
+
+SELECT pg_catalog.pg_extension_config_dump('unlearn.dumped', $$
+    WHERE false
+    UNION ALL
+    SELECT 'spend', ARRAY[collection::text, source::text, model, epsilon::text, spent_at::text]
+    FROM unlearn.visible_spends()
+    UNION ALL
+    SELECT 'receipt', ARRAY[finished_at::text, NULL, model, source::text, source_name, owner::text,
+                            version::text, method, reason, deleted_rows::text, inserted_rows::text,
+                            snapshot::text, started_at::text, restored_by]
+    FROM unlearn.visible_receipts()
+    UNION ALL
+    SELECT 'model', ARRAY[source::text, kind, columns::text, options::text, name, version::text,
+                          collected_under::text, collection::text]
     FROM unlearn.visible_models() LEFT JOIN unlearn.visible_collections() USING (name)$$);
 
-CREATE TABLE unlearn.dumped_receipt (
-    finished_at timestamptz, model text, source text, source_name text, owner text, version bigint,
-    method text, reason text, deleted_rows bigint, inserted_rows bigint, snapshot pg_snapshot,
-    started_at timestamptz
-) USING heap;
-SELECT pg_catalog.pg_extension_config_dump('unlearn.dumped_receipt', $$
-    WHERE false UNION ALL
-    SELECT finished_at, model, source::text, source_name, owner::text, version, method, reason,
-           deleted_rows, inserted_rows, snapshot, started_at
-    FROM unlearn.visible_receipts()$$);
-
-CREATE TABLE unlearn.dumped_spend (
-    collection bigint, source text, model text, epsilon float8, spent_at timestamptz
-) USING heap;
-SELECT pg_catalog.pg_extension_config_dump('unlearn.dumped_spend', $$
-    WHERE false UNION ALL
-    SELECT collection, source::text, model, epsilon, spent_at FROM unlearn.visible_spends()$$);
-
-GRANT SELECT ON unlearn.dumped_model, unlearn.dumped_receipt, unlearn.dumped_spend TO PUBLIC;
-
-CREATE FUNCTION unlearn.restore_model(
-    source regclass, kind text, columns text[], options jsonb, name text, version bigint)
-RETURNS void STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_restore_model';
-COMMENT ON FUNCTION unlearn.restore_model IS 'for restoring a dump';
-REVOKE ALL ON FUNCTION unlearn.restore_model FROM PUBLIC;
-
 CREATE FUNCTION unlearn.restore_row() RETURNS trigger
-SET search_path = pg_catalog, pg_temp LANGUAGE plpgsql AS $$
-BEGIN
-    IF TG_TABLE_NAME = 'dumped_receipt' THEN
-        INSERT INTO unlearn.receipt
-        VALUES (NEW.finished_at, nextval('unlearn.next_id'), NEW.model, to_regclass(NEW.source),
-                NEW.source_name, to_regrole(NEW.owner), NEW.version, NEW.method, NEW.reason,
-                NEW.deleted_rows, NEW.inserted_rows, NEW.snapshot, NEW.started_at);
-        RETURN NULL;
-    END IF;
-    IF TG_TABLE_NAME = 'dumped_spend' THEN
-        INSERT INTO unlearn.spend
-        SELECT NEW.collection, to_regclass(NEW.source), NEW.model, NEW.epsilon, NEW.spent_at
-        WHERE to_regclass(NEW.source) IS NOT NULL ON CONFLICT DO NOTHING;
-        RETURN NULL;
-    END IF;
-    BEGIN
-        PERFORM unlearn.restore_model(
-            NEW.source::regclass, NEW.kind, NEW.columns, NEW.options, NEW.name, NEW.version);
-        INSERT INTO unlearn.collection
-        SELECT id, NEW.collected_under, NEW.collection FROM unlearn.definition
-        WHERE (name, source, kind) = (NEW.name, NEW.source::regclass, NEW.kind)
-              AND NEW.collection IS NOT NULL
-        ON CONFLICT DO NOTHING;
-    EXCEPTION WHEN data_exception OR syntax_error_or_access_rule_violation OR invalid_schema_name THEN
-        RAISE WARNING 'model "%" is not restored: %', NEW.name, SQLERRM;
-    END;
-    RETURN NULL;
-END
-$$;
-COMMENT ON FUNCTION unlearn.restore_row IS 'for restoring a dump';
+SET search_path = pg_catalog, pg_temp LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_restore_row';
+COMMENT ON FUNCTION unlearn.restore_row IS 'puts back what a dump holds of the tables that you own';
 
-CREATE TRIGGER restore BEFORE INSERT ON unlearn.dumped_model
+CREATE TRIGGER restore BEFORE INSERT ON unlearn.dumped
 FOR EACH ROW EXECUTE FUNCTION unlearn.restore_row();
-CREATE TRIGGER restore BEFORE INSERT ON unlearn.dumped_receipt
-FOR EACH ROW EXECUTE FUNCTION unlearn.restore_row();
-CREATE TRIGGER restore BEFORE INSERT ON unlearn.dumped_spend
-FOR EACH ROW EXECUTE FUNCTION unlearn.restore_row();
-ALTER TABLE unlearn.dumped_spend ENABLE ALWAYS TRIGGER restore;
-ALTER TABLE unlearn.dumped_model ENABLE ALWAYS TRIGGER restore;
-ALTER TABLE unlearn.dumped_receipt ENABLE ALWAYS TRIGGER restore;
+ALTER TABLE unlearn.dumped ENABLE ALWAYS TRIGGER restore;
 
 -- Following changes.  The trigger function stays public, or owners could not add partitions.
 

@@ -36,11 +36,11 @@ $node->sql(q{CALL unlearn.wait(); DELETE FROM by_limit WHERE id <= 30; DELETE FR
 ok($node->reaches_version('by_limit', 2), 'a queue is emptied before it reaches its limit');
 is($node->last_receipt('by_limit'), 'subtract (the queue was half full) -60 +0', 'without retraining');
 
-$node->sql(<<'SQL');
+$node->tamper(<<'SQL');
 UPDATE unlearn.receipt SET finished_at = finished_at - interval '366 days' WHERE model = 'by_rows';
-UPDATE unlearn.receipt SET finished_at = finished_at - interval '364 days' WHERE model = 'by_time';
-CALL unlearn.wait('by_limit', method => 'retrain');
+UPDATE unlearn.receipt SET finished_at = finished_at - interval '364 days' WHERE model = 'by_time'
 SQL
+$node->sql(q{CALL unlearn.wait('by_limit', method => 'retrain')});
 is($node->sql(q{SELECT string_agg(DISTINCT model, ' ') FROM unlearn.history}),
     'by_limit by_time', 'receipts go after history_retention');
 

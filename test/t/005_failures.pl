@@ -52,11 +52,9 @@ is($node->sql(q{DELETE FROM notes WHERE note !~ '^\d'; CALL unlearn.wait(); SELE
     400, 'and no row is lost by that');
 
 $node->add_model('odd', '{}');
-$node->sql(<<'SQL');
-CALL unlearn.wait();
-UPDATE unlearn.definition SET options = '{"unheard_of": 1}' WHERE name = 'odd';
-DELETE FROM odd WHERE id = 1;
-SQL
+$node->sql('CALL unlearn.wait()');
+$node->tamper(q{UPDATE unlearn.definition SET options = '{"unheard_of": 1}' WHERE name = 'odd'});
+$node->sql('DELETE FROM odd WHERE id = 1');
 ok($node->eventually($node->state_field('odd', q{error ~ 'unheard_of'})), 'options that no longer parse fail their model');
 is($node->error_of(q{CALL unlearn.wait('healthy', '3 min', method => 'retrain'); DROP TABLE odd}), '', 'and no other');
 
@@ -64,18 +62,18 @@ is($node->error_of(q{CALL unlearn.wait('healthy', '3 min', method => 'retrain');
 my $holder = $node->background_psql('postgres');
 $holder->query_safe('BEGIN; LOCK notes');
 $node->psql('postgres', q{CALL unlearn.wait('notes', '1 ms', method => 'retrain')});
-$node->sql(<<'SQL');
+$node->tamper(<<'SQL');
 UPDATE unlearn.state SET attempts = 20, attempted_at = clock_timestamp()
-WHERE model = (SELECT id FROM unlearn.definition WHERE name = 'notes');
-CALL unlearn.wait('healthy', method => 'retrain');
+WHERE model = (SELECT id FROM unlearn.definition WHERE name = 'notes')
 SQL
+$node->sql(q{CALL unlearn.wait('healthy', method => 'retrain')});
 $holder->query_safe('COMMIT');
 $holder->quit;
 $node->sql(q{CALL unlearn.wait('healthy', method => 'retrain')});
 is($node->sql('SELECT ' . $node->state_field('notes', 'attempts')), 20, 'such a request backs off');
 is($node->error_of(q{CALL unlearn.wait('notes', '3 min')}), '', 'but a new one is served');
 
-$node->sql(q{UPDATE unlearn.part SET content = set_byte(content, 0, get_byte(content, 0) # 1)});
+$node->tamper(q{UPDATE unlearn.part SET content = set_byte(content, 0, get_byte(content, 0) # 1)});
 like($node->error_of(q{SELECT approx_count('healthy')}), qr/XX001: model "healthy" is damaged/,
     'a damaged model does not answer');
 $node->sql(q{DELETE FROM healthy WHERE id = 1; CALL unlearn.wait('healthy')});

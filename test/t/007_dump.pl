@@ -85,7 +85,7 @@ $node->add_model($_, '{}', 'tree', 'rented') for qw(mine theirs);
 $node->sql('ALTER TABLE mine OWNER TO tenant; CALL unlearn.wait()', 'rented');
 $node->command_like(
     [ 'pg_dump', '-U', 'tenant', '-T', 'theirs', 'rented' ],
-    qr/\A(?!.*theirs).*^public\.mine\ttree\t/ms,
+    qr/\A(?!.*theirs).*^model\t\{public\.mine,tree,/ms,
     q{an ordinary owner dumps their own models, and nobody else's});
 
 done_testing();

@@ -73,7 +73,7 @@ sub model_bytes {
 # Every table of the extension, whichever there are, and PostgreSQL's statistics of them.
 sub live_bytes {
     my @tables = split /\n/, $node->sql(
-        q{SELECT oid::regclass FROM pg_class WHERE relnamespace = 'unlearn'::regnamespace AND relkind = 'r'});
+        q{SELECT oid::regclass FROM pg_class WHERE relnamespace = 'unlearn'::regnamespace AND relkind IN ('r', 'm')});
 
     return join '', (map { bytes_of("SELECT record_send(t) FROM $_ t") } @tables),
         $node->sql(q{SELECT s FROM pg_stats s WHERE schemaname = 'unlearn'});

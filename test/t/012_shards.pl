@@ -90,7 +90,7 @@ like($head->error_of(q{SET ROLE reader; SELECT approx_count('sales')}), qr/passw
 
 # Neither shard can answer, so the second would never be asked if the first were waited for.
 my @holders = map { $_->background_psql('postgres') } @shards;
-$_->query_safe(q{BEGIN; LOCK unlearn.queue}) for @holders;
+$_->query_safe(q{BEGIN; CLUSTER unlearn.queue USING queue_pkey}) for @holders;
 my $asker = $head->background_psql('postgres');
 $asker->query_until(qr/asked/x, qq{\\echo asked\nSELECT approx_count('sales');\n});
 ok($_->eventually(q{EXISTS (SELECT FROM pg_locks WHERE NOT granted)}), 'shards are asked at once') for @shards;

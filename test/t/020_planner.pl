@@ -69,7 +69,7 @@ is($node->sql('CREATE TABLE u (a int); SELECT count(*) FROM u WHERE a = 1', 'tem
     'and is harmless where the extension is absent');
 
 my $holder = $node->background_psql('postgres');
-for my $lock ('LOCK unlearn.definition', 'LOCK unlearn.state', 'LOCK unlearn.part', 'REINDEX TABLE unlearn.queue') {
+for my $lock ((map { "CLUSTER unlearn.$_ USING ${_}_pkey" } qw(definition state part)), 'REINDEX TABLE unlearn.queue') {
     $holder->query_safe("BEGIN; $lock");
     is(rows_in($node->sql("SET statement_timeout = '1min'; EXPLAIN $QUERY")), 100, "planning does not wait for $lock");
     $holder->query_safe('ROLLBACK');

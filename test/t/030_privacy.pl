@@ -72,7 +72,7 @@ is($node->sql($SPENDS, 'parallel'), 1, 'counts no spend twice');
 # The worker can pay, and then waits for this lock to store what it has drawn.
 sub stall_after_paying {
     my ($spends) = @_;
-    my $release = hold('BEGIN; LOCK unlearn.collection IN SHARE MODE;');
+    my $release = hold('BEGIN; CREATE INDEX ON unlearn.collection (model);');
 
     $node->psql('postgres', q{CALL unlearn.wait('t', '1 ms', method => 'retrain')});
     $node->await_worker(q{wait_event = 'relation'});
@@ -105,7 +105,7 @@ is($node->sql("CALL unlearn.wait(); $SPENDS; SELECT state FROM unlearn.models"),
 isnt($node->sql($GRID), $grid, 'a new grid');
 
 # This lock keeps the worker from publishing what it has fitted.
-$release = hold('BEGIN; LOCK unlearn.part IN SHARE MODE;');
+$release = hold('BEGIN; CREATE INDEX ON unlearn.part (model);');
 $grid = $node->sql($GRID);
 $node->psql('postgres', q{CALL unlearn.wait('t', '1 ms', method => 'retrain')});
 $node->await("($GRID) <> '$grid'");
@@ -140,7 +140,7 @@ is($node->sql("CALL unlearn.wait(); SELECT ($GRID) <> '$grid', ($SPENDS)"), 't|6
 
 # The original collects once the lock goes, so the copy must not.
 $node->sql('CREATE TABLE early AS TABLE t');
-$release = hold('BEGIN; LOCK unlearn.spend IN SHARE MODE;');
+$release = hold('BEGIN; CREATE INDEX ON unlearn.spend (model);');
 $node->sql(create('early', '{}'));
 restore_copy('unpaid');
 $release->();
@@ -149,7 +149,8 @@ like(($node->psql('unpaid', q{CALL unlearn.wait('early')}))[2], qr/it has no col
 is($node->sql(q{CALL unlearn.wait('early'); SELECT count(*) FROM unlearn.ledger WHERE model = 'early'}), 1,
     'and a worker that gave way before paying pays once');
 
-$node->sql(q{UPDATE unlearn.collection SET content = substr(content, 1, 200); SELECT unlearn.alter_model('t', '{"seed": 2}')});
+$node->tamper(q{UPDATE unlearn.collection SET content = substr(content, 1, 200)});
+$node->sql(q{SELECT unlearn.alter_model('t', '{"seed": 2}')});
 like($node->error_of(q{CALL unlearn.wait('t')}), qr/XX001: .* collection is damaged/, 'a damaged grid is an error');
 is($node->sql($SPENDS), 6, 'and no reason to collect');
 

@@ -27,6 +27,20 @@ sub sql {
     return $node->safe_psql($database // 'postgres', $sql);
 }
 
+# SQL cannot write to the storage, so for one transaction it passes for tables.
+sub tamper {
+    my ($node, $sql) = @_;
+    my $storage = q{relnamespace = 'unlearn'::regnamespace AND oid IN (SELECT ev_class FROM pg_rewrite) AND relkind <> 'v'};
+
+    return $node->sql(<<"SQL");
+BEGIN;
+UPDATE pg_class SET relkind = 'r', relhasrules = false WHERE $storage;
+$sql;
+UPDATE pg_class SET relkind = 'm', relhasrules = true WHERE $storage;
+COMMIT;
+SQL
+}
+
 # What a statement that should fail prints, with its SQLSTATE.
 sub error_of {
     my ($node, $sql) = @_;

@@ -26,6 +26,7 @@
 #include "pg/catalog/queue.h"
 #include "pg/manage/columns.h"
 #include "pg/manage/lifecycle.h"
+#include "pg/manage/restore.h"
 #include "pg/neighbours/complete.h"
 
 static object_access_hook_type previous_access_hook;
@@ -304,6 +305,17 @@ prepare_to_drop_extensions(const DropStmt *statement)
 	}
 }
 
+static void
+protect_storage(const RangeVar *refreshed)
+{
+	if (catalog_includes(RangeVarGetRelid(refreshed, NoLock, true)))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("cannot refresh \"%s\"", refreshed->relname),
+				errdetail("It is storage of extension \"%s\", which a refresh would empty.",
+						  EXTENSION_NAME),
+				errhint("Leave out the schema %s.", EXTENSION_NAME));
+}
+
 /* Being called at a command's start also loads the library, for its hook. */
 SQL_FUNCTION(unlearn_follow_ddl)
 {
@@ -330,6 +342,10 @@ SQL_FUNCTION(unlearn_follow_ddl)
 
 	List *definitions = has_ended ? definition_list() : NIL;
 
+	if (has_ended && IsA(data->parsetree, AlterTableStmt))
+		restore_keep_trigger(((AlterTableStmt *) data->parsetree)->relation);
+	if (!has_ended && IsA(data->parsetree, RefreshMatViewStmt))
+		protect_storage(((RefreshMatViewStmt *) data->parsetree)->relation);
 	if (!has_ended && IsA(data->parsetree, RefreshMatViewStmt))
 		refresh_starts((RefreshMatViewStmt *) data->parsetree);
 	foreach(cell, definitions)
@@ -340,7 +356,9 @@ SQL_FUNCTION(unlearn_follow_ddl)
 		if (has_lost_a_base(lfirst(cell)))
 			columns_repair(lfirst(cell));
 	}
-	if (definitions != NIL)
+
+	/* A data-only restore may enable the triggers before it brings their models. */
+	if (definitions != NIL || (has_ended && IsA(data->parsetree, AlterTableStmt)))
 		follow_statement(data->parsetree);
 	PG_RETURN_VOID();
 }

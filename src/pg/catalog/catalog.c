@@ -6,6 +6,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/index.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
@@ -139,6 +140,15 @@ open_table(CatalogTable table, LOCKMODE mode)
 	return heap;
 }
 
+bool
+catalog_includes(Oid relation)
+{
+	for (int i = 0; i < CATALOG_TABLES && catalog_exists(); i++)
+		if (found.tables[i] == relation)
+			return true;
+	return false;
+}
+
 Oid
 catalog_capture_function(void)
 {
@@ -246,6 +256,19 @@ catalog_end(CatalogScan *scan)
 	pfree(scan);
 }
 
+/* Keeps a row from output plugins that know no publications.  `key` is the only index, on the first
+ * columns. */
+static void
+insert_undecoded(Relation heap, Oid key, HeapTuple tuple, Datum *values, bool *nulls)
+{
+	Relation index = index_open(key, RowExclusiveLock);
+
+	heap_insert(heap, tuple, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
+	index_insert(index, values, nulls, &tuple->t_self, heap, UNIQUE_CHECK_YES, false,
+				 BuildIndexInfo(index));
+	index_close(index, RowExclusiveLock);
+}
+
 /* Inserts if `row` is NULL. */
 static void
 write_row(CatalogTable table, ItemPointer row, Datum *values, bool *nulls)
@@ -254,7 +277,10 @@ write_row(CatalogTable table, ItemPointer row, Datum *values, bool *nulls)
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(heap), values, nulls);
 
 	catalog_writes++;
-	if (row == NULL)
+	if (row == NULL && table == TABLE_QUEUE && XLogLogicalInfoActive() &&
+		list_length(RelationGetIndexList(heap)) == 1)
+		insert_undecoded(heap, found.indexes[table], tuple, values, nulls);
+	else if (row == NULL)
 		CatalogTupleInsert(heap, tuple);
 	else
 		CatalogTupleUpdate(heap, row, tuple);

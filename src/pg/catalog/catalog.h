@@ -61,6 +61,9 @@ extern Relation catalog_open_base(Oid table, LOCKMODE mode);
 /* False where the extension is not installed, though its library may be loaded. */
 extern bool catalog_exists(void);
 
+/* Whether it is one of the tables above. */
+extern bool catalog_includes(Oid relation);
+
 /* The function of the triggers on modelled tables. */
 extern Oid catalog_capture_function(void);
 

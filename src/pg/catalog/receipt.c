@@ -19,24 +19,6 @@
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/privileges.h"
 
-enum
-{
-	RECEIPT_FINISHED_AT,
-	RECEIPT_ID,
-	RECEIPT_MODEL,
-	RECEIPT_SOURCE,
-	RECEIPT_SOURCE_NAME,
-	RECEIPT_OWNER,
-	RECEIPT_VERSION,
-	RECEIPT_METHOD,
-	RECEIPT_REASON,
-	RECEIPT_DELETED_ROWS,
-	RECEIPT_INSERTED_ROWS,
-	RECEIPT_SNAPSHOT,
-	RECEIPT_STARTED_AT,
-	RECEIPT_FIELDS
-};
-
 void
 receipt_write(const Definition *definition, const Receipt *receipt)
 {
@@ -44,8 +26,9 @@ receipt_write(const Definition *definition, const Receipt *receipt)
 	char *source_name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(source)),
 												   get_rel_name(source));
 	bool is_private = definition->kind->privacy != NULL;
-	bool nulls[RECEIPT_FIELDS] = {
-		[RECEIPT_DELETED_ROWS] = is_private, [RECEIPT_INSERTED_ROWS] = is_private};
+	bool nulls[RECEIPT_FIELDS] = {[RECEIPT_DELETED_ROWS] = is_private,
+								  [RECEIPT_INSERTED_ROWS] = is_private,
+								  [RECEIPT_RESTORED_BY] = true};
 	Datum values[RECEIPT_FIELDS] = {TimestampTzGetDatum(GetCurrentTimestamp()),
 									Int64GetDatum(catalog_next_id()),
 									CStringGetTextDatum(definition->name),
@@ -61,6 +44,36 @@ receipt_write(const Definition *definition, const Receipt *receipt)
 											   : horizon_to_pg_snapshot(receipt->horizon),
 									TimestampTzGetDatum(receipt->started_at)};
 
+	catalog_insert(TABLE_RECEIPT, values, nulls);
+}
+
+static bool
+is_same_receipt(const CatalogScan *scan, const Datum *values)
+{
+	return DatumGetInt64(scan->values[RECEIPT_VERSION]) == DatumGetInt64(values[RECEIPT_VERSION]) &&
+		   DatumGetObjectId(scan->values[RECEIPT_OWNER]) ==
+			   DatumGetObjectId(values[RECEIPT_OWNER]) &&
+		   strcmp(catalog_get_text(scan, RECEIPT_MODEL),
+				  TextDatumGetCString(values[RECEIPT_MODEL])) == 0;
+}
+
+void
+receipt_restore(Datum *values, bool *nulls)
+{
+	bool is_known = false;
+	ScanKeyData key;
+
+	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ, values[RECEIPT_FINISHED_AT]);
+
+	CatalogScan *scan = catalog_scan(TABLE_RECEIPT, NULL, 1, &key);
+
+	while (!is_known && catalog_next(scan))
+		is_known = is_same_receipt(scan, values);
+	catalog_end(scan);
+	if (is_known)
+		return;
+	values[RECEIPT_ID] = Int64GetDatum(catalog_next_id());
+	nulls[RECEIPT_ID] = false;
 	catalog_insert(TABLE_RECEIPT, values, nulls);
 }
 

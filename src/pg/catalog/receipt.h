@@ -7,6 +7,25 @@
 #include "pg/base/horizon.h"
 #include "pg/catalog/definition.h"
 
+enum
+{
+	RECEIPT_FINISHED_AT,
+	RECEIPT_ID,
+	RECEIPT_MODEL,
+	RECEIPT_SOURCE,
+	RECEIPT_SOURCE_NAME,
+	RECEIPT_OWNER,
+	RECEIPT_VERSION,
+	RECEIPT_METHOD,
+	RECEIPT_REASON,
+	RECEIPT_DELETED_ROWS,
+	RECEIPT_INSERTED_ROWS,
+	RECEIPT_SNAPSHOT,
+	RECEIPT_STARTED_AT,
+	RECEIPT_RESTORED_BY,
+	RECEIPT_FIELDS
+};
+
 typedef struct Receipt
 {
 	int64 version;
@@ -20,6 +39,9 @@ typedef struct Receipt
 } Receipt;
 
 extern void receipt_write(const Definition *definition, const Receipt *receipt);
+
+/* Stores a dumped row under a new number, unless it is there already. */
+extern void receipt_restore(Datum *values, bool *nulls);
 
 /* Deletes those older than unlearn.history_retention.  Only the worker does, so none collide. */
 extern void receipt_prune(void);

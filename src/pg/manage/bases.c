@@ -65,6 +65,24 @@ is_among(const Base *base, const List *bases)
 	return found != NULL && bms_equal(found->attnums, base->attnums);
 }
 
+static void
+require_trigger_right(Oid table)
+{
+	if (!may_add_triggers(table))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for table %s", get_rel_name(table)),
+				errhint("A model needs the TRIGGER privilege on each table that it reads."));
+}
+
+void
+bases_require_rights(const Definition *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, definition->bases)
+		require_trigger_right(((Base *) lfirst(cell))->table);
+}
+
 void
 bases_capture(const Definition *definition, const List *earlier)
 {
@@ -76,10 +94,7 @@ bases_capture(const Definition *definition, const List *earlier)
 
 		if (is_among(lfirst(cell), earlier))
 			continue;
-		if (!may_add_triggers(table))
-			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-					errmsg("permission denied for table %s", get_rel_name(table)),
-					errhint("A model needs the TRIGGER privilege on each table that it reads."));
+		require_trigger_right(table);
 		require_followable(table, table_members(table, NoLock));
 		LockRelationOid(table, ShareRowExclusiveLock);
 		require_followable(table, table_members(table, ShareRowExclusiveLock));

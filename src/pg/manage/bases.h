@@ -25,4 +25,7 @@ extern void require_followable(Oid table, const List *members);
 /* Gives the table the triggers that it lacks.  Its models are rebuilt if it lacked any. */
 extern void capture_table(Oid table);
 
+/* For a restore, which brings its own triggers: checks that the user could have added them. */
+extern void bases_require_rights(const Definition *definition);
+
 #endif

@@ -1,6 +1,8 @@
 /* The SQL functions that create, change and drop models. */
 #include "postgres.h"
 
+#include "pg/manage/commands.h"
+
 #include "access/table.h"
 #include "access/xact.h"
 #include "miscadmin.h"
@@ -117,33 +119,34 @@ choose_name(const Definition *definition, char *name)
 	return chosen;
 }
 
-/* Stores an untrained model from the arguments that create_model and restore_model share. */
+/* Stores an untrained model. */
 static Definition *
-define_model(FunctionCallInfo fcinfo, int64 version, bool is_restored)
+define_model(const ModelRequest *request, bool is_restored)
 {
 	Definition *definition = palloc0(sizeof(Definition));
-	Relation table = table_open(PG_GETARG_OID(0), NoLock);
-	State state = {.version = version};
+	Relation table = table_open(request->source, NoLock);
+	State state = {.version = request->version};
 
 	definition->source = RelationGetRelid(table);
-	definition->kind = definition_kind(TEXT_ARGUMENT(1));
-	definition->name = choose_name(definition, TEXT_ARGUMENT(4));
-	definition->options = PG_ARGISNULL(3)
+	definition->kind = definition_kind(request->kind);
+	definition->name = choose_name(definition, request->name);
+	definition->options = request->options == NULL
 							  ? DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum("{}")))
-							  : PG_GETARG_JSONB_P(3);
+							  : request->options;
 	columns_take(definition, table,
-				 PG_ARGISNULL(2) ? columns_worth_modelling(table)
-								 : text_list_from_array(PG_GETARG_DATUM(2)));
+				 request->columns == 0 ? columns_worth_modelling(table)
+									   : text_list_from_array(request->columns));
 	measure_require(definition);
-	if (PG_ARGISNULL(2) && definition->kind->has_measure)
+	if (request->columns == 0 && definition->kind->has_measure)
 		columns_take(definition, table, measure_and_categories(table, definition));
 	table_close(table, NoLock);
 	definition->options = options_follow_columns(definition, definition->columns);
-	if (!is_restored)
-		complete_take(definition);
+	complete_take(definition, is_restored);
 	workload_take(definition, definition->options);
 	bases_choose(definition);
-	if (!is_restored)
+	if (is_restored)
+		bases_require_rights(definition);
+	else
 		bases_capture(definition, NIL);
 	state.model = definition->id = catalog_next_model();
 
@@ -182,7 +185,10 @@ SQL_FUNCTION(unlearn_create_model)
 					   is_private ? "it is a view, and noise is scaled to one row of a table"
 								  : "it is temporary, so no worker can read it"));
 
-	Definition *definition = define_model(fcinfo, 0, false);
+	Definition *definition = define_model(
+		&(ModelRequest){source, TEXT_ARGUMENT(1), PG_ARGISNULL(2) ? 0 : PG_GETARG_DATUM(2),
+						PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3), TEXT_ARGUMENT(4)},
+		false);
 
 	privacy_take_options(NULL, definition);
 	privacy_request_collection(definition);
@@ -200,23 +206,33 @@ SQL_FUNCTION(unlearn_create_model)
 }
 
 /* A dump brings the triggers itself, before or after this. */
-SQL_FUNCTION(unlearn_restore_model)
+const Definition *
+model_restore(const ModelRequest *request)
 {
-	Oid source = PG_GETARG_OID(0);
+	Oid source = request->source;
 
-	if (definition_by_name(TEXT_ARGUMENT(4), true) != NULL)
-		PG_RETURN_VOID();
-	lock_own_table(source, OidIsValid(triggers_acting(source, true)) ? ShareRowExclusiveLock
-																	 : AccessShareLock);
+	require_owner(source);
 
-	const Definition *definition = define_model(fcinfo, PG_GETARG_INT64(5), true);
+	const Definition *namesake = definition_by_name(request->name, true);
+
+	if (namesake != NULL && namesake->source == source)
+		return NULL;
+
+	List *members =
+		lock_own_table(source, OidIsValid(triggers_acting(source, true)) ? ShareRowExclusiveLock
+																		 : AccessShareLock);
+
+	if (get_rel_relkind(source) != RELKIND_VIEW && !superuser())
+		require_followable(source, members);
+
+	const Definition *definition = define_model(request, true);
 	bool is_captured = triggers_gap(model_members(definition, AccessShareLock)) == NULL;
 
 	if (is_captured)
 		model_members(definition, ShareRowExclusiveLock);
 	if (is_captured || definition->kind->privacy != NULL)
 		launch_at_commit();
-	PG_RETURN_VOID();
+	return definition;
 }
 
 SQL_FUNCTION(unlearn_alter_model)
@@ -233,7 +249,7 @@ SQL_FUNCTION(unlearn_alter_model)
 	measure_require(&after);
 	workload_take(&after, PG_GETARG_JSONB_P(1));
 	privacy_take_options(before, &after);
-	complete_take(&after);
+	complete_take(&after, false);
 	if (bases_revise(&after) || list_length(after.columns) > list_length(before->columns))
 		model_reset(&after, "its options changed");
 	else if (options_need_training(before, &after))

@@ -131,7 +131,7 @@ add_key_columns(Definition *definition, const ForeignKey *key)
 }
 
 void
-complete_take(Definition *definition)
+complete_take(Definition *definition, bool is_restored)
 {
 	if (!definition_has_neighbours(definition))
 		return;
@@ -150,11 +150,13 @@ complete_take(Definition *definition)
 		ExpressionText filter = {
 			.text = list_nth(given.filters, i), .role = "filter", .is_condition = true};
 
-		add_key_columns(definition, foreign_key_find(definition, RelationGetRelid(table)));
+		if (!is_restored)
+			add_key_columns(definition, foreign_key_find(definition, RelationGetRelid(table)));
 		add_entry(&spelled, table, expression_parse(table, &filter));
 		table_close(table, NoLock);
 	}
-	write_entries(definition, spelled);
+	if (!is_restored)
+		write_entries(definition, spelled);
 
 	Definition linked = *definition;
 

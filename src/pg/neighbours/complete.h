@@ -20,8 +20,9 @@ definition_has_neighbours(const Definition *definition)
 /*
  * For a definition that a user has just written or altered: checks its options, foreign keys and
  * privileges, respells the option, and adds the keys to its columns.  Other kinds are left alone.
+ * A restored one is only checked, and not for its foreign keys, which come later.
  */
-extern void complete_take(Definition *definition);
+extern void complete_take(Definition *definition, bool is_restored);
 
 extern List *complete_bases(const Definition *definition);
 

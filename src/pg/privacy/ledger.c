@@ -2,9 +2,12 @@
 
 #include "pg/privacy/ledger.h"
 
+#include <math.h>
+
 #include "access/xact.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -18,37 +21,35 @@
 /* Three times 0.1 is more than 0.3 in binary. */
 #define ROUNDING 1e-12
 
-enum
-{
-	SPEND_COLLECTION,
-	SPEND_SOURCE,
-	SPEND_MODEL,
-	SPEND_EPSILON,
-	SPEND_SPENT_AT,
-	SPEND_FIELDS
-};
-
-/* A row may have been collected through the table, one of its partitions, or a table above it. */
+/*
+ * A row may have been collected through the table, one of its partitions, or a table above it.
+ * A collection counts once, at its dearest row, so that no restored row can lower the sum.
+ */
 static double
 spent_on(Oid table)
 {
 	List *relatives = list_concat(table_members(table, NoLock), table_lineage(table));
 	CatalogScan *scan = catalog_scan(TABLE_SPEND, NULL, 0, NULL);
 	int64 last_counted = 0;
+	double counted = 0;
 	double spent = 0;
 
 	while (catalog_next(scan))
 	{
 		int64 collection = DatumGetInt64(scan->values[SPEND_COLLECTION]);
 
-		if (collection == last_counted ||
-			!list_member_oid(relatives, DatumGetObjectId(scan->values[SPEND_SOURCE])))
+		if (!list_member_oid(relatives, DatumGetObjectId(scan->values[SPEND_SOURCE])))
 			continue;
-		spent += DatumGetFloat8(scan->values[SPEND_EPSILON]);
+		if (collection != last_counted)
+		{
+			spent += counted;
+			counted = 0;
+		}
+		counted = Max(counted, DatumGetFloat8(scan->values[SPEND_EPSILON]));
 		last_counted = collection;
 	}
 	catalog_end(scan);
-	return spent;
+	return spent + counted;
 }
 
 static double
@@ -97,6 +98,30 @@ ledger_pay(const Definition *definition, const List *members)
 	/* Whatever synchronous_commit says, no crash may undo this once noise has been drawn. */
 	ForceSyncCommit();
 	return epsilon;
+}
+
+void
+ledger_restore(Datum *values, bool *nulls)
+{
+	double epsilon = DatumGetFloat8(values[SPEND_EPSILON]);
+	ScanKeyData keys[2];
+
+	if (!(epsilon > 0 && isfinite(epsilon)))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a spend's epsilon must be a positive number"));
+	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT8EQ, values[SPEND_COLLECTION]);
+	ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_OIDEQ, values[SPEND_SOURCE]);
+
+	CatalogScan *scan = catalog_scan(TABLE_SPEND, NULL, lengthof(keys), keys);
+
+	if (!catalog_next(scan))
+		catalog_insert(TABLE_SPEND, values, nulls);
+	else if (DatumGetFloat8(scan->values[SPEND_EPSILON]) < epsilon)
+	{
+		catalog_delete(scan);
+		catalog_insert(TABLE_SPEND, values, nulls);
+	}
+	catalog_end(scan);
 }
 
 SQL_FUNCTION(unlearn_visible_spends)
