@@ -101,7 +101,7 @@ like(($node->psql('rented', q{CALL unlearn.wait('whole', method => 'retrain')}))
 
 $node->command_ok([ qw(pg_dump --no-sync -Fc --inserts -t shop.orders -t unlearn.dumped -f), $dump, 'postgres' ], 'dump of one table and its models');
 $node->sql('CREATE SCHEMA shop; CREATE TABLE shop.buyers AS SELECT generate_series(0, 19) AS id; ALTER TABLE shop.buyers ADD PRIMARY KEY (id)', 'single');
-$node->command_checks_all([ qw(pg_restore -d single), $dump ], 0, [qr//], [qr/model "joined" is not restored/], 'restores with a warning for the others');
+$node->command_checks_all([ qw(pg_restore -v -d single), $dump ], 0, [qr//], [qr/model "joined" is not restored/], 'restores with a warning for the others');
 is($node->sql(q{DELETE FROM shop.orders WHERE a = 0; CALL unlearn.wait('tree'); SELECT approx_count('shop.orders')}, 'single'), 270,
     'and its models follow it');
 
