@@ -76,6 +76,18 @@ GRANT SELECT (a) ON v TO regress_reader;
 SELECT * FROM failure($$SELECT model('v')$$);
 RESET ROLE;
 GRANT TRIGGER ON users, teams TO regress_author;
+
+-- Nor may a role train on rows that it cannot read.
+ALTER TABLE users ENABLE ROW LEVEL SECURITY;
+SET ROLE regress_author;
+SELECT message FROM failure($$SELECT model('v')$$);
+RESET ROLE;
+ALTER TABLE users DISABLE ROW LEVEL SECURITY;
+REVOKE SELECT ON teams FROM regress_author;
+SET ROLE regress_author;
+SELECT message FROM failure($$SELECT model('v')$$);
+RESET ROLE;
+GRANT SELECT ON teams TO regress_author;
 SET ROLE regress_author;
 SELECT model('v');
 

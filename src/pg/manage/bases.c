@@ -32,6 +32,9 @@ bases_choose(Definition *definition)
 
 		definition->bases = shape_resolve(view, definition)->bases;
 		table_close(view, NoLock);
+
+		/* Training evaluates the view's expressions on every row, and its errors would tell. */
+		require_bases_readable(definition);
 	}
 }
 
