@@ -150,6 +150,14 @@ SELECT verdict('users u, posts WHERE owner = u.id AND rank = 0');
 DELETE FROM users WHERE id % 4 = 0;
 SELECT why('users u, posts, badges WHERE owner = u.id AND holder = u.id');
 
+-- Keys that pack two numbers into a bigint stay apart.
+CREATE TABLE packed AS SELECT (high::bigint << 32) + low AS key, high FROM generate_series(1, 30) high, generate_series(1, 30) low;
+CREATE TABLE uses AS SELECT key, high AS tenant FROM packed, pairs;
+ANALYZE packed, uses;
+CREATE VIEW tenants AS SELECT high, tenant FROM packed JOIN uses USING (key);
+SELECT model('tenants');
+SELECT verdict('tenants WHERE high < 10 AND tenant < 10');
+
 -- A table that does not fit in the training memory is sampled, and not joined to itself.
 SET unlearn.training_memory = '16MB';
 CREATE TABLE visits AS SELECT 1 + (500 * (i / 90000.0) ^ 3)::int AS visitor FROM generate_series(1, 90000) i;

@@ -3,6 +3,7 @@
 #include "pg/training/subjoin_source.h"
 
 #include "executor/executor.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -62,6 +63,23 @@ typedef struct Pass
 	int64 visited;
 } Pass;
 
+/* PostgreSQL folds a bigint's halves together, which merges keys that pack two numbers. */
+static uint64
+hash_part(KeyPart *part, Datum value)
+{
+	switch (part->hash.fn_oid)
+	{
+		case F_HASHINT2:
+			return hash_word((uint64) DatumGetInt16(value));
+		case F_HASHINT4:
+			return hash_word((uint64) DatumGetInt32(value));
+		case F_HASHINT8:
+			return hash_word((uint64) DatumGetInt64(value));
+		default:
+			return DatumGetUInt32(FunctionCall1Coll(&part->hash, part->collation, value));
+	}
+}
+
 static uint64
 hash_key(KeyReader *key, ExprContext *context)
 {
@@ -74,8 +92,7 @@ hash_key(KeyReader *key, ExprContext *context)
 
 		if (is_null)
 			return NULL_KEY;
-		hash = hash_word(hash) +
-			   DatumGetUInt32(FunctionCall1Coll(&part->hash, part->collation, value));
+		hash = hash_word(hash) + hash_part(part, value);
 	}
 	return hash + 1;
 }
