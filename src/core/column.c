@@ -72,13 +72,19 @@ same_value(const Value *a, const Value *b)
 		   (a->size == 0 || memcmp(a->bytes, b->bytes, a->size) == 0);
 }
 
+static inline Code
+first_slot(const Value *value)
+{
+	Code at = (Code) ((uint64_t) value->word * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+
+	return at ^ at >> 15;
+}
+
 /* The slot that holds the value's code, or the free one where it would go. */
 static inline Code *
 find_slot(const Column *column, const Value *value)
 {
-	Code at = (Code) ((uint64_t) value->word * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-
-	for (at ^= at >> 15;; at++)
+	for (Code at = first_slot(value);; at++)
 	{
 		Code *slot = &column->slots[at & column->slot_mask];
 
@@ -313,12 +319,23 @@ find_value(Column *column, const Value *value)
 	return *find_slot(column, value);
 }
 
+/* For a value that find_value has not found. */
+static inline bool
+goes_to_bin(const Column *column, const Value *value)
+{
+	if (column->spec.has_spellings && column->nvalues > 0)
+		for (Code at = first_slot(value); column->slots[at & column->slot_mask] != NULL_CODE; at++)
+			if (column->entries[column->slots[at & column->slot_mask]].value.word == value->word)
+				return false;
+	return column->binned && column_can_bin(column, value);
+}
+
 bool
 column_has_code(Column *column, const Value *value)
 {
 	if (value->is_null || find_value(column, value) != NULL_CODE)
 		return true;
-	if (!column->binned || !column_can_bin(column, value))
+	if (!goes_to_bin(column, value))
 		return false;
 	if (column->bin_lows == NULL)
 		index_bins(column);
@@ -341,8 +358,12 @@ column_encode(Column *column, const Value *value)
 		return known;
 	if (!column->binned && !dictionary_has_room(column, value))
 		start_binning(column);
-	if (column->binned && column_can_bin(column, value))
+	if (goes_to_bin(column, value))
 		return encode_in_bin(column, column_position(column, value));
+	if (column->value_bytes > column->host->memory)
+		host_fail(column->host, FAILURE_LIMIT,
+				  "Raise unlearn.training_memory, or list fewer exact_columns.",
+				  "a column's dictionary does not fit in the training memory");
 
 	Entry entry = {.kind = ENTRY_VALUE, .value = *value};
 

@@ -38,7 +38,7 @@ typedef struct Value
 	const uint8_t *bytes;
 	uint32_t size;
 	bool is_null;
-	int64_t word;  /* with bytes, their hash_string */
+	int64_t word;  /* with bytes, their hash_string; but see has_spellings */
 	double number; /* its size, if the column has a scale */
 } Value;
 
@@ -47,6 +47,12 @@ typedef struct ColumnSpec
 	Scale scale;
 	bool exact;       /* never binned */
 	int most_numbers; /* if not 0, training bins a column with a scale and more values than this */
+
+	/*
+	 * Values with different bytes may be equal in SQL, and then have the same word.  So they share
+	 * a hash bin, or else the dictionary has them all.
+	 */
+	bool has_spellings;
 } ColumnSpec;
 
 typedef enum EntryKind

@@ -151,7 +151,7 @@ save_entry(const Column *column, const Entry *entry, Writer *writer)
 	write_varint(writer, entry->value.bytes != NULL ? (uint64_t) entry->value.size + 1 : 0);
 	if (entry->value.bytes != NULL)
 		write_array(writer, entry->value.bytes, entry->value.size, 1);
-	else
+	if (entry->value.bytes == NULL || column->spec.has_spellings)
 		write_signed(writer, entry->value.word);
 	if (column->spec.scale != SCALE_NONE)
 		write_double(writer, entry->value.number);
@@ -180,13 +180,11 @@ load_entry(const Column *column, Entry *entry, Reader *reader)
 	Value *value = &entry->value;
 	uint64_t size_plus_one = read_varint(reader, UINT32_MAX);
 
-	if (size_plus_one == 0)
-		value->word = read_signed(reader);
-	else if ((value->bytes = read_bytes(reader, size_plus_one - 1)) != NULL)
-	{
+	if (size_plus_one > 0 && (value->bytes = read_bytes(reader, size_plus_one - 1)) != NULL)
 		value->size = (uint32_t) (size_plus_one - 1);
-		value->word = (int64_t) hash_string(value->bytes, value->size);
-	}
+	value->word = value->bytes == NULL || column->spec.has_spellings
+					  ? read_signed(reader)
+					  : (int64_t) hash_string(value->bytes, value->size);
 	if (column->spec.scale != SCALE_NONE)
 		value->number = read_double(reader);
 }
@@ -196,7 +194,7 @@ save_column(const Column *column, Writer *writer)
 {
 	writer_section(writer);
 	write_varint(writer, column->spec.scale);
-	write_varint(writer, column->spec.exact);
+	write_varint(writer, column->spec.exact | column->spec.has_spellings << 1);
 	write_varint(writer, column->binned);
 	write_varint(writer, column->ncodes);
 	write_varint(writer, column->ordered);
@@ -223,8 +221,10 @@ static void
 load_column(Column *column, Host *host, uint64_t rows, Reader *reader)
 {
 	ColumnSpec spec = {.scale = (Scale) read_varint(reader, SCALE_TIME)};
+	uint64_t flags = read_varint(reader, 3);
 
-	spec.exact = read_varint(reader, 1);
+	spec.exact = flags & 1;
+	spec.has_spellings = flags >> 1;
 	column_init(column, host, spec);
 	column->binned = read_varint(reader, 1);
 

@@ -82,6 +82,7 @@ type_describe(Oid oid, int32 typmod, Oid collation, ColumnType *type)
 
 	*type =
 		(ColumnType){base, typmod, collation, facts->scale, facts == &enum_facts, facts->is_number};
+	type->has_spellings = OidIsValid(collation) && !get_collation_isdeterministic(collation);
 	return !type->is_enum || type_is_enum(base);
 }
 
@@ -233,6 +234,18 @@ type_to_value(Oid oid, Datum datum, Value *value)
 		default:
 			set_word(value, DatumGetObjectId(datum), 0);
 	}
+}
+
+void
+type_hash_spelling(const ColumnType *type, Value *value)
+{
+	const char *bytes = (const char *) value->bytes;
+	text *spelling = cstring_to_text_with_len(bytes, (int) strnlen(bytes, value->size));
+
+	value->word = DatumGetInt64(
+		DirectFunctionCall2Coll(type->oid == BPCHAROID ? hashbpcharextended : hashtextextended,
+								type->collation, PointerGetDatum(spelling), Int64GetDatum(0)));
+	pfree(spelling);
 }
 
 bool

@@ -13,7 +13,8 @@ typedef struct ColumnType
 	Oid collation;
 	Scale scale;
 	bool is_enum;
-	bool is_number; /* sums and averages make sense */
+	bool is_number;     /* sums and averages make sense */
+	bool has_spellings; /* its collation is nondeterministic */
 } ColumnType;
 
 /* False if models cannot hold the type. */
@@ -24,6 +25,18 @@ extern SortSupport type_order(const ColumnType *type);
 
 /* For a Datum that is not NULL.  The Value may point into it, or into the current context. */
 extern void type_to_value(Oid oid, Datum datum, Value *value);
+
+/* Gives a text's Value the word that all its equal spellings have: see ColumnSpec. */
+extern void type_hash_spelling(const ColumnType *type, Value *value);
+
+/* As type_to_value, for a Value that is to meet a model's column of that type. */
+static inline void
+type_to_column_value(const ColumnType *type, Datum datum, Value *value)
+{
+	type_to_value(type->oid, datum, value);
+	if (unlikely(type->has_spellings))
+		type_hash_spelling(type, value);
+}
 
 /* Whether a loaded Value has the shape of the type's. */
 extern bool type_accepts(const ColumnType *type, const Value *value);

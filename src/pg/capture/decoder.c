@@ -62,7 +62,7 @@ decode(Decoder *decoder, const Datum *values, const bool *nulls, const Inputs *i
 		if (is_null)
 			decoder->row[i] = (Value){.is_null = true};
 		else
-			type_to_value(column->type.oid, datum, &decoder->row[i]);
+			type_to_column_value(&column->type, datum, &decoder->row[i]);
 	}
 	return decoder->row;
 }

@@ -277,7 +277,8 @@ shape_specs(const Shape *shape, const Options *options)
 	const Option *exact = option_find(options, "exact_columns");
 
 	for (int i = 0; i < shape->ncolumns; i++)
-		specs[i].scale = shape->columns[i].type.scale;
+		specs[i] = (ColumnSpec){.scale = shape->columns[i].type.scale,
+								.has_spellings = shape->columns[i].type.has_spellings};
 	for (int i = 0; exact != NULL && i < exact->count; i++)
 		specs[(int) exact->numbers[i]].exact = true;
 	return specs;

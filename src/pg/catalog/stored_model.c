@@ -16,7 +16,7 @@ stored_column_fits(const Column *column, const ColumnType *type)
 		if (column->entries[code].kind == ENTRY_VALUE &&
 			!type_accepts(type, &column->entries[code].value))
 			return false;
-	return column->spec.scale == type->scale;
+	return column->spec.scale == type->scale && column->spec.has_spellings == type->has_spellings;
 }
 
 static bool

@@ -23,17 +23,18 @@ compares_bytes(Oid collation)
 	return !OidIsValid(collation) || get_collation_isdeterministic(collation);
 }
 
-/* A hash bin can be found only for a constant whose bytes are those of the values equal to it. */
+/* A hash bin can be found only for a constant whose hash is that of the values equal to it. */
 static bool
 can_hash_constants(const Comparison *comparison)
 {
 	const ColumnType *type = type_of(comparison);
 
+	if (type->has_spellings)
+		return true;
 	if (type->oid == BPCHAROID && type->typmod < 0)
 		return false;
-	return compares_bytes(type->collation) &&
-		   (type->is_enum ||
-			comparison->constant_type == (type->oid == VARCHAROID ? TEXTOID : type->oid));
+	return type->is_enum ||
+		   comparison->constant_type == (type->oid == VARCHAROID ? TEXTOID : type->oid);
 }
 
 bool
@@ -81,8 +82,7 @@ comparison_prepare(Comparison *comparison, const Subject *subject, Oid operator,
 	if (column->binned && type->scale == SCALE_NONE && strategy == BTEqualStrategyNumber &&
 		!can_hash_constants(comparison))
 	{
-		*subject->limit =
-			"cannot find equal values whose bytes may differ, as this type or collation allows";
+		*subject->limit = "cannot find equal values whose bytes may differ, as this type allows";
 		return false;
 	}
 	fmgr_info(order, &comparison->order);
@@ -206,6 +206,8 @@ position_of(const Comparison *comparison, Datum constant)
 										   BoolGetDatum(true));
 	}
 	type_to_value(comparison->constant_type, constant, &value);
+	if (type->has_spellings)
+		type_hash_spelling(type, &value);
 	return axis_position(column_position(comparison->ranking->axis.column, &value));
 }
 

@@ -148,7 +148,7 @@ field_value(const Draft *draft, const Field *field)
 {
 	Value value;
 
-	type_to_value(field->type.oid, draft->values[field->index], &value);
+	type_to_column_value(&field->type, draft->values[field->index], &value);
 	return value;
 }
 
