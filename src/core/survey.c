@@ -8,7 +8,7 @@
 
 #define PLANNING_ROWS 100000
 #define LEAST_PLANNING_ROWS 1000
-#define ROWS_PER_CHECK 4096
+#define ROWS_PER_CHECK 64
 
 /* Memory that a code takes while a dictionary grows, without its bytes. */
 #define BYTES_PER_CODE 128
@@ -163,6 +163,8 @@ count_row(void *context, const Value *row)
 
 		if (column->binned && column->entries[survey->codes[i]].kind == ENTRY_BIN)
 			sketch_value(survey->scratch, &survey->sketches[i], survey->codes[i], &row[i]);
+		if (row[i].size > DICTIONARY_VALUE_BYTES)
+			check_dictionaries_fit(survey->scratch, encoding);
 	}
 	if (encoding->rows % ROWS_PER_CHECK == 0)
 		check_dictionaries_fit(survey->scratch, encoding);

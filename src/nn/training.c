@@ -10,6 +10,10 @@
 #define CACHE_LINE 64
 #define WARM_UP_SHARE 0.05
 
+/* Examples times parameters: about a day of one core.  A step of Adam costs as much as some. */
+#define MAX_WORK 1e15
+#define EXAMPLES_PER_ADAM_STEP 16
+
 Deck
 deck_of_examples(Host *host, const void *examples, size_t example_size, uint32_t count)
 {
@@ -91,13 +95,20 @@ training_random(const Options *options, uint64_t purpose)
 Trainer
 trainer_start(Network *network, Schedule schedule, Random random)
 {
+	double steps = ceil(schedule.examples / schedule.batch_size);
+
+	if (steps * (schedule.batch_size + EXAMPLES_PER_ADAM_STEP) * (double) network->nparameters >
+		MAX_WORK)
+		host_fail(network->host, FAILURE_LIMIT, "Lower the option \"epochs\" or \"hidden\".",
+				  "training would take too long: examples times parameters may be at most %g",
+				  MAX_WORK);
 	blas_open(network->host);
 	if (network->start != NULL)
 		network->start(network);
 	return (Trainer){
 		.network = network,
 		.schedule = schedule,
-		.steps = (int64_t) ceil(schedule.examples / schedule.batch_size),
+		.steps = (int64_t) steps,
 		.adam = adam_start(network->host, network->nparameters, network->decay),
 		.random = random,
 	};

@@ -10,6 +10,7 @@
 #include "utils/typcache.h"
 
 #include "pg/answers/step.h"
+#include "pg/base/effort.h"
 #include "pg/filter/probe.h"
 
 /* Groups that are on average finer than this share of a bin would be mostly guesswork. */
@@ -19,6 +20,7 @@
 #define SPARE_PIECES 4096
 
 #define MAX_BISECTIONS 64
+#define MAX_LABEL_BYTES 16384
 
 /* An expression's value, for one piece or for several in a row. */
 typedef struct Sample
@@ -143,8 +145,12 @@ evaluate(const Labeller *labeller, Datum value, bool is_null)
 static void
 keep_value(const Labeller *labeller, Label *label)
 {
-	if (labeller->probe != NULL && !label->is_null)
-		label->value = datumCopy(label->value, labeller->by_value, labeller->length);
+	if (labeller->probe == NULL || label->is_null)
+		return;
+	if (datumGetSize(label->value, labeller->by_value, labeller->length) > MAX_LABEL_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("an expression to group by may give at most %d bytes", MAX_LABEL_BYTES));
+	label->value = datumCopy(label->value, labeller->by_value, labeller->length);
 }
 
 static bool
@@ -375,9 +381,13 @@ labels_of(Host *scratch, const ModelView *view, Filter filter, Node *expression)
 		refusal_raise(&refusal);
 
 	bool binned = view->pending->encoding->columns[column].binned;
+	Effort effort = {QUESTION_SECONDS, "an expression to group by", "Use a simpler expression."};
+	Labels *volatile labels = NULL;
 
-	return label_codes(scratch, view, filter, column, expression,
-					   binned ? step_of(view->shape, expression) : expression);
+	WITHIN_EFFORT(&effort,
+				  labels = label_codes(scratch, view, filter, column, expression,
+									   binned ? step_of(view->shape, expression) : expression));
+	return labels;
 }
 
 Labels *

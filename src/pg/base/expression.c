@@ -25,7 +25,11 @@
 #include "utils/ruleutils.h"
 #include "utils/typcache.h"
 
+#include "pg/base/effort.h"
+#include "pg/base/growth.h"
+
 #define MAX_TEXT_BYTES (4 * 1024 * 1024)
+#define ROW_SECONDS 2
 
 typedef struct Parsing
 {
@@ -257,7 +261,8 @@ expression_objection(Node *expression)
 {
 	const char *objection = NULL;
 
-	object_to_node(expression, (void *) &objection);
+	if (!object_to_node(expression, (void *) &objection) && growth_is_excessive(expression))
+		return "functions that may build more than 64 MB of values";
 	return objection;
 }
 
@@ -284,6 +289,7 @@ expression_parse(Relation table, const ExpressionText *source)
 
 	Node *node = parse_raw(&parsing);
 
+	growth_check_raw(node, source->params, source->role);
 	vet_raw(node, &parsing);
 	node = transformExpr(state, node,
 						 source->is_condition ? EXPR_KIND_WHERE : EXPR_KIND_GENERATED_COLUMN);
@@ -299,8 +305,8 @@ expression_parse(Relation table, const ExpressionText *source)
 	return (Expr *) node;
 }
 
-Datum
-expression_evaluate(ExprState *state, ExprContext *context, bool *is_null, const char *column)
+static Datum
+evaluate_discreetly(ExprState *state, ExprContext *context, bool *is_null, const char *column)
 {
 	volatile Datum datum = 0;
 
@@ -322,6 +328,16 @@ expression_evaluate(ExprState *state, ExprContext *context, bool *is_null, const
 				errhint("Select the expression from the table to find the row."));
 	}
 	PG_END_TRY();
+	return datum;
+}
+
+Datum
+expression_evaluate(ExprState *state, ExprContext *context, bool *is_null, const char *column)
+{
+	Effort effort = {ROW_SECONDS, "an expression on one row", "Use a simpler expression."};
+	volatile Datum datum = 0;
+
+	WITHIN_EFFORT(&effort, datum = evaluate_discreetly(state, context, is_null, column));
 	return datum;
 }
 

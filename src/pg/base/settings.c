@@ -15,6 +15,7 @@
 bool setting_planner = true;
 bool setting_approximate = false;
 int setting_training_memory = 256 * 1024;
+int setting_training_time = 3600;
 int setting_training_threads = 1;
 int setting_history_retention = MINUTES_PER_YEAR;
 int setting_queue_limit = 2000000;
@@ -47,6 +48,10 @@ settings_define(void)
 							"Larger tables are sampled or streamed.", &setting_training_memory,
 							setting_training_memory, 16 * 1024, MAX_KILOBYTES, PGC_SUSET,
 							GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("unlearn.training_time", "Caps the CPU time of one job of the worker.",
+							"Other models wait for it meanwhile.", &setting_training_time,
+							setting_training_time, 1, INT_MAX, PGC_SUSET, GUC_UNIT_S, NULL, NULL,
+							NULL);
 	DefineCustomIntVariable("unlearn.training_threads", "Caps the threads of one training run.",
 							NULL, &setting_training_threads, setting_training_threads, 1, 64,
 							PGC_SUSET, 0, NULL, NULL, NULL);

@@ -5,6 +5,7 @@
 extern bool setting_planner;
 extern bool setting_approximate;
 extern int setting_training_memory; /* kB */
+extern int setting_training_time;   /* seconds */
 extern int setting_training_threads;
 extern int setting_history_retention; /* minutes */
 extern int setting_queue_limit;       /* rows */

@@ -7,16 +7,21 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
+#define MAX_ITEMS 1000000
+
 List *
 text_list_from_array(Datum array)
 {
+	ArrayType *whole = DatumGetArrayTypeP(array);
 	List *texts = NIL;
 	Datum *items;
 	bool *nulls;
 	int count;
 
-	deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &items, &nulls,
-					  &count);
+	if (ArrayGetNItems(ARR_NDIM(whole), ARR_DIMS(whole)) > MAX_ITEMS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("an array that is an argument may have at most %d items", MAX_ITEMS));
+	deconstruct_array(whole, TEXTOID, -1, false, TYPALIGN_INT, &items, &nulls, &count);
 	for (int i = 0; i < count; i++)
 		texts = lappend(texts, nulls[i] ? NULL : TextDatumGetCString(items[i]));
 	return texts;

@@ -13,6 +13,7 @@
 #include "pg/base/text_list.h"
 #include "pg/catalog/shape.h"
 
+#define MAX_OPTIONS_BYTES (16 * 1024 * 1024)
 #define MAX_LIST_ITEMS 1000
 #define MAX_FILTERS 100000
 #define MAX_RECTANGLES 100000
@@ -223,6 +224,9 @@ name_option_in_error(void *name)
 static void
 require_object(const Jsonb *options)
 {
+	if (VARSIZE(options) > MAX_OPTIONS_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("options may take at most %d bytes", MAX_OPTIONS_BYTES));
 	if (!JB_ROOT_IS_OBJECT(options))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("options must be a JSON object"),

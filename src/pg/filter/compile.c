@@ -6,6 +6,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 
+#include "pg/base/effort.h"
 #include "pg/base/text_list.h"
 #include "pg/filter/condition.h"
 
@@ -17,6 +18,9 @@
 
 /* Planning runs an expression on no larger dictionary. */
 #define MAX_PLANNED_EVALUATIONS 1000
+#define PLANNED_EVALUATION_SECONDS 0.1
+
+#define SLOW_FILTER_HINT "Its functions run on every value of a column.  Use simpler ones."
 
 typedef struct Restriction
 {
@@ -154,6 +158,8 @@ split_by_set(const Compiler *compiler, const List *region, int column, ValueSet 
 
 	foreach(item, region)
 	{
+		CHECK_FOR_INTERRUPTS();
+
 		Cell *cell = lfirst(item);
 		ValueSet own = *cell_set(cell, column);
 		ValueSet inside = value_set_combine(compiler->scratch, own, SET_INTERSECTION, set);
@@ -197,6 +203,17 @@ leave_to_planner(Compiler *compiler, int column)
 	return (Halves){NIL, NIL};
 }
 
+static Truth
+evaluate_in_time(const Subject *subject, Node *condition, const ValueSet *within)
+{
+	Effort effort = {subject->view->for_planning ? PLANNED_EVALUATION_SECONDS : QUESTION_SECONDS,
+					 "the filter", SLOW_FILTER_HINT};
+	Truth truth;
+
+	WITHIN_EFFORT(&effort, truth = condition_by_evaluation(subject, condition, within));
+	return truth;
+}
+
 static Halves
 split_by_column(Compiler *compiler, Node *condition, int column, bool value, List *region,
 				int wanted)
@@ -224,7 +241,7 @@ split_by_column(Compiler *compiler, Node *condition, int column, bool value, Lis
 
 		ValueSet within = region_shadow(compiler, region, column);
 
-		truth = condition_by_evaluation(&subject, condition, &within);
+		truth = evaluate_in_time(&subject, condition, &within);
 	}
 
 	ValueSet set = value ? truth.holds : truth.fails;
@@ -377,8 +394,8 @@ cell_to_box(const Compiler *compiler, const Cell *cell, Box *box)
 	return true;
 }
 
-Compiled
-filter_compile(Host *scratch, const ModelView *view, const List *clauses, int varno)
+static Compiled
+compile_clauses(Host *scratch, const ModelView *view, const List *clauses, int varno)
 {
 	Compiler compiler = {scratch, view, varno};
 	List *region = list_make1(palloc0(sizeof(Cell)));
@@ -406,5 +423,15 @@ filter_compile(Host *scratch, const ModelView *view, const List *clauses, int va
 		compiled.filter.nboxes +=
 			cell_to_box(&compiler, lfirst(item), &boxes[compiled.filter.nboxes]);
 	compiled.filter.boxes = boxes;
+	return compiled;
+}
+
+Compiled
+filter_compile(Host *scratch, const ModelView *view, const List *clauses, int varno)
+{
+	Effort effort = {QUESTION_SECONDS, "the filter", SLOW_FILTER_HINT};
+	Compiled compiled;
+
+	WITHIN_EFFORT(&effort, compiled = compile_clauses(scratch, view, clauses, varno));
 	return compiled;
 }

@@ -17,7 +17,9 @@
 
 #include "core/numeric.h"
 #include "pg/base/compat.h"
+#include "pg/base/effort.h"
 #include "pg/base/locks.h"
+#include "pg/base/settings.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/queue.h"
@@ -243,6 +245,15 @@ run_task(void *argument)
 }
 
 static void
+run_task_in_time(void *task)
+{
+	Effort effort = {setting_training_time, "the job",
+					 "Lower the option \"epochs\", or raise unlearn.training_time.", watch};
+
+	WITHIN_EFFORT(&effort, run_task(task));
+}
+
+static void
 record_failure(void *argument)
 {
 	const Task *task = argument;
@@ -267,7 +278,7 @@ perform(Task *task)
 		AllocSetContextCreate(CurrentMemoryContext, "unlearn task", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-	task->error = contain(run_task, task);
+	task->error = contain(run_task_in_time, task);
 	if (task->error != NULL && !gave_way(task->error))
 		(void) contain(record_failure, task);
 	running_task = NULL;
