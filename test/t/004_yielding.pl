@@ -11,7 +11,7 @@ my $node = Unlearn->launch('main');
 # Reading this table for its model would take many minutes, far longer than the lock timeout.
 $node->sql(<<'SQL');
 CREATE TABLE slow AS SELECT n % 10 AS a, 100000 AS cost FROM generate_series(1, 500000) n;
-SELECT unlearn.create_model('slow', columns => ARRAY['a', $$(md5(repeat('x', cost)))$$], name => 'slow');
+SELECT unlearn.create_model('slow', columns => ARRAY['a', $$(md5(left(repeat('x', 100000), cost)))$$], name => 'slow');
 SQL
 
 for my $command (
