@@ -11,10 +11,10 @@ from pathlib import Path
 from . import report
 from .data import Data
 from .report import Section
-from .sections import (attacks, capture, changes, classifier, completion, connections, groups,
-                       intervals, joins, mdn, methods, network, planner, scale, sequences, sketch,
-                       spatial, speed, subjoins, synthetic, tree, unlearning, vae, variants, views,
-                       worker)
+from .sections import (attacks, capture, changes, classifier, completion, connections, faults,
+                       groups, intervals, joins, mdn, methods, network, planner, scale, sequences,
+                       sketch, spatial, speed, subjoins, synthetic, tree, unlearning, vae, variants,
+                       views, worker)
 from .server import Session
 
 SECTIONS = [
@@ -45,6 +45,8 @@ SECTIONS = [
     attacks.TABLES,
     capture.SECTION,
     worker.SECTION,
+    faults.INTERRUPTIONS,
+    faults.GROWTH,
     planner.ESTIMATES,
     planner.OVERHEAD,
     joins.SECTION,
