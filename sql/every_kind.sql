@@ -2,7 +2,7 @@
 \i sql/begin.psql
 CREATE ROLE regress_heir;
 CREATE TYPE mood AS ENUM ('sad', 'glad');
-CREATE TABLE owners AS SELECT n AS owner, n % 2 AS team FROM generate_series(0, 9) n;
+CREATE TABLE owners AS SELECT n AS owner, n % 2 AS team, 'glad'::mood AS temper FROM generate_series(0, 9) n;
 ALTER TABLE owners ADD PRIMARY KEY (owner);
 CREATE TABLE t (id int PRIMARY KEY, a int REFERENCES owners ON DELETE CASCADE, b int, m mood DEFAULT 'glad', c int DEFAULT 0)
 PARTITION BY RANGE (id);
@@ -17,7 +17,8 @@ SELECT count(unlearn.create_model(source, kind, columns, options, name)) FROM (
         ('mdn', '{"epochs": 1, "hidden": 8, "measure": "b"}'),
         ('vae', '{"epochs": 1, "hidden": 8}'),
         ('classifier', '{"epochs": 1, "hidden": 8, "target": "m"}'),
-        ('completion', '{"epochs": 1, "hidden": 8, "aggregate": "sum", "measure": "b", "total_rows": 1000, "complete": {"owners": "false"}}')
+        ('completion', '{"epochs": 1, "hidden": 8, "aggregate": "sum", "measure": "b", "total_rows": 1000, "complete": {"owners": "temper = ''sad''"}}'),
+        ('sketch', '{"epochs": 1, "hidden": 8, "aggregate": "sum", "measure": "b", "workload": ["m = ''sad''", "b < 3"]}')
     ) kinds (kind, options)
     UNION ALL VALUES ('joined'::regclass, 'tree', '{a, team}'::text[], '{"max_delay": "1 day"}'::jsonb, 'view'),
         ('t', 'spatial', '{a, b}', '{"epsilon": 1, "bounds": [0, 0, 9, 9], "cell_width": 2, "epochs": 0.1}', 'spatial')
@@ -30,7 +31,7 @@ CREATE FUNCTION status(OUT answering bigint, OUT current bigint, OUT exact boole
                WHEN kind = 'vae' THEN 'unlearn.synthesize(NULL::%s, 1, model => %L)'
                WHEN kind = 'classifier' THEN 'unlearn.predict(%2$L, r) FROM %1$s r LIMIT 1'
                WHEN kind = 'spatial' THEN 'unlearn.private_count(%2$L, 0, 0, 5, 5)'
-               WHEN kind IN ('mdn', 'completion') THEN 'approx_sum(%L, %3$L, model => %2$L)'
+               WHEN kind IN ('mdn', 'completion', 'sketch') THEN 'approx_sum(%L, %3$L, model => %2$L)'
                ELSE 'approx_count(%L, model => %L)' END, source, name, options ->> 'measure'))).message),
            count(*) FILTER (WHERE row_count = (SELECT count(*) FROM joined) AND pending(name) = '-0 +0'),
            bool_and(is_exact(source)) FILTER (WHERE kind = 'tree'),
@@ -114,6 +115,7 @@ CLUSTER elsewhere.u USING t_pkey;
 VACUUM FULL pg_trigger, unlearn.queue, unlearn.part, unlearn.state;
 INSERT INTO elsewhere.u VALUES (305, 1, 1, 'calm');
 SELECT sum(version) = :versions FROM unlearn.models;
+SELECT coalesce(options -> 'workload', options -> 'complete') FROM unlearn.models WHERE kind IN ('completion', 'sketch') ORDER BY kind;
 TABLE queued;
 :check
 

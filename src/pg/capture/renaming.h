@@ -1,7 +1,7 @@
 /*
- * A model's expression columns are stored as text, which may name an enum's label, a type, a
- * collation, a field or a schema.  Before a command renames such a thing they are parsed, and
- * afterwards they are spelled anew.
+ * A model's expression columns and filters are stored as text, which may name an enum's label, a
+ * type, a collation, a field or a schema.  Before a command renames such a thing they are parsed,
+ * and afterwards they are spelled anew.
  */
 #ifndef UNLEARN_PG_RENAMING_H
 #define UNLEARN_PG_RENAMING_H

@@ -61,7 +61,8 @@ report_model(ReturnSetInfo *result, const Definition *definition, const Activity
 	bool readable =
 		may_read_columns(definition->source, definition_attnums(definition), GetUserId()) &&
 		(definition_is_of_view(definition) || may_read_bases(definition, GetUserId()));
-	bool busy = activity->model == definition->id && activity->stamp == state.stamp;
+	bool busy =
+		state.attempts > 0 && activity->model == definition->id && activity->stamp == state.stamp;
 	bool is_private = definition->kind->privacy != NULL;
 	List *binned = NIL;
 	ListCell *cell;

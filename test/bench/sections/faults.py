@@ -58,6 +58,7 @@ SUBJECTS = [
             columns=("shop", "plan", "price")),
     Subject("vae", "vae", BRIEF, answer=SYNTHESIZE),
     Subject("classifier", "classifier", BRIEF | {"target": "plan"}),
+    Subject("sketch", "sketch", BRIEF | {"aggregate": "avg", "measure": "price"}, ("retrain",)),
     Subject("completion", "completion",
             {"aggregate": "avg", "measure": "price", "total_rows": 2 * ROWS,
              "complete": {"shops": "false"}}, ("retrain",)),
