@@ -164,4 +164,14 @@ RESET ROLE;
 DROP OWNED BY regress_developer;
 DROP ROLE regress_developer;
 
+
+-- Keys go on in the next partition when one is full.
+CREATE TABLE ranged (id int PRIMARY KEY, a int) PARTITION BY RANGE (id);
+CREATE TABLE ranged_low PARTITION OF ranged FOR VALUES FROM (0) TO (200);
+CREATE TABLE ranged_high PARTITION OF ranged FOR VALUES FROM (200) TO (1000);
+INSERT INTO ranged SELECT id, a FROM digits WHERE id <= 300;
+SELECT model('ranged');
+INSERT INTO ranged SELECT * FROM unlearn.synthesize(NULL::ranged, 50, seed => 1);
+SELECT unlearn.populate('ranged', 50, 'ranged', seed => 1);
+SELECT count(*) FROM ranged;
 \i sql/end.psql

@@ -218,6 +218,32 @@ inventor_of(Draft *draft, Field *field)
 	return inventor;
 }
 
+/* A key whose range is used up, such as one partition's, goes on in the next that its checks allow.
+ */
+static bool
+move_to_higher_range(Draft *draft, Field *field)
+{
+	Inventor *inventor = field->inventor;
+	double last =
+		inventor->style->first + (double) (inventor->style->count - 1) * inventor->style->step;
+	MemoryContext caller = MemoryContextSwitchTo(draft->context);
+	List *styles = field->type.scale != SCALE_NONE ? styles_for(field, last) : NIL;
+	ListCell *cell;
+
+	MemoryContextSwitchTo(caller);
+	foreach(cell, styles)
+	{
+		Audition trial = {draft, field, lfirst(cell)};
+
+		if (trial.style->first <= last || attempt_quietly(audition, &trial) != NULL ||
+			trial.passed < AUDITIONS)
+			continue;
+		*inventor = (Inventor){trial.style, inventor->input, inventor->input_parameter, .used = 1};
+		return true;
+	}
+	return false;
+}
+
 static void
 set_present(Draft *draft, Field *field)
 {
@@ -251,7 +277,7 @@ invent_next(Draft *draft, Field *field, int leap)
 		uint64 spare = count / (uint64) Max(draft->rows, 1) / 64;
 
 		inventor->used += Min((uint64) 1 << Min(leap, 32), Max(spare, 1));
-		if (field->is_fresh && inventor->used > count)
+		if (field->is_fresh && inventor->used > count && !move_to_higher_range(draft, field))
 			return false;
 		set_present(draft, field);
 		if (field->is_reference || field_secrecy(draft, field) == SECRECY_NONE)

@@ -221,7 +221,7 @@ def write_steadily(session: Session) -> tuple[float, float, float]:
     updates = WRITES_A_SECOND * WRITING_SECONDS
     Pgbench(["-n", "-f-", "--random-seed=1", f"-R{WRITES_A_SECOND}", f"-t{updates}"],
             f"\\set id random(1, {ROWS // 10})\n"
-            "UPDATE sales SET price = price + 1 WHERE id = :id").output()
+            "UPDATE sales SET price = price + 1 WHERE id = :id;\n").output()
     stored, table, wal = ((end - start) / updates for start, end in zip(before, sizes()))
     return stored, table, wal
 
