@@ -6,6 +6,7 @@
 
 #include "core/numeric.h"
 #include "core/survey.h"
+#include "models/subjoin/partition.h"
 #include "models/subjoin/query.h"
 #include "models/tree/gain.h"
 #include "models/tree/tree.h"
@@ -289,6 +290,27 @@ survives_damage(void **state)
 	}
 }
 
+/* The first feature varies most, but tells nothing of the others, which are equal. */
+static void
+splits_where_features_go_together(void **state)
+{
+	Host *host = *state;
+	Points points = {
+		200, 3, HOST_ARRAY(host, uint16_t, 600), HOST_ARRAY(host, float, 200), {0, 1, 2}};
+
+	for (size_t i = 0; i < points.count; i++)
+	{
+		points.features[3 * i] = i % 2 * 2000;
+		points.features[3 * i + 1] = points.features[3 * i + 2] = i / 100 * 1000;
+		points.weights[i] = 1;
+	}
+
+	Partition halves = partition_points(host, &points, 2, &(int64_t){0});
+
+	for (size_t i = 0; i < points.count; i++)
+		assert_int_equal(halves.cells[i], i / 100);
+}
+
 int
 main(void)
 {
@@ -298,6 +320,7 @@ main(void)
 		host_test(multiplies_parts_that_do_not_meet),
 		host_test(gives_up_on_a_query_with_too_many_parts),
 		host_test(survives_damage),
+		host_test(splits_where_features_go_together),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

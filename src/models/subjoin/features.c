@@ -291,6 +291,7 @@ make_points(Host *host, const JoinGraph *graph, const FeatureList *list, uint32_
 		const Feature *feature = &list->items[i];
 		float *amounts = measure_feature(graph, feature);
 
+		points.origins[i] = feature->partner != NULL ? feature->partner->key : -1 - feature->column;
 		for (uint32_t at = 0; at < count; at++)
 		{
 			float amount = amounts[feature->partner != NULL ? feature->values[at] : at];

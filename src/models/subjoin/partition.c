@@ -8,6 +8,12 @@
 /* A larger cell is judged by this many of its points, drawn by weight. */
 #define JUDGED_POINTS 256
 
+/*
+ * Cells count each column and key exactly, and lose only how those go together.  So a halving gains
+ * mostly by what it tells of features of other origins, and little is spent on an independent one.
+ */
+#define SAME_ORIGIN_WEIGHT 0.05
+
 typedef struct Halving
 {
 	double gain; /* weighted squared distance that it removes; 0 if there is none to make */
@@ -93,6 +99,7 @@ centre_judges(Divider *divider)
 static VECTORIZED double
 variance_between(const Divider *divider, int feature, int least)
 {
+	const int *origins = divider->points->origins;
 	float sums[MOST_FEATURES] = {0};
 	double share = 0;
 	double squares = 0;
@@ -111,7 +118,8 @@ variance_between(const Divider *divider, int feature, int least)
 	if (above < least || divider->njudged - above < least || share >= 1)
 		return 0;
 	for (int i = 0; i < divider->points->nfeatures; i++)
-		squares += (double) sums[i] * sums[i];
+		squares +=
+			(double) sums[i] * sums[i] * (origins[i] == origins[feature] ? SAME_ORIGIN_WEIGHT : 1);
 	return squares / (share * (1 - share));
 }
 

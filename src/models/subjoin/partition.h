@@ -10,8 +10,9 @@ typedef struct Points
 {
 	uint32_t count;
 	int nfeatures;
-	uint16_t *features; /* [count][nfeatures] */
-	float *weights;     /* [count], positive */
+	uint16_t *features;         /* [count][nfeatures] */
+	float *weights;             /* [count], positive */
+	int origins[MOST_FEATURES]; /* the same for features that one column or one key decides */
 } Points;
 
 /* Its first n cells, each with all that was later split from it, are a partition too. */
