@@ -165,6 +165,14 @@ ANALYZE visits;
 CREATE VIEW traffic AS SELECT rank FROM users JOIN visits ON visitor = id;
 SELECT model('traffic');
 SELECT verdict('traffic WHERE rank = 0'), count(why) FROM why('visits a JOIN visits b USING (visitor)');
+
+-- Few rows of two samples meet, which must not make a join look empty.  Each of these has 40 rows.
+CREATE TABLE sent AS SELECT i AS id, i % 500 AS batch, i % 7 AS weekday FROM generate_series(1, 140000) i;
+CREATE TABLE opened AS SELECT id, id % 11 AS hour FROM sent;
+ANALYZE sent, opened;
+CREATE VIEW mail AS SELECT batch, weekday, hour FROM sent JOIN opened USING (id);
+SELECT model('mail');
+SELECT bool_and(planned('SELECT FROM mail WHERE weekday = 1 AND batch = ' || n) BETWEEN 10 AND 160) FROM generate_series(0, 49) n;
 RESET unlearn.training_memory;
 
 -- Networks have the same summary, and a small max_size leaves it out.

@@ -13,6 +13,10 @@
 #include "pg/planner/match.h"
 #include "pg/planner/report.h"
 
+/* With this many rows in a sample or a join of samples, it and PostgreSQL's estimate count alike.
+ */
+#define TELLING_SAMPLED_ROWS 3
+
 typedef struct Asked
 {
 	const Match *match;
@@ -64,6 +68,19 @@ rows_of(Joins *joins, const RelOptInfo *rel)
 	return rows >= 0 ? rows : rel->rows;
 }
 
+/* The fewer sampled rows an estimate rests on, the nearer it is to the most plausible stock one. */
+static double
+temper(double rows, double stock, double grain)
+{
+	if (grain == 0)
+		return rows;
+
+	double doubt = TELLING_SAMPLED_ROWS * grain;
+	double trust = rows / (rows + doubt);
+
+	return pow(rows, trust) * pow(Min(stock, rows + doubt), 1 - trust);
+}
+
 /* Adds the scan to the query, and returns it as the view's model would size it. */
 static ScanEstimate
 ask_scan(PlannerInfo *root, const Asked *asked, const Role *role)
@@ -83,7 +100,12 @@ ask_scan(PlannerInfo *root, const Asked *asked, const Role *role)
 	List *taken = clauses_taken(&clauses, &compiled);
 	double passing =
 		join_query_scan(asked->query, role->table, taken != NIL ? &compiled.filter : NULL);
-	double all = cell_table_rows(&published->subjoins->tables[role->table]);
+	const CellTable *cells = &published->subjoins->tables[role->table];
+	double all = cell_table_rows(cells);
+
+	if (cells->scale > 1)
+		passing = temper(passing, all * clauselist_selectivity(root, taken, 0, JOIN_INNER, NULL),
+						 cells->scale);
 
 	/* Pending deletes are taken to be like the other rows, and inserts are PostgreSQL's to judge.
 	 */
@@ -225,7 +247,28 @@ typedef struct Step
 	double selectivity; /* of the junctions that span them */
 	List *classes;      /* of those junctions, once for each */
 	const Match *match; /* the first that has one */
+	double grain;       /* the rows that one row of a join of samples stands for; 0 if it is none */
 } Step;
+
+/* A lone sample keeps all its partners, but few rows of two samples meet. */
+static double
+grain_of(const Match *match, ScanSet scans)
+{
+	double grain = 1;
+	int sampled = 0;
+
+	for (int i = 0; i < match->nscans; i++)
+	{
+		double scale = match->candidate->published->subjoins->tables[match->roles[i]->table].scale;
+
+		if ((scans >> i & 1) && scale > 1)
+		{
+			grain *= scale;
+			sampled++;
+		}
+	}
+	return sampled > 1 ? grain : 0;
+}
 
 /* False if a model has no answer. */
 static bool
@@ -253,6 +296,7 @@ ask_step(const Asked *asked, Relids outer, Relids inner, Step *step)
 	double second = join_query_selectivity(asked->query, right);
 
 	step->selectivity *= first * second > 0 ? both / (first * second) : 0;
+	step->grain = fmax(step->grain, grain_of(asked->match, left | right));
 	step->match = step->match != NULL ? step->match : asked->match;
 	return both >= 0 && first >= 0 && second >= 0;
 }
@@ -283,7 +327,7 @@ joins_correction(const ScanEstimate *scan, Relids outer, const List *clauses)
 	foreach(cell, clauses)
 		if (list_member_ptr(step.classes, lfirst_node(RestrictInfo, cell)->parent_ec))
 			spanned = lappend(spanned, lfirst(cell));
-	if (spanned == NIL || list_length(spanned) != list_length(step.classes))
+	if (spanned == NIL || step.grain > 0 || list_length(spanned) != list_length(step.classes))
 		return 1;
 
 	double stock =
@@ -373,6 +417,7 @@ joins_resize(Joins *joins, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inne
 		return false;
 	sized->rows = rows_of(joins, outer) * rows_of(joins, inner) * step.selectivity *
 				  remaining_selectivity(joins->root, &step, extra);
+	sized->rows = temper(sized->rows, before, step.grain);
 	join->rows = clamp_row_est(sized->rows);
 	if (report_is_wanted() && !sized->is_reported)
 		report_join(joins->root, step.match, sized);
