@@ -1,9 +1,10 @@
 # make demo                   a tour on a generated table, then psql
-# make test                   install what is missing, then run the four suites below
+# make test                   install what is missing, then run the five suites below
 # make unit [T=name]          test/unit/test_NAME.c: cmocka, no server, under ASan and UBSan
 # make regress [T=name]       sql/NAME.sql against expected/; the output goes to results/
 # make isolation [T=name]     test/specs/NAME.spec against test/expected/; output_iso/results/
 # make tap [T=name]           test/t/*NAME*.pl; the logs go to tmp_check/log/
+# make fuzz [SECONDS=60] [SEED=1]    damaged models, and odd arguments through SQL: test/fuzz/
 # make release-check          build a Debian package and a clone, and run the README's example on each
 # make lint                   formatting, static analysis and compiler warnings
 # make format                 reformat the C files
@@ -11,7 +12,7 @@
 #
 # Servers are throwaway ones: see test/cluster.
 
-.PHONY: packages demo bench test unit regress isolation tap release-check
+.PHONY: packages demo bench test unit regress isolation tap fuzz release-check
 .PHONY: lint lint-format lint-scripts lint-python format
 
 export PG_CONFIG
@@ -42,8 +43,8 @@ bench:
 # A second make reads PGXS, which the first may have only just installed.
 test:
 	@test/packages test
-	@$(MAKE) --no-print-directory -k -j$$(nproc) -Otarget all $(UNIT_PROGRAMS) -s
-	@$(MAKE) --no-print-directory -k unit regress isolation tap
+	@$(MAKE) --no-print-directory -k -j$$(nproc) -Otarget all $(UNIT_PROGRAMS) $(FUZZER) -s
+	@$(MAKE) --no-print-directory -k unit regress isolation tap fuzz
 
 regress: export REGRESS := $(or $(T),$(REGRESS))
 isolation: export ISOLATION := $(or $(T),$(ISOLATION))
@@ -59,6 +60,7 @@ UNIT_TESTS = $(or $(T:%=test/unit/test_%.c),$(sort $(wildcard test/unit/test_*.c
 UNIT_PROGRAMS = $(UNIT_TESTS:%.c=build/unit/%)
 UNIT_SUPPORT = $(filter-out test/unit/test_%,$(wildcard test/unit/*.c))
 UNIT_OBJS = $(patsubst %.c,build/unit/%.o,$(filter-out src/pg/%,$(SOURCES)) $(UNIT_SUPPORT))
+UNIT_LIBS = -lcmocka -lm -ldl -pthread
 UNIT_FLAGS = -O2 -g -Wall -Werror=vla -D_GNU_SOURCE -Isrc $(VECTOR_FLAGS) $(COPT) \
 	-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer
@@ -76,13 +78,23 @@ build/unit/libunlearn.a: $(UNIT_OBJS)
 	@$(AR) qcs $@ $^
 
 $(UNIT_PROGRAMS): %: %.o build/unit/libunlearn.a
-	$(CC) $(UNIT_FLAGS) $^ -lcmocka -lm -ldl -pthread -o $@
+	$(CC) $(UNIT_FLAGS) $^ $(UNIT_LIBS) -o $@
 
--include $(UNIT_OBJS:.o=.d) $(UNIT_PROGRAMS:=.d)
+FUZZER = build/unit/test/fuzz/blobs
+FUZZER_OBJS = $(patsubst %.c,build/unit/%.o,$(wildcard test/fuzz/*.c))
+
+$(FUZZER): $(FUZZER_OBJS) build/unit/libunlearn.a
+	$(CC) $(UNIT_FLAGS) $^ $(UNIT_LIBS) -o $@
+
+fuzz: $(FUZZER)
+	@test/cluster run test/fuzz/run $(or $(SECONDS),60) $(or $(SEED),1) \
+		"$(or $(BENCH_PYTHON),/usr/bin/python3)"
+
+-include $(UNIT_OBJS:.o=.d) $(UNIT_PROGRAMS:=.d) $(FUZZER_OBJS:.o=.d)
 
 C_FILES = $(SOURCES) $(wildcard test/*/*.c test/*/*/*.c)
 C_HEADERS = $(wildcard src/*/*.h src/*/*/*.h test/*/*.h)
-SHELL_SCRIPTS = .ci/run $(shell grep -ls '^.!/usr/bin/env bash' test/* test/bench/*)
+SHELL_SCRIPTS = .ci/run $(shell grep -ls '^.!/usr/bin/env bash' test/* test/bench/* test/fuzz/*)
 PERL_SCRIPTS = $(wildcard test/t/*.pl test/t/*.pm)
 PYTHON_TOOLS = $(shell find test -name '*.py')
 LINT_CPPFLAGS = -D_GNU_SOURCE -Isrc -isystem $(includedir_server)
