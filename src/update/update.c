@@ -171,8 +171,8 @@ narrow_to_scan(Model *model, RowSource *source)
 static void
 finish_reading(Model *model, RowSource *source)
 {
-	if (source->scan_tables != NULL)
-		model->origins = origins_count(model->host, model_table(model), source);
+	model->origins =
+		source->scan_tables != NULL ? origins_count(model->host, model_table(model), source) : NULL;
 	source->finish(source);
 }
 
