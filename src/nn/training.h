@@ -18,6 +18,9 @@
 /* Arrays of the parameters' size that an update holds: they, pace, a teacher and Adam's three. */
 #define TRAINING_COPIES 6
 
+/* Numbers that a pass holds for each hidden unit: its value and its gradient, by example. */
+#define PASS_COPIES (2 * PASS_EXAMPLES)
+
 /* Examples, dealt in a new random order each time round. */
 typedef struct Deck
 {

@@ -53,6 +53,8 @@ fits_memory(const Resnet *resnet, const Host *host)
 {
 	size_t floats = TRAINING_COPIES * resnet->nparameters + 4 * resnet->features.lines_end;
 
+	for (int i = 0; i < resnet->nblocks; i++)
+		floats += (size_t) PASS_COPIES * resnet->widths[i];
 	return floats * sizeof(float) <= host->memory / 2;
 }
 

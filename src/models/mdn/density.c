@@ -43,7 +43,11 @@ density_allocate(Density *density, Host *host)
 static bool
 fits_memory(const Density *density, const Host *host)
 {
-	return TRAINING_COPIES * density->nparameters * sizeof(float) <= host->memory / 2;
+	size_t floats = TRAINING_COPIES * density->nparameters;
+
+	for (int i = 0; i < density->nhidden; i++)
+		floats += (size_t) PASS_COPIES * density->widths[i];
+	return floats * sizeof(float) <= host->memory / 2;
 }
 
 Density

@@ -106,8 +106,8 @@ start_network(Course *course, Model *model)
 static void
 check_checkpoints_fit(const Sisa *sisa, const Network *network)
 {
-	/* They are held once as loaded, once as made, and once more as saved. */
-	size_t copies = (size_t) 3 * sisa->nshards * sisa->nslices;
+	/* They are held as loaded, as made and as saved; and so is what a shard derives from them. */
+	size_t copies = (size_t) 3 * sisa->nshards * (sisa->nslices + 1);
 
 	if (copies * network->nparameters * sizeof(float) > network->host->memory)
 		host_fail(network->host, FAILURE_LIMIT,
