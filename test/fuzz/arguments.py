@@ -20,6 +20,7 @@ import psycopg
 import texts
 
 HANG_SECONDS = 60
+REPORT_SECONDS = 300
 MOST_FAILURES = 20
 FAULTS = ("XX", "53200")  # internal errors, and running out of memory
 FRACTIONS = [0.5, 0.95, 0.95, 1, 1, 0, -1, 1e-300, 1 - 1e-16, "NaN", "Infinity", None]
@@ -35,6 +36,7 @@ class Fuzzer:
         self.random = Random(seed)
         self.statements: list[str] = []
         self.executions = self.accepted = 0
+        self.case_started = 0.0
         self.connect()
         self.kinds = self.cursor.execute("SELECT * FROM kinds ORDER BY kind").fetchall()
         self.models = self.cursor.execute(
@@ -160,6 +162,7 @@ class Fuzzer:
 
     def try_case(self) -> bool:
         self.statements = []
+        self.case_started = self.backend_usage()[1]
         signal.alarm(HANG_SECONDS)
         try:
             self.cursor.execute("BEGIN")
@@ -183,24 +186,30 @@ class Fuzzer:
         except psycopg.errors.QueryCanceled:
             self.cursor.execute("ROLLBACK")
 
-    def backend_seconds(self) -> float:
+    def backend_usage(self) -> tuple[bool, float]:
+        """Whether it wants the CPU, and the seconds that it has had."""
         fields = Path(f"/proc/{self.backend}/stat").read_text().rsplit(")", 1)[1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return fields[0] == "R", (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
-
-def report_hang(*_: object) -> None:
-    raise Failure("a hang")
+    def judge_delay(self, *_: object) -> None:
+        """On a busy machine, waiting for the CPU is no hang."""
+        is_running, seconds = self.backend_usage()
+        if not is_running or seconds - self.case_started > HANG_SECONDS / 2:
+            raise Failure("a hang")
+        signal.alarm(HANG_SECONDS)
 
 
 def main() -> int:
     end = time.monotonic() + int(sys.argv[1])
     fuzzer = Fuzzer(int(sys.argv[2]))
     failures = 0
-    signal.signal(signal.SIGALRM, report_hang)
+    signal.signal(signal.SIGALRM, fuzzer.judge_delay)
     while time.monotonic() < end and failures < MOST_FAILURES:
-        failures += not fuzzer.try_case()
-    print(f"arguments: {fuzzer.executions} statements, {fuzzer.accepted} accepted, "
-          f"{failures} failures, {fuzzer.backend_seconds():.0f} s of the last backend's CPU")
+        report_at = min(end, time.monotonic() + REPORT_SECONDS)
+        while time.monotonic() < report_at and failures < MOST_FAILURES:
+            failures += not fuzzer.try_case()
+        print(f"arguments: {fuzzer.executions} statements, {fuzzer.accepted} accepted, {failures} "
+              f"failures, {fuzzer.backend_usage()[1]:.0f} s of the last backend's CPU", flush=True)
     return int(failures > 0)
 
 

@@ -26,6 +26,7 @@
 #define MOST_SPLICED 64
 #define MOST_FAILURES 20
 #define HANG_CPU_SECONDS 20
+#define REPORT_SECONDS 300
 #define MOST_MEMORY ((size_t) 512 << 20)
 
 #define PICK(random, items) ((items)[random_below(random, COUNT_OF(items))])
@@ -264,23 +265,26 @@ main(int argc, char **argv)
 	progress->random.state = strtoull(argv[2], NULL, 10);
 	for (int i = 0; i < nseeds; i++)
 		seeds[i] = read_seed(host, argv[3 + i]);
-	for (int status = 1; status != 0 && failures < MOST_FAILURES; failures += status != 0)
+	do
 	{
 		pid_t child = fork();
+		int status;
 
 		if (child == 0)
 		{
-			fuzz(progress, end, argv + 3, seeds, nseeds);
+			fuzz(progress, LESSER(end, time(NULL) + REPORT_SECONDS), argv + 3, seeds, nseeds);
 			_exit(0);
 		}
 		if (child < 0 || waitpid(child, &status, 0) < 0)
 			give_up("cannot run a child");
 		if (status != 0)
 			save_failure(progress, argv[0], argv[2], status);
-	}
-	getrusage(RUSAGE_CHILDREN, &usage);
-	printf("blobs: %ld executions from %d seeds, %ld loaded, %d failures, %ld s of CPU\n",
-		   progress->executions, nseeds, progress->loaded, failures,
-		   (long) (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec));
+		failures += status != 0;
+		getrusage(RUSAGE_CHILDREN, &usage);
+		printf("blobs: %ld executions from %d seeds, %ld loaded, %d failures, %ld s of CPU\n",
+			   progress->executions, nseeds, progress->loaded, failures,
+			   (long) (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec));
+		(void) fflush(stdout);
+	} while (time(NULL) < end && failures < MOST_FAILURES);
 	return failures > 0;
 }
