@@ -355,6 +355,26 @@ degenerate_tables_are_ordinary(void **state)
 }
 
 static void
+generate_some_nans(Random *random, Value *row)
+{
+	row[0] = real_value(random_below(random, 20) == 0 ? NAN : (double) random_below(random, 100));
+}
+
+static void
+nan_has_a_mode(void **state)
+{
+	Table *table = table_create(*state, (ColumnSpec[]){{SCALE_REAL}}, 1);
+
+	table_generate(table, 2000, 1, generate_some_nans);
+
+	const Autoencoder *vae = train(table, small_options(*state))->state;
+
+	assert_true(vae->fields[0].has_modes);
+	for (int mode = 0; mode < vae->fields[0].classes.count; mode++)
+		assert_true(vae->fields[0].classes.starts[mode] < vae->fields[0].classes.starts[mode + 1]);
+}
+
+static void
 generate_wide_row(Random *random, Value *row)
 {
 	for (int i = 0; i < MAX_COLUMNS; i++)
@@ -395,6 +415,7 @@ main(void)
 		host_test(the_seed_decides_the_model),
 		host_test(damaged_blobs_are_refused_or_harmless),
 		host_test(degenerate_tables_are_ordinary),
+		host_test(nan_has_a_mode),
 		host_test(shapes_fit_the_memory_or_are_refused),
 	};
 

@@ -21,6 +21,13 @@ typedef struct Extents
 	double grain; /* the width of a single value */
 } Extents;
 
+/* NaN lies at infinity on the axis, and a mode of infinite width would never be chosen. */
+static double
+half_position(double number)
+{
+	return fmin(axis_position(number), DBL_MAX) / 2;
+}
+
 /* A slot whose values are all erased lies where the one before it ends. */
 static void
 measure_slots(Extents *extents, const Slots *slots, const Column *column)
@@ -39,8 +46,8 @@ measure_slots(Extents *extents, const Slots *slots, const Column *column)
 			continue;
 		column_extent(column, code, &low, &high);
 		if (!seen[slot])
-			extents->low[slot] = axis_position(low) / 2;
-		extents->high[slot] = axis_position(high) / 2;
+			extents->low[slot] = half_position(low);
+		extents->high[slot] = half_position(high);
 		seen[slot] = true;
 	}
 	for (int slot = NULL_SLOT + 2; slot < slots->count; slot++)
