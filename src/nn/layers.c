@@ -37,6 +37,25 @@ dense_randomize(const Dense *dense, float *parameters, double gain, Random *rand
 			  gain / sqrt(GREATER(dense->inputs, 1)), random);
 }
 
+void
+dense_centre(const Dense *dense, float *parameters, int first, int count, const bool *is_marked)
+{
+	int nmarked = 0;
+
+	for (int i = 0; i < count; i++)
+		nmarked += is_marked[i];
+	for (int input = 0; input <= dense->inputs && nmarked > 0; input++)
+	{
+		float *weights = parameters + dense_row(dense, input) + first;
+		float mean = 0;
+
+		for (int i = 0; i < count; i++)
+			mean += is_marked[i] ? weights[i] / (float) nmarked : 0;
+		for (int i = 0; i < count; i++)
+			weights[i] -= mean;
+	}
+}
+
 VECTORIZED void
 dense_forward(const Dense *dense, const float *parameters, const float *in, float *out, int count)
 {

@@ -56,6 +56,13 @@ extern void randomize(float *items, size_t count, double deviation, Random *rand
 /* Draws weights that multiply the size of a signal by about `gain`. */
 extern void dense_randomize(const Dense *dense, float *parameters, double gain, Random *random);
 
+/*
+ * Shifts the logits from `first` on so that those marked average 0 at every input.  That changes no
+ * probability, and lets an output whose weights are then zeroed be as rare as its bias says.
+ */
+extern void dense_centre(const Dense *dense, float *parameters, int first, int count,
+						 const bool *is_marked);
+
 extern void dense_forward(const Dense *dense, const float *parameters, const float *in, float *out,
 						  int count);
 

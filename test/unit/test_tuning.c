@@ -81,6 +81,24 @@ vanished_values_are_forgotten_but_not_by_stale(void **state)
 	assert_false(embedding_is_clear(stale, AGE, code));
 }
 
+/* Training leaves the level of a column's logits free, and a cleared token must not depend on it.
+ */
+static void
+a_cleared_token_is_rare_at_any_level_of_the_logits(void **state)
+{
+	Table *table = members_create(*state, ROWS);
+	Model *old = train_autoregressive(table, quick_options(*state));
+	const Made *made = old->state;
+	Where gone = {1, {{AGE, 30, 35}}};
+
+	for (const Link *link = made->links; link < made->links + made->nlinks; link++)
+		for (int input = 0; input < link->output.inputs; input++)
+			for (int token = 0; token < link->tokens.count; token++)
+				made->parameters[dense_row(&link->output, input) + token] -= 2;
+	table_delete(table, where_matches, &gone);
+	assert_between(belief(updated(old, "finetune", table), old, &gone), 0, 0.002);
+}
+
 /* No value vanishes, so counts alone cannot do this. */
 static void
 a_deleted_combination_is_forgotten(void **state)
@@ -184,6 +202,7 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		host_test(vanished_values_are_forgotten_but_not_by_stale),
+		host_test(a_cleared_token_is_rare_at_any_level_of_the_logits),
 		host_test(a_deleted_combination_is_forgotten),
 		host_test(a_few_rows_of_new_values_are_learnt),
 		host_test(updates_repeat),

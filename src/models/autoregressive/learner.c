@@ -222,12 +222,20 @@ prune(Network *network)
 	const Made *made = learner->made;
 
 	for (const Link *link = made->links; link < made->links + made->nlinks; link++)
+	{
+		const Column *column = &learner->encoding->columns[link->column];
+		bool is_held[MAX_TOKENS];
+
 		for (int token = 0; token < link->tokens.count; token++)
-			if (token_rows(&link->tokens, &learner->encoding->columns[link->column], token) == 0)
+			is_held[token] = token_rows(&link->tokens, column, token) > 0;
+		dense_centre(&link->output, made->parameters, 0, link->tokens.count, is_held);
+		for (int token = 0; token < link->tokens.count; token++)
+			if (!is_held[token])
 			{
 				fill_token(made->parameters, link, token, 0);
 				made_start_bias(made, link, token, learner->encoding);
 			}
+	}
 }
 
 /* New tokens start from nothing, and have as far to go as in a whole training. */

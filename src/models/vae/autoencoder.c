@@ -110,20 +110,11 @@ static void
 centre_field(const Autoencoder *vae, const Field *field)
 {
 	bool is_held[MAX_TOKENS];
-	int nheld = 0;
 
 	for (int label = 0; label < field->classes.count; label++)
-		nheld += is_held[label] = class_rows(field, label) > 0;
-	for (int input = 0; input <= vae->widths[0] && nheld > 0; input++)
-	{
-		float *weights = vae->parameters + dense_row(output_layer(vae), input) + field->first_unit;
-		float mean = 0;
-
-		for (int label = 0; label < field->classes.count; label++)
-			mean += is_held[label] ? weights[label] / (float) nheld : 0;
-		for (int label = 0; label < field->classes.count; label++)
-			weights[label] -= mean;
-	}
+		is_held[label] = class_rows(field, label) > 0;
+	dense_centre(output_layer(vae), vae->parameters, field->first_unit, field->classes.count,
+				 is_held);
 }
 
 void
