@@ -326,7 +326,7 @@ rate_for_sums(const Scorer *scorer, int column, float *worth)
 }
 
 static VECTORIZED void
-try_column(Scorer *scorer, int column, Cut *best)
+try_column(Scorer *scorer, int column, CellCut *best)
 {
 	const Grouping *grouping = &scorer->groupings[column];
 	const uint8_t *groups = scorer->groups + (size_t) column * SCORED_ROWS;
@@ -375,18 +375,18 @@ try_column(Scorer *scorer, int column, Cut *best)
 					 (left * (nrows - left));
 
 		if (gain > best->gain && LESSER(left, nrows - left) >= LEAST_CELL_ROWS)
-			*best = (Cut){(uint32_t) column,
-						  (grouping->last[group] + grouping->first[group + 1] + 1) / 2, gain};
+			*best = (CellCut){(uint32_t) column,
+							  (grouping->last[group] + grouping->first[group + 1] + 1) / 2, gain};
 	}
 	memcpy(weights + own, own_weights, sizeof(own_weights));
 }
 
-Cut
+CellCut
 scorer_best_cut(Scorer *scorer, const Members *members)
 {
 	int ncolumns = scorer->sample->ncolumns;
 	int candidates = 0;
-	Cut best = {0};
+	CellCut best = {0};
 
 	if (members->count < 2 * LEAST_CELL_ROWS)
 		return best;

@@ -17,19 +17,19 @@ typedef struct Members
 	uint32_t count;
 } Members;
 
-typedef struct Cut
+typedef struct CellCut
 {
 	uint32_t column;
 	Code threshold;
 	float gain; /* 0 if no split helps */
-} Cut;
+} CellCut;
 
 typedef struct Scorer Scorer;
 
 extern Scorer *scorer_create(Host *scratch, const Encoding *encoding, const Rows *sample);
 
 /* Each side keeps LEAST_CELL_ROWS of the members. */
-extern Cut scorer_best_cut(Scorer *scorer, const Members *members);
+extern CellCut scorer_best_cut(Scorer *scorer, const Members *members);
 
 /* Writes [ncolumns][SCORED_ROWS] ranks whose dot products are correlations.  Returns the rows. */
 extern int scorer_ranks(Scorer *scorer, const Members *members, float *ranks);

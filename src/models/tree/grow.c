@@ -12,7 +12,7 @@
 
 /* Moves the rows at or past the threshold to `right`. */
 static void
-divide_cell(const Rows *sample, Cut cut, Members *cell, Members *right)
+divide_cell(const Rows *sample, CellCut cut, Members *cell, Members *right)
 {
 	const Code *codes = sample->codes + cut.column;
 	size_t stride = (size_t) sample->ncolumns;
@@ -33,7 +33,7 @@ divide_cell(const Rows *sample, Cut cut, Members *cell, Members *right)
 }
 
 static uint32_t
-best_cell(const Cut *cuts, uint32_t count)
+best_cell(const CellCut *cuts, uint32_t count)
 {
 	uint32_t best = 0;
 	float gain = 0;
@@ -49,7 +49,7 @@ typedef struct Growth
 	const Rows *sample;
 	Scorer *scorer;
 	Members *cells;
-	Cut *cuts; /* each cell's best */
+	CellCut *cuts; /* each cell's best */
 	uint32_t *spare;
 } Growth;
 
@@ -57,7 +57,7 @@ static void
 split_until(Tree *tree, const Growth *growth, uint32_t nsplits)
 {
 	Members *cells = growth->cells;
-	Cut *cuts = growth->cuts;
+	CellCut *cuts = growth->cuts;
 
 	while (tree->nsplits < nsplits)
 	{
@@ -107,7 +107,7 @@ tree_grow(Tree *tree, const Rows *sample, uint32_t most_splits)
 	Host *scratch = tree->host->open_arena(tree->host);
 	Growth growth = {sample, scorer_create(scratch, tree->encoding, sample),
 					 HOST_ARRAY(scratch, Members, most_splits + 1),
-					 HOST_ARRAY(scratch, Cut, most_splits + 1),
+					 HOST_ARRAY(scratch, CellCut, most_splits + 1),
 					 HOST_ARRAY(scratch, uint32_t, sample->count)};
 	Members *root = growth.cells;
 
