@@ -39,6 +39,13 @@ typedef struct Tie
 	float *strengths; /* by group, from -1 to 1 */
 } Tie;
 
+/* The shares of one group's rows that a NullRule lines up. */
+typedef struct Lineup
+{
+	float nulls;
+	float leading; /* with the leader's code */
+} Lineup;
+
 typedef struct TreeSampler
 {
 	Sampler sampler;
@@ -52,9 +59,10 @@ typedef struct TreeSampler
 	int32_t *next;      /* by cell: another of its group */
 	double *groups_below;
 	Histograms *columns;
-	float **leading; /* [null rules][ngroups] the share of rows with the leader's code */
+	Lineup **lineups; /* [null rules][ngroups] */
 	int nties;
 	Tie ties[MOST_LINKS];
+	double (*quantiles)[MOST_DRAWS]; /* by column, of the batch being drawn */
 } TreeSampler;
 
 /* The cell whose rows this one's were split from, or would have joined but for a new code. */
@@ -230,6 +238,8 @@ merge_histograms(TreeSampler *sampler, int column)
 		histograms->starts[group + 1] = count;
 		if (count > histograms->starts[group])
 			set_guides(histograms->bars, histograms->starts[group], count);
+		else if (sampler->groups_below[group + 1] > sampler->groups_below[group])
+			sampler->share = 0; /* the cells' bytes contradict their row counts */
 	}
 	host->release(host, rows);
 	host->release(host, touched);
@@ -286,14 +296,22 @@ tie_columns(TreeSampler *sampler)
 }
 
 /* Of all the cells' rows, so that a filter on the leader carries over to the NULLs. */
-static float *
-leading_shares(const TreeSampler *sampler, const NullRule *rule)
+static Lineup *
+plan_lineups(const TreeSampler *sampler, const NullRule *rule)
 {
 	const Tree *tree = sampler->tree;
 	const Buckets *buckets = &tree->buckets[rule->leader];
 	const double *below = sampler->groups_below;
-	float *shares = HOST_ARRAY(sampler->host, float, sampler->ngroups);
+	const Histograms *follower = &sampler->columns[rule->column];
+	Lineup *lineups = HOST_ARRAY(sampler->host, Lineup, sampler->ngroups);
 
+	for (uint32_t group = 0; group < sampler->ngroups; group++)
+	{
+		uint32_t first = follower->starts[group];
+
+		if (first < follower->starts[group + 1] && follower->bars[first].bucket == NULL_CODE)
+			lineups[group].nulls = follower->bars[first].up_to;
+	}
 	for (uint32_t i = 0; i < tree->ncells; i++)
 	{
 		Cursor cursor = cell_cursor(&tree->cells[i], rule->leader, buckets->count);
@@ -302,13 +320,14 @@ leading_shares(const TreeSampler *sampler, const NullRule *rule)
 		while (sampler->cell_rows[i] > 0 && below[group + 1] > below[group] &&
 			   cursor_next(&cursor) && cursor.bucket <= buckets->of[rule->code])
 			if (cursor.bucket == buckets->of[rule->code])
-				shares[group] += (float) (sampler->cell_rows[i] * cursor.count /
-										  tree->cells[i].rows / (below[group + 1] - below[group]));
+				lineups[group].leading +=
+					(float) (sampler->cell_rows[i] * cursor.count / tree->cells[i].rows /
+							 (below[group + 1] - below[group]));
 	}
-	return shares;
+	return lineups;
 }
 
-/* The histogram must not be empty. */
+/* Where the search for a quantile starts.  The histogram must not be empty. */
 static inline const Bar *
 guiding_bar(const Histograms *histograms, uint32_t group, double quantile)
 {
@@ -318,20 +337,26 @@ guiding_bar(const Histograms *histograms, uint32_t group, double quantile)
 		   LESSER((uint32_t) (quantile * count), count - 1);
 }
 
-static inline Code
-draw_code(const TreeSampler *sampler, int column, const Bar *guiding, double quantile,
-		  Random *random)
+/* The first two steps nearly always suffice, and have no branch to mispredict. */
+static inline uint32_t
+bucket_from(const Bar *bar, double quantile)
 {
-	const Histograms *histograms = &sampler->columns[column];
-	const Buckets *buckets = &sampler->tree->buckets[column];
-	const Bar *bar = histograms->bars + guiding->guide;
-
+	bar += bar->up_to <= quantile;
+	bar += bar->up_to <= quantile;
 	while (bar->up_to <= quantile)
 		bar++;
+	return bar->bucket;
+}
+
+static inline Code
+draw_in_bucket(const TreeSampler *sampler, int column, uint32_t bucket, Random *random)
+{
+	const Buckets *buckets = &sampler->tree->buckets[column];
+
 	if (buckets->count == buckets->ncodes)
-		return bar->bucket;
-	return lottery_pick(histograms->codes_below, buckets->edges[bar->bucket],
-						buckets->edges[bar->bucket + 1], random_unit(random));
+		return bucket;
+	return lottery_pick(sampler->columns[column].codes_below, buckets->edges[bucket],
+						buckets->edges[bucket + 1], random_unit(random));
 }
 
 /* Lines the NULLs up with the leader's code or against it, which keeps the share of each. */
@@ -341,14 +366,12 @@ follow_leader(const TreeSampler *sampler, int index, uint32_t group, Random *ran
 	const NullRule *rule = &sampler->tree->nulls.items[index];
 	const Histograms *histograms = &sampler->columns[rule->column];
 	const uint32_t *bucket_of = sampler->tree->buckets[rule->leader].of;
-	const Bar *first = histograms->bars + histograms->starts[group];
-	double nulls = first->up_to;
+	double nulls = sampler->lineups[index][group].nulls;
 
-	if (first->bucket != NULL_CODE || nulls >= 1 ||
-		random_below(random, FULL_STRENGTH) >= abs(rule->strength))
+	if (nulls <= 0 || nulls >= 1 || random_below(random, FULL_STRENGTH) >= abs(rule->strength))
 		return;
 
-	double leading = sampler->leading[index][group];
+	double leading = sampler->lineups[index][group].leading;
 	double place = bucket_of[codes[rule->leader]] == bucket_of[rule->code]
 					   ? random_unit(random) * leading
 					   : 1 - random_unit(random) * (1 - leading);
@@ -358,53 +381,71 @@ follow_leader(const TreeSampler *sampler, int index, uint32_t group, Random *ran
 	else if (codes[rule->column] == NULL_CODE)
 	{
 		double quantile = nulls + random_unit(random) * (1 - nulls);
+		const Bar *bar = histograms->bars + guiding_bar(histograms, group, quantile)->guide;
 
-		codes[rule->column] = draw_code(sampler, rule->column,
-										guiding_bar(histograms, group, quantile), quantile, random);
+		codes[rule->column] =
+			draw_in_bucket(sampler, rule->column, bucket_from(bar, quantile), random);
 	}
 }
 
-/* False if the cells' bytes contradict their row counts. */
-static bool
-draw_row(const TreeSampler *sampler, Random *random, Code *codes)
+static void
+draw_quantiles(const TreeSampler *sampler, const uint32_t *groups, int count, Random *random)
 {
-	const Tree *tree = sampler->tree;
-	int ncolumns = tree->encoding->ncolumns;
-	uint32_t group = lottery_pick(sampler->groups_below, 0, sampler->ngroups, random_unit(random));
-	double quantiles[MAX_COLUMNS];
-	const Bar *guiding[MAX_COLUMNS];
-
-	for (int i = 0; i < ncolumns; i++)
-		quantiles[i] = random_unit(random);
+	for (int i = 0; i < sampler->tree->encoding->ncolumns; i++)
+		for (int row = 0; row < count; row++)
+			sampler->quantiles[i][row] = random_unit(random);
 	for (const Tie *tie = sampler->ties; tie < sampler->ties + sampler->nties; tie++)
-		if (random_unit(random) < fabsf(tie->strengths[group]))
-			quantiles[tie->to] =
-				tie->strengths[group] > 0 ? quantiles[tie->from] : 1 - quantiles[tie->from];
-	for (int i = 0; i < ncolumns; i++)
-	{
-		const uint32_t *starts = sampler->columns[i].starts + group;
+		for (int row = 0; row < count; row++)
+		{
+			float strength = tie->strengths[groups[row]];
+			double from = sampler->quantiles[tie->from][row];
+			double choices[] = {sampler->quantiles[tie->to][row], strength > 0 ? from : 1 - from};
 
-		if (starts[0] == starts[1])
-			return false;
-		__builtin_prefetch(guiding[i] = guiding_bar(&sampler->columns[i], group, quantiles[i]));
-	}
-	for (int i = 0; i < ncolumns; i++)
-		codes[i] = draw_code(sampler, i, guiding[i], quantiles[i], random);
-	for (int i = 0; i < tree->nulls.count; i++)
-		follow_leader(sampler, i, group, random, codes);
-	return true;
+			sampler->quantiles[tie->to][row] = choices[random_unit(random) < fabsf(strength)];
+		}
+}
+
+/* The histograms outgrow the caches, so each step is taken for all rows, whose reads overlap. */
+static void
+draw_column(const TreeSampler *sampler, int column, const uint32_t *groups, Random *random,
+			Rows *rows)
+{
+	const Histograms *histograms = &sampler->columns[column];
+	const double *quantiles = sampler->quantiles[column];
+	const Bar *bars[MOST_DRAWS];
+	uint32_t buckets[MOST_DRAWS];
+	int64_t count = rows->count;
+
+	for (int row = 0; row < count; row++)
+		__builtin_prefetch(bars[row] = guiding_bar(histograms, groups[row], quantiles[row]));
+	for (int row = 0; row < count; row++)
+		__builtin_prefetch(bars[row] = histograms->bars + bars[row]->guide);
+	for (int row = 0; row < count; row++)
+		buckets[row] = bucket_from(bars[row], quantiles[row]);
+	for (int row = 0; row < count; row++)
+		rows_at(rows, row)[column] = draw_in_bucket(sampler, column, buckets[row], random);
 }
 
 static void
 draw(Sampler *base, Random *random, Draws *draws)
 {
 	const TreeSampler *sampler = (TreeSampler *) base;
+	const Tree *tree = sampler->tree;
+	int count = (int) draws->rows.count;
+	uint32_t groups[MOST_DRAWS];
 
-	for (int64_t row = 0; row < draws->rows.count; row++)
-		draws->weights[row] =
-			sampler->share > 0 && draw_row(sampler, random, rows_at(&draws->rows, row))
-				? sampler->share
-				: 0;
+	for (int row = 0; row < count; row++)
+		draws->weights[row] = sampler->share;
+	if (sampler->share <= 0)
+		return;
+	for (int row = 0; row < count; row++)
+		groups[row] = lottery_pick(sampler->groups_below, 0, sampler->ngroups, random_unit(random));
+	draw_quantiles(sampler, groups, count, random);
+	for (int i = 0; i < tree->encoding->ncolumns; i++)
+		draw_column(sampler, i, groups, random, &draws->rows);
+	for (int i = 0; i < tree->nulls.count; i++)
+		for (int row = 0; row < count; row++)
+			follow_leader(sampler, i, groups[row], random, rows_at(&draws->rows, row));
 }
 
 Sampler *
@@ -417,6 +458,7 @@ tree_sample(Host *scratch, const Model *model, const Box *box)
 							 .host = scratch,
 							 .tree = model->state,
 							 .columns = HOST_ARRAY(scratch, Histograms, ncolumns)};
+	sampler->quantiles = host_array(scratch, ncolumns, sizeof(*sampler->quantiles));
 	for (int i = 0; i < ncolumns; i++)
 		weigh_codes(sampler, i, box_filter(box, i));
 	form_groups(sampler);
@@ -427,8 +469,8 @@ tree_sample(Host *scratch, const Model *model, const Box *box)
 
 	const NullRules *nulls = &sampler->tree->nulls;
 
-	sampler->leading = HOST_ARRAY(scratch, float *, nulls->count);
+	sampler->lineups = HOST_ARRAY(scratch, Lineup *, nulls->count);
 	for (int i = 0; i < nulls->count; i++)
-		sampler->leading[i] = leading_shares(sampler, &nulls->items[i]);
+		sampler->lineups[i] = plan_lineups(sampler, &nulls->items[i]);
 	return &sampler->sampler;
 }

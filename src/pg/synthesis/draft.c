@@ -197,6 +197,8 @@ show(Draft *draft, Field *field, Code code)
 		field_set(draft, field, 0, true, ORIGIN_SHOWN);
 		return !field->not_null;
 	}
+	if (field->mask->disguises[code].treatment != TREAT_SHOW)
+		return convert(draft, field, type_from_value(&field->model_type, value), ORIGIN_SHOWN);
 	if (field->shown[code] == 0)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(draft->context);
@@ -253,6 +255,8 @@ field_take(Draft *draft, Field *field, const Drawn *row)
 	const Disguise *disguises = field->mask->disguises;
 	Code code = row->codes[field->column];
 
+	if (field->shown[code] != 0)
+		return convert(draft, field, field->shown[code], ORIGIN_SHOWN);
 	if (disguises[code].treatment == TREAT_REDIRECT)
 		code = disguises[code].stand_in;
 	if (disguises[code].treatment == TREAT_SHOW)

@@ -44,7 +44,7 @@ typedef struct Field
 	int column;
 	ColumnType model_type;
 	Formula *cast; /* from the model's type, if that is another */
-	Datum *shown;  /* by code; 0 until first used */
+	Datum *shown;  /* by code, of common values; 0 until first used */
 
 	Formula *computed; /* of a generated column, or of JSON that is built from modelled keys */
 	Oid sequence;

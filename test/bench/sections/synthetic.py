@@ -83,10 +83,10 @@ class Judge:
         return sum(row in self.known for row in rows) / len(rows)
 
 
-def rows_a_second(session: Session, model: str, count: int) -> float:
+def rows_a_second(session: Session, table: str, model: str, count: int) -> float:
     """By the backend's CPU time, the model's preparation included.  Every row is formed whole."""
     before = cpu_seconds(session.pid)
-    session.execute("SELECT count(s) FROM unlearn.synthesize(NULL::census_train, %s,"
+    session.execute(f"SELECT count(s) FROM unlearn.synthesize(NULL::{table}, %s,"
                     " model => %s) s", count, model)
     return count / (cpu_seconds(session.pid) - before)
 
@@ -111,9 +111,19 @@ def measure_generator(session: Session, judge: Judge, generator: Generator,
                   f"unseen real rows {show(measure(judge.unseen))}",
                   f"≤ {show(most)}" if generator.is_default else "",
                   result <= most if generator.is_default else None)
-    rate = rows_a_second(session, model, generator.least_rate)
+    rate = rows_a_second(session, "census_train", model, generator.least_rate)
     yield Row(f"Rows a second through SQL, `{kind}`", number(rate), "",
               f"≥ {generator.least_rate:,}", rate >= generator.least_rate)
+
+
+def measure_wide_table(session: Session) -> Row:
+    """Flights has more columns and far more values than Census, so its tree outgrows the caches."""
+    least = GENERATORS[0].least_rate
+    session.create_model("flights", "tree", None)
+    rate = rows_a_second(session, "flights", "flights_tree", 3 * least)
+    session.execute("SELECT unlearn.drop_model('flights_tree')")
+    return Row("Rows a second through SQL, `tree` of Flights", number(rate), "", f"≥ {least:,}",
+               rate >= least)
 
 
 def run(session: Session, data: Data) -> Results:
@@ -124,6 +134,7 @@ def run(session: Session, data: Data) -> Results:
     for generator in GENERATORS:
         yield from measure_generator(session, judge, generator, real_f1)
     session.execute("DROP TABLE census_train")
+    yield measure_wide_table(session)
     if real_f1 is None:
         yield "Skipped macro-F1: this Python lacks scikit-learn; see PYTHON."
     yield (f"Models learn the first {TRAINING_ROWS:,} rows, and figures are means over {len(SEEDS)}"
@@ -131,4 +142,4 @@ def run(session: Session, data: Data) -> Results:
            f" on `{LABEL}` in the other real rows. Distance is total variation, with no binning.")
 
 
-SECTION = Section("synthetic", "Synthetic rows of Census", ("census",), run)
+SECTION = Section("synthetic", "Synthetic rows of Census", ("census", "flights"), run)
