@@ -55,6 +55,39 @@ compare_places(const void *left, const void *right)
 	return a->number != b->number ? COMPARE(a->number, b->number) : COMPARE(a->code, b->code);
 }
 
+static bool
+is_word_byte(uint8_t byte)
+{
+	return (byte >= '0' && byte <= '9') || ((byte | ' ') >= 'a' && (byte | ' ') <= 'z');
+}
+
+/* Whether it has an e-mail address in it, which names a person however many rows repeat it. */
+static bool
+has_address(const Value *value)
+{
+	const uint8_t *end = value->bytes + value->size;
+
+	for (const uint8_t *sign = value->bytes + 1; sign < end; sign++)
+	{
+		const uint8_t *dot = sign + 1;
+
+		if (*sign != '@' || sign[-1] <= ' ')
+			continue;
+		while (dot < end && (is_word_byte(*dot) || *dot == '-'))
+			dot++;
+		if (dot > sign + 1 && dot + 1 < end && *dot == '.' && is_word_byte(dot[1]))
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_hidden(const Mask *mask, const Value *value, int64_t rows)
+{
+	return rows < mask->least_rows ||
+		   (mask->hides_addresses && value->size > 0 && has_address(value));
+}
+
 static void
 list_secrets(Host *host, Mask *mask, const Column *now)
 {
@@ -63,7 +96,7 @@ list_secrets(Host *host, Mask *mask, const Column *now)
 	{
 		const Entry *entry = &now->entries[code];
 
-		if (entry->kind == ENTRY_VALUE && now->counts[code] < mask->least_rows &&
+		if (entry->kind == ENTRY_VALUE && is_hidden(mask, &entry->value, now->counts[code]) &&
 			!isnan(column_position(now, &entry->value)))
 			mask->secrets[mask->nsecrets++] =
 				(Secret){column_position(now, &entry->value),
@@ -86,7 +119,9 @@ mask_secrecy(const Mask *mask, const Value *value)
 static bool
 is_common(const Mask *mask, Code code)
 {
-	return mask->column->entries[code].kind == ENTRY_VALUE && mask->rows[code] >= mask->least_rows;
+	const Entry *entry = &mask->column->entries[code];
+
+	return entry->kind == ENTRY_VALUE && !is_hidden(mask, &entry->value, mask->rows[code]);
 }
 
 static Line
@@ -275,12 +310,12 @@ bar_deleted(Mask *mask, const CodeList *masked)
 	const Column *column = mask->column;
 
 	for (Code i = 0; i < masked->count; i++)
-		mask->disguises[masked->codes[i]].is_barred = true;
+		mask->is_barred[masked->codes[i]] = true;
 	for (Code code = 0; code < column->ncodes; code++)
 		if (mask->rows[code] <= 0 && column->entries[code].kind != ENTRY_BIN &&
 			(column->entries[code].kind != ENTRY_VALUE ||
 			 column->counts[code] >= DEFAULT_CATEGORY_ROWS))
-			mask->disguises[code].is_barred = true;
+			mask->is_barred[code] = true;
 }
 
 /* Sets shown_below, and returns the rows that are not NULL. */
@@ -306,8 +341,10 @@ mask_create(Host *host, Pending *pending, int index, int64_t least_rows, double 
 	Code ncodes = column->ncodes;
 	Mask mask = {.column = column,
 				 .least_rows = least_rows,
+				 .hides_addresses = least_rows > 1 && column->spec.scale == SCALE_NONE,
 				 .rows = host_copy(host, now->counts, ncodes, ncodes, sizeof(int64_t)),
 				 .disguises = HOST_ARRAY(host, Disguise, ncodes),
+				 .is_barred = HOST_ARRAY(host, bool, ncodes),
 				 .shown_below = HOST_ARRAY(host, double, ncodes + 1),
 				 .step = least_step};
 	bool has_scale = column->spec.scale != SCALE_NONE;

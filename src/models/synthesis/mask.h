@@ -22,7 +22,6 @@ typedef enum Treatment
 typedef struct Disguise
 {
 	Treatment treatment;
-	bool is_barred;  /* no row may be drawn with it, since all that had it are deleted */
 	bool is_crowded; /* a rare number among so many that the gaps may be deleted ones */
 	Code stand_in;   /* of a blurred number too, for want of room in its cell; 0 if it has none */
 	GridCell cell;
@@ -39,8 +38,10 @@ typedef struct Mask
 {
 	const Column *column; /* the model's */
 	int64_t least_rows;
+	bool hides_addresses;
 	int64_t *rows;       /* [ncodes] now */
 	Disguise *disguises; /* [ncodes] */
+	bool *is_barred;     /* [ncodes] no row may be drawn with it: all that had it are deleted */
 	double *shown_below; /* [ncodes + 1] rows of common values */
 	bool is_categorical; /* nearly all its rows have common values */
 	double step;         /* its numbers are multiples of this, or 0 */

@@ -138,7 +138,7 @@ cover_boxes(const Stream *stream, const Box *boxes, int nboxes, Box *cover)
 		for (Code code = 0; code < ncodes; code++)
 		{
 			matters |= weights[code] < 1;
-			if (!mask->disguises[code].is_barred)
+			if (!mask->is_barred[code])
 				continue;
 			weights[code] = 0;
 			matters |= mask->column->counts[code] > 0;
@@ -193,15 +193,16 @@ draw_batch(Stream *stream, Source *source)
 	source->sampler->draw(source->sampler, &stream->random, draws);
 	source->used = 0;
 	for (int row = 0; row < MOST_DRAWS; row++)
-	{
-		bool is_dropped =
-			!(draws->weights[row] > 0) ||
-			(source->nboxes > 1 && !is_in_own_box(source, rows_at(&draws->rows, row)));
-
-		for (int i = 0; i < ncolumns && !is_dropped; i++)
-			is_dropped = stream->masks[i].disguises[rows_at(&draws->rows, row)[i]].is_barred;
-		if (is_dropped)
+		if (!(draws->weights[row] > 0) ||
+			(source->nboxes > 1 && !is_in_own_box(source, rows_at(&draws->rows, row))))
 			draws->weights[row] = 0;
+	for (int i = 0; i < ncolumns; i++)
+	{
+		const bool *is_barred = stream->masks[i].is_barred;
+
+		for (int row = 0; row < MOST_DRAWS; row++)
+			if (draws->weights[row] > 0 && is_barred[rows_at(&draws->rows, row)[i]])
+				draws->weights[row] = 0;
 	}
 	host_check(stream->host);
 }
