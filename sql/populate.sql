@@ -129,8 +129,41 @@ FROM generate_series(1, 600) n, LATERAL (SELECT '2024-01-01'::timestamp + n * in
 CREATE TABLE test_bookings (LIKE bookings INCLUDING ALL);
 SELECT model('bookings'), unlearn.populate('test_bookings', 600, 'bookings', seed => 1);
 SELECT count(*), avg(term) BETWEEN '22 years' AND '28 years' FROM test_bookings;
-CREATE TABLE one_booking (term interval month, span int4range NOT NULL CHECK (NOT isempty(span)), EXCLUDE USING gist (span WITH &&));
+CREATE TABLE one_booking (term interval month, span int4range NOT NULL CHECK (upper_inf(span)), EXCLUDE USING gist (span WITH &&));
 SELECT unlearn.populate('one_booking', 500, 'bookings');
+
+-- Placeholders of other types meet their checks, and ranges keep apart
+CREATE TYPE place AS (street text, town text, country text);
+CREATE TABLE stays (
+    is_full boolean, digest bytea NOT NULL CHECK (octet_length(digest) = 32), home place NOT NULL,
+    details jsonb NOT NULL CHECK (details ? 'colour' AND details->>'size' IS NOT NULL),
+    terms jsonb NOT NULL CHECK (terms @> '{"version": 2}'), steps status[] NOT NULL CHECK (cardinality(steps) > 0),
+    roles text[] NOT NULL CHECK (roles <@ ARRAY['guest', 'host'] AND roles <> '{}'),
+    keys uuid[] NOT NULL CHECK (cardinality(keys) = 1),
+    during tstzrange NOT NULL CHECK (NOT isempty(during)), EXCLUDE USING gist (during WITH &&));
+SELECT unlearn.populate('stays', 200, 'counts', seed => 1) FROM generate_series(1, 2);
+SELECT bool_and(email LIKE '%@example.com') FROM test_customers WHERE login <> 'a';
+
+-- A partial key that is used up leaves the other rows, and a partition may have rules of its own
+CREATE TABLE homes (shop int NOT NULL, shelf int NOT NULL, is_full boolean, FOREIGN KEY (shop, shelf) REFERENCES shelves);
+CREATE UNIQUE INDEX ON homes (shop, shelf) WHERE is_full;
+SELECT unlearn.populate('homes', 100, 'counts', seed => 1);
+CREATE TABLE weights (day date, weight numeric, shelf int) PARTITION BY RANGE (day);
+CREATE TABLE light (shelf int, gone int, weight numeric CHECK (weight < 5), day date, UNIQUE (shelf));
+ALTER TABLE light DROP gone;
+ALTER TABLE weights ATTACH PARTITION light FOR VALUES FROM ('2024-01-01') TO ('2024-01-11');
+CREATE TABLE heavy PARTITION OF weights DEFAULT;
+SELECT unlearn.populate('weights', 200, 'counts', seed => 1) FROM generate_series(1, 2);
+SELECT count(*) > 100, count(DISTINCT shelf), max(weight) > 20 FROM heavy;
+
+-- Fresh keys do not tell the greatest real one, and an address is hidden however often it recurs
+CREATE TABLE payments AS
+SELECT 123456789 - n AS number, format('buyer%s@mail.test', n % 20) AS payer, 'a @ 1.5' AS rate FROM generate_series(0, 399) n;
+ALTER TABLE payments ADD UNIQUE (number);
+CREATE TABLE test_payments (LIKE payments INCLUDING ALL);
+SELECT model('payments'), unlearn.populate('test_payments', 100, 'payments', seed => 1);
+SELECT min(number), count(*) FILTER (WHERE payer LIKE 'buyer%'), min(rate) FROM test_payments;
+SELECT unlearn.populate('test_payments', 1, 'payments', $$payer = 'buyer1@mail.test'$$);
 
 -- What cannot be met is named, and nothing is inserted
 CREATE TABLE hashed (LIKE counts, sum text NOT NULL CONSTRAINT is_summed CHECK (md5(sum) = repeat('0', 32)));

@@ -106,15 +106,12 @@ class_text(const Prediction *prediction, int index)
 {
 	Datum value = type_from_value(prediction->type,
 								  &prediction->target->entries[prediction->codes[index]].value);
-	Oid output;
-	bool is_varlena;
 
 	if (prediction->type->oid == BOOLOID)
 		return DatumGetBool(value) ? "true" : "false";
 	if (prediction->type->oid == BPCHAROID)
 		value = DirectFunctionCall1(rtrim1, value);
-	getTypeOutputInfo(prediction->type->oid, &output, &is_varlena);
-	return OidOutputFunctionCall(output, value);
+	return type_spell(prediction->type->oid, value);
 }
 
 SQL_FUNCTION(unlearn_predict)

@@ -285,6 +285,16 @@ nearest_whole(double position, int64 least, int64 most)
 									   : (int64) rint(position);
 }
 
+char *
+type_spell(Oid type, Datum value)
+{
+	Oid output;
+	bool is_varlena;
+
+	getTypeOutputInfo(type, &output, &is_varlena);
+	return OidOutputFunctionCall(output, value);
+}
+
 Datum
 type_at_position(const ColumnType *type, double position)
 {

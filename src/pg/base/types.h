@@ -43,6 +43,9 @@ extern bool type_accepts(const ColumnType *type, const Value *value);
 
 extern Datum type_from_value(const ColumnType *type, const Value *value);
 
+/* As the type's output function does. */
+extern char *type_spell(Oid type, Datum value);
+
 /* The nearest value of a type with a scale to a position on its axis. */
 extern Datum type_at_position(const ColumnType *type, double position);
 

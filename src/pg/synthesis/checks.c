@@ -3,8 +3,6 @@
 #include "pg/synthesis/checks.h"
 
 #include "access/table.h"
-#include "catalog/partition.h"
-#include "catalog/pg_inherits.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
@@ -14,6 +12,7 @@
 #include "utils/typcache.h"
 
 #include "pg/synthesis/layout.h"
+#include "pg/synthesis/partitions.h"
 
 /* The terms of an AND become checks of their own, which can be mended one after another. */
 static List *
@@ -70,56 +69,92 @@ add_domain(Draft *draft, List *checks, Field *field)
 
 /* That the row fits some partition; NULL if any row does. */
 static Expr *
-partition_bounds(Relation table)
+partition_bounds(Relation table, const List *partitions)
 {
 	List *bounds = NIL;
 	ListCell *cell;
 
 	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		return get_partition_qual_relid(RelationGetRelid(table));
-	foreach(cell, find_all_inheritors(RelationGetRelid(table), AccessShareLock, NULL))
-	{
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
-			continue;
-
-		Relation leaf = table_open(lfirst_oid(cell), NoLock);
-		List *terms = map_partition_varattnos(RelationGetPartitionQual(leaf), 1, table, leaf);
-
-		table_close(leaf, NoLock);
-		bounds = lappend(bounds, make_ands_explicit(terms));
-	}
+	foreach(cell, partitions)
+		if (get_rel_relkind(((Partition *) lfirst(cell))->table) != RELKIND_PARTITIONED_TABLE)
+			bounds = lappend(bounds, ((Partition *) lfirst(cell))->bounds);
 	if (bounds == NIL)
 		return (Expr *) makeBoolConst(false, false);
 	return list_length(bounds) == 1 ? linitial(bounds) : make_orclause(bounds);
 }
 
-List *
-checks_read(Draft *draft, Relation table, Expr *filter)
+/* Copies of their names and conditions, since planning a condition may rebuild the table's
+ * descriptor. */
+static List *
+read_constraints(Relation table)
 {
 	const TupleConstr *constraints = RelationGetDescr(table)->constr;
-	List *checks = NIL;
-	List *names = NIL;
-	List *conditions = NIL;
-	ListCell *name;
-	ListCell *condition;
+	List *found = NIL;
 
-	/* Planning a condition may rebuild the table's descriptor. */
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
+		found = lappend(
+			found, makeDefElem(psprintf("check constraint \"%s\"", constraints->check[i].ccname),
+							   stringToNode(constraints->check[i].ccbin), -1));
+	return found;
+}
+
+static bool
+is_inherited(const DefElem *constraint, const List *inherited)
+{
+	ListCell *cell;
+
+	foreach(cell, inherited)
+		if (strcmp(((DefElem *) lfirst(cell))->defname, constraint->defname) == 0)
+			return true;
+	return false;
+}
+
+/* Those that a partition has and the table lacks bind only the rows that go there. */
+static List *
+add_own_constraints(Draft *draft, List *checks, const Partition *partition, const List *inherited)
+{
+	Relation table = table_open(partition->table, NoLock);
+	List *constraints = read_constraints(table);
+	ListCell *cell;
+
+	table_close(table, NoLock);
+	foreach(cell, constraints)
 	{
-		names = lappend(names, psprintf("check constraint \"%s\"", constraints->check[i].ccname));
-		conditions = lappend(conditions, stringToNode(constraints->check[i].ccbin));
+		const DefElem *constraint = lfirst(cell);
+
+		if (!is_inherited(constraint, inherited))
+			checks =
+				add_check(draft, checks, constraint->defname,
+						  make_orclause(list_make2(partition_translate(partition, constraint->arg),
+												   make_notclause(partition->bounds))));
 	}
+	return checks;
+}
+
+List *
+checks_read(Draft *draft, Relation table, const List *partitions, Expr *filter)
+{
+	List *constraints = read_constraints(table);
+	List *checks = NIL;
+	ListCell *cell;
+
 	if (!IsA(filter, Const))
 		checks = add_check(draft, checks, NULL, filter);
 	for (Field *field = draft->fields; field < draft->fields + draft->nfields; field++)
 		if (!field->attribute->attisdropped && field->attribute->atttypid != field->type.oid)
 			checks = add_domain(draft, checks, field);
-	forboth(name, names, condition, conditions)
-		checks = add_check(draft, checks, lfirst(name), lfirst(condition));
+	foreach(cell, constraints)
+		checks = add_check(draft, checks, ((DefElem *) lfirst(cell))->defname,
+						   (Expr *) ((DefElem *) lfirst(cell))->arg);
 
-	Expr *bounds = partition_bounds(table);
+	Expr *bounds = partition_bounds(table, partitions);
 
-	return bounds != NULL ? add_check(draft, checks, "the partition bounds", bounds) : checks;
+	if (bounds != NULL)
+		checks = add_check(draft, checks, "the partition bounds", bounds);
+	foreach(cell, partitions)
+		checks = add_own_constraints(draft, checks, lfirst(cell), constraints);
+	return checks;
 }
 
 bool

@@ -20,7 +20,7 @@ typedef struct Check
 } Check;
 
 /* The filter's clauses come first.  Also tells the fields of their domains and conditions. */
-extern List *checks_read(Draft *draft, Relation table, Expr *filter);
+extern List *checks_read(Draft *draft, Relation table, const List *partitions, Expr *filter);
 
 extern bool check_holds(const Draft *draft, const Check *check);
 

@@ -16,6 +16,7 @@
 #include "pg/synthesis/invent.h"
 #include "pg/synthesis/keys.h"
 #include "pg/synthesis/layout.h"
+#include "pg/synthesis/partitions.h"
 #include "pg/synthesis/references.h"
 
 /* Of changes to one row, each of which may undo what an earlier one achieved. */
@@ -101,10 +102,13 @@ generator_open(const Order *order)
 		draft->row = (Drawn){HOST_ARRAY(host, Code, draft->ncolumns),
 							 HOST_ARRAY(host, double, draft->ncolumns)};
 		layout_fields(draft, table, shape, masks);
+
+		List *partitions = partitions_read(table);
+
 		generator->checks =
-			checks_read(draft, table, layout_translate(draft, shape, choice.clause));
+			checks_read(draft, table, partitions, layout_translate(draft, shape, choice.clause));
 		generator->references = references_read(draft, table);
-		generator->keys = keys_read(draft, table, generator->references);
+		generator->keys = keys_read(draft, table, partitions, generator->references);
 		for (Field *field = draft->fields; field < draft->fields + draft->nfields; field++)
 			field->is_fresh |= OidIsValid(field->sequence) && !field->is_filtered &&
 							   !field->is_reference && (order->is_inserted || field->mask == NULL);
@@ -216,7 +220,7 @@ finish_row(Generator *generator)
 	keys_record(generator->keys);
 	references_record(&generator->draft, generator->references);
 	foreach(cell, generator->draft.drawn)
-		if (((Field *) lfirst(cell))->is_fresh)
+		if (((Field *) lfirst(cell))->inventor != NULL)
 			invent_spend(lfirst(cell));
 }
 

@@ -39,24 +39,36 @@ typedef struct Audition
 	int passed;
 } Audition;
 
+static char *
+spell_end(const Style *style, uint64 serial)
+{
+	return type_spell(style->ends->oid,
+					  type_at_position(style->ends, (double) serial * style->step));
+}
+
+static char *
+spell_serial(const Style *style, uint64 serial, uint64 salt)
+{
+	if (style->pattern != NULL)
+		return pattern_spell(style->pattern, serial, salt);
+	if (style->ends != NULL)
+		return psprintf("[%s,%s)", spell_end(style, serial), spell_end(style, serial + 1));
+	return TextDatumGetCString(((Const *) list_nth(style->constants, (int) serial))->constvalue);
+}
+
 static void
 set_serial(Draft *draft, Field *field, const Style *style, uint64 serial)
 {
 	Inventor *inventor = field->inventor;
 	Datum value;
 
-	if (style->pattern == NULL && style->constants == NIL)
+	if (field->type.scale != SCALE_NONE)
 		value = field_at(field, style->first + (double) serial * style->step);
 	else if (field->type.is_enum)
 		value = ((Const *) list_nth(style->constants, (int) serial))->constvalue;
 	else
-		value = InputFunctionCall(
-			&inventor->input,
-			style->pattern != NULL
-				? pattern_spell(style->pattern, serial, inventor->start)
-				: TextDatumGetCString(
-					  ((Const *) list_nth(style->constants, (int) serial))->constvalue),
-			inventor->input_parameter, field->type.typmod);
+		value = InputFunctionCall(&inventor->input, spell_serial(style, serial, inventor->start),
+								  inventor->input_parameter, field->type.typmod);
 	field_set(draft, field, value, false, ORIGIN_INVENTED);
 }
 
@@ -125,12 +137,21 @@ choose_style(Draft *draft, Field *field, double first)
 	return best;
 }
 
+/* To two digits, since the next key would give away the greatest real one. */
+static double
+round_past(double key)
+{
+	double unit = pow(10, floor(log10(Max(key, 10))) - 1);
+
+	return (floor(key / unit) + 1) * unit - 1;
+}
+
 /* Past the table's own keys and, if that leaves room, past the source's. */
 static double
 greatest_key(const Draft *draft, const Field *field, double most)
 {
 	double own = lookup_greatest(draft->table, field->name);
-	double real = lookup_greatest(draft->source, field->name);
+	double real = round_past(lookup_greatest(draft->source, field->name));
 
 	return real < most / 2 - (double) draft->rows ? Max(own, real) : own;
 }
@@ -190,7 +211,7 @@ first_serial(Draft *draft, const Field *field, const Style *style)
 {
 	uint64 chance = random_next(&draft->random);
 
-	if (style->pattern != NULL)
+	if (style->pattern != NULL || style->ends != NULL)
 		return chance % (style->count - Min(style->count - 1, (uint64) draft->rows));
 	if (field->is_fresh && field->type.is_number && !draft->is_inserted && style->count >= 4)
 		return style->count / 4 + chance % (style->count / 4);
@@ -302,6 +323,8 @@ invent_again(Draft *draft, Field *field)
 void
 invent_spend(Field *field)
 {
-	if (field->inventor != NULL)
-		field->inventor->is_spent = true;
+	Inventor *inventor = field->inventor;
+
+	if (field->is_fresh || (inventor->style != NULL && inventor->style->ends != NULL))
+		inventor->is_spent = true;
 }

@@ -15,7 +15,7 @@ extern bool invent_next(Draft *draft, Field *field, int leap);
 /* Sets it to the value that it was last given, or its first: rejected rows waste no keys. */
 extern bool invent_again(Draft *draft, Field *field);
 
-/* Tells a fresh field that its last value is in a finished row. */
+/* Tells a field that its last invented value is in a finished row. */
 extern void invent_spend(Field *field);
 
 /* Moves a field's sequence past the values in the table, if the caller may. */

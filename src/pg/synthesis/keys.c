@@ -18,6 +18,7 @@
 #include "pg/synthesis/layout.h"
 #include "pg/synthesis/lookup.h"
 #include "pg/synthesis/occupancy.h"
+#include "pg/synthesis/partitions.h"
 #include "pg/synthesis/references.h"
 
 /* With this much room false alarms are so rare that every possible key can be used. */
@@ -45,7 +46,7 @@ struct UniqueKey
 
 	/* Of the present row */
 	bool applies;
-	uint64 hashes[INDEX_MAX_KEYS];
+	uint64 hashes[INDEX_MAX_KEYS + 1]; /* the last is the index's, since keys may share `earlier` */
 };
 
 const char *
@@ -78,10 +79,10 @@ add_part(const Draft *draft, UniqueKey *key, KeyPart part)
 
 /*
  * An exclusion constraint is met by rows that differ in the columns that it compares for equality,
- * and by any with a range column, whose placeholder is empty.  NULL if it needs nothing more.
+ * and by any with a range column, whose placeholders never overlap.  NULL if it needs nothing more.
  */
 static UniqueKey *
-read_key(const Draft *draft, Relation index)
+read_key(const Draft *draft, Relation index, const Partition *partition)
 {
 	UniqueKey *key = palloc0(sizeof(UniqueKey));
 	List *expressions = RelationGetIndexExpressions(index);
@@ -92,6 +93,11 @@ read_key(const Draft *draft, Relation index)
 	uint16 *strategies;
 	int nexpressions = 0;
 
+	if (partition != NULL)
+	{
+		expressions = partition_translate(partition, expressions);
+		predicate = lappend(partition_translate(partition, predicate), partition->bounds);
+	}
 	if (is_exclusion)
 		RelationGetExclusionInfo(index, &operators, &functions, &strategies);
 	key->name = psprintf("%s constraint \"%s\"", is_exclusion ? "exclusion" : "unique",
@@ -100,7 +106,10 @@ read_key(const Draft *draft, Relation index)
 	key->predicate = predicate != NIL ? formula_create(draft, make_ands_explicit(predicate)) : NULL;
 	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
 	{
-		AttrNumber attnum = index->rd_index->indkey.values[i];
+		AttrNumber own = index->rd_index->indkey.values[i];
+		AttrNumber attnum =
+			(AttrNumber) (partition != NULL && own > 0 ? partition->columns->attnums[own - 1]
+													   : own);
 		Oid type = index->rd_opcintype[i];
 		KeyPart part = {attnum > 0 ? field_variable(&draft->fields[attnum - 1])
 								   : list_nth(expressions, nexpressions++),
@@ -115,6 +124,7 @@ read_key(const Draft *draft, Relation index)
 				 draft->fields[attnum - 1].computed == NULL)
 			return NULL;
 	}
+	key->hashes[key->nparts] = RelationGetRelid(index);
 	return key->nparts > 0 ? key : NULL;
 }
 
@@ -187,7 +197,7 @@ watch_source(const Draft *draft, const UniqueKey *key)
 }
 
 static void
-prepare_key(Draft *draft, UniqueKey *key, const List *references)
+prepare_key(Draft *draft, UniqueKey *key, const List *references, bloom_filter **earlier)
 {
 	ListCell *cell;
 
@@ -204,17 +214,20 @@ prepare_key(Draft *draft, UniqueKey *key, const List *references)
 		reference->is_unique = true;
 		key->reference = reference;
 	}
-	if (key->counter == NULL)
-		key->earlier =
+	if (key->counter == NULL && *earlier == NULL)
+		*earlier =
 			bloom_create(BLOOM_ROOM * Min(draft->rows, PG_INT32_MAX), maintenance_work_mem, 0);
+	key->earlier = key->counter == NULL ? *earlier : NULL;
 	key->in_table = occupancy_create(draft->table, key->parts, key->nparts,
 									 key->predicate != NULL ? key->predicate->expression : NULL,
 									 key->nulls_are_equal);
 	key->in_source = watch_source(draft, key);
 }
 
-List *
-keys_read(Draft *draft, Relation table, const List *references)
+/* Partitions may be thousands and divide the rows, so their own keys share one Bloom filter. */
+static List *
+read_indexes(Draft *draft, Relation table, const Partition *partition, const List *references,
+			 bloom_filter **shared)
 {
 	List *keys = NIL;
 	ListCell *cell;
@@ -222,16 +235,34 @@ keys_read(Draft *draft, Relation table, const List *references)
 	foreach(cell, RelationGetIndexList(table))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-		UniqueKey *key = (index->rd_index->indisexclusion ? !draft->skips_conflicts
-														  : index->rd_index->indisunique)
-							 ? read_key(draft, index)
-							 : NULL;
+		bool is_key = index->rd_index->indisexclusion ? !draft->skips_conflicts
+													  : index->rd_index->indisunique;
+		bool is_inherited = partition != NULL && index->rd_rel->relispartition;
+		UniqueKey *key = is_key && !is_inherited ? read_key(draft, index, partition) : NULL;
 
 		index_close(index, NoLock);
 		if (key == NULL)
 			continue;
-		prepare_key(draft, key, references);
+		prepare_key(draft, key, references, shared != NULL ? shared : &(bloom_filter *){NULL});
 		keys = lappend(keys, key);
+	}
+	return keys;
+}
+
+List *
+keys_read(Draft *draft, Relation table, const List *partitions, const List *references)
+{
+	List *keys = read_indexes(draft, table, NULL, references, NULL);
+	bloom_filter *shared = NULL;
+	ListCell *cell;
+
+	foreach(cell, partitions)
+	{
+		const Partition *partition = lfirst(cell);
+		Relation member = table_open(partition->table, NoLock);
+
+		keys = list_concat(keys, read_indexes(draft, member, partition, references, &shared));
+		table_close(member, NoLock);
 	}
 	return keys;
 }
@@ -260,7 +291,7 @@ is_taken(const Draft *draft, UniqueKey *key)
 	key->applies = true;
 	return (key->earlier != NULL &&
 			!bloom_lacks_element(key->earlier, (unsigned char *) key->hashes,
-								 key->nparts * sizeof(uint64))) ||
+								 (key->nparts + 1) * sizeof(uint64))) ||
 		   (key->in_table != NULL && occupancy_has(key->in_table, values, nulls)) ||
 		   (key->in_source != NULL && !nulls[0] && occupancy_has(key->in_source, values, nulls));
 }
@@ -287,7 +318,7 @@ keys_record(const List *keys)
 
 		if (key->applies && key->earlier != NULL)
 			bloom_add_element(key->earlier, (unsigned char *) key->hashes,
-							  key->nparts * sizeof(uint64));
+							  (key->nparts + 1) * sizeof(uint64));
 	}
 }
 
@@ -326,8 +357,9 @@ key_evade(Draft *draft, UniqueKey *key, int round)
 	Field *spare = fittest(key);
 	ListCell *cell;
 
+	/* A partial index that is full still admits the rows that it leaves out. */
 	if (key->counter != NULL || (key->reference != NULL && round >= DRAWING_ROUNDS))
-		return search(draft, key) || give_up_value(draft, key);
+		return search(draft, key) || give_up_value(draft, key) || key->predicate != NULL;
 	if (spare != NULL && !spare->is_filtered && !spare->type.is_enum &&
 		(spare->origin == ORIGIN_INVENTED || round >= DRAWING_ROUNDS))
 		invent_next(draft, spare,

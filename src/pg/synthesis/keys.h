@@ -12,7 +12,8 @@
 typedef struct UniqueKey UniqueKey;
 
 /* Also chooses the fresh fields, and marks the references that share a field with a key. */
-extern List *keys_read(Draft *draft, Relation table, const List *references);
+extern List *keys_read(Draft *draft, Relation table, const List *partitions,
+					   const List *references);
 
 /* The first key that the row would repeat, or NULL. */
 extern UniqueKey *keys_conflict(Draft *draft, const List *keys);

@@ -10,14 +10,19 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
+#include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
+#include "utils/typcache.h"
+
+#include "pg/base/text_list.h"
 
 /* Whole numbers up to this are exact in a double, and in a float. */
 #define MOST_NUMBERS 0x1p48
 #define MOST_FLOAT4_NUMBERS 0x1p23
 
+#define MOST_RANGES 1000000
 #define MOST_CONSTANTS 256
 #define MOST_LENGTH 1000
 #define USUAL_LENGTH 12
@@ -35,7 +40,6 @@ static const char *const literals[] = {
 	"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}",
 	"\\{\\}",
 	"\\[\\]",
-	"empty",
 	"\\(,\\)",
 	"\\{\"n\": [1-9][0-9]{9}\\}",
 	"\\{[1-9][0-9]{3}\\}",
@@ -207,6 +211,39 @@ add_words(List *styles, int length)
 	return styles;
 }
 
+/* Any whole number in a check may be a length. */
+static List *
+add_lengths(List *styles, const Clues *clues)
+{
+	ListCell *cell;
+
+	foreach(cell, clues->constants)
+	{
+		const Const *constant = lfirst(cell);
+		int length = constant->consttype == INT4OID ? DatumGetInt32(constant->constvalue) : 0;
+
+		for (int change = -1; change <= 1 && length > 0 && length <= MOST_LENGTH; change++)
+			styles = add_words(styles, length + change);
+	}
+	return styles;
+}
+
+static List *
+texts_among(const List *constants)
+{
+	List *texts = NIL;
+	ListCell *cell;
+
+	foreach(cell, constants)
+	{
+		Oid type = ((Const *) lfirst(cell))->consttype;
+
+		if (type == TEXTOID || type == BPCHAROID || type == VARCHAROID)
+			texts = lappend(texts, lfirst(cell));
+	}
+	return texts;
+}
+
 static List *
 text_styles(const Clues *clues)
 {
@@ -214,13 +251,16 @@ text_styles(const Clues *clues)
 	const char *address = "user[0-9]{10}@example\\.com";
 	char *stem = pstrdup(field->name);
 	List *styles = NIL;
-	List *texts = NIL;
 	ListCell *cell;
 
 	for (char *letter = stem; *letter != '\0'; letter++)
 		*letter = isalnum((unsigned char) *letter) && !IS_HIGHBIT_SET(*letter)
 					  ? (char) pg_ascii_tolower(*letter)
 					  : '_';
+
+	/* First, so that a test system which sends mail reaches nobody. */
+	if (strstr(stem, "mail") != NULL)
+		styles = add_pattern(styles, address, 0);
 	foreach(cell, clues->regexes)
 		for (size_t i = 0; i < lengthof(stretches); i++)
 			styles = add_pattern(styles, lfirst(cell), stretches[i]);
@@ -231,57 +271,130 @@ text_styles(const Clues *clues)
 		styles = add_pattern(styles, psprintf("(%s)[a-z]{8}", (char *) lfirst(cell)), 1);
 		styles = add_pattern(styles, psprintf("[a-z]{8}(%s)", (char *) lfirst(cell)), 1);
 	}
-	if (strstr(stem, "mail") != NULL)
-		styles = add_pattern(styles, address, 0);
 	styles = add_pattern(styles, psprintf("%s_[0-9]{10}", stem), 0);
 	styles = add_pattern(styles, address, 0);
 	styles = add_words(styles, field->type.typmod < 0
 								   ? USUAL_LENGTH
 								   : Min(field->type.typmod - VARHDRSZ, USUAL_LENGTH));
-	foreach(cell, clues->constants)
-	{
-		const Const *constant = lfirst(cell);
-		int length = constant->consttype == INT4OID ? DatumGetInt32(constant->constvalue) : 0;
-
-		for (int change = -1; change <= 1 && length > 0 && length <= MOST_LENGTH; change++)
-			styles = add_words(styles, length + change);
-		if (constant->consttype == TEXTOID || constant->consttype == BPCHAROID ||
-			constant->consttype == VARCHAROID)
-			texts = lappend(texts, lfirst(cell));
-	}
+	styles = add_lengths(styles, clues);
 
 	/* Such a constant could be the very value that a modelled column has to hide. */
-	return field->mask == NULL ? add_constants(styles, texts) : styles;
+	return field->mask == NULL ? add_constants(styles, texts_among(clues->constants)) : styles;
 }
 
 static List *
-enum_styles(const Field *field)
+enum_labels(Oid type)
 {
-	CatCList *labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(field->type.oid));
+	CatCList *labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
 	List *constants = NIL;
 
 	for (int i = 0; i < labels->n_members; i++)
 	{
 		Oid label = ((Form_pg_enum) GETSTRUCT(&labels->members[i]->tuple))->oid;
 
-		constants = lappend(constants, makeConst(field->type.oid, -1, InvalidOid, sizeof(Oid),
+		constants = lappend(constants, makeConst(type, -1, InvalidOid, sizeof(Oid),
 												 ObjectIdGetDatum(label), false, true));
 	}
 	ReleaseCatCacheList(labels);
-	return add_constants(NIL, constants);
+	return constants;
 }
 
 static List *
-literal_styles(const Field *field)
+add_text(List *styles, const char *text)
 {
-	List *styles = NIL;
+	Const *constant =
+		makeConst(TEXTOID, -1, InvalidOid, -1, CStringGetTextDatum(text), false, false);
 
-	if (field->type.oid == BITOID || field->type.oid == VARBITOID)
-		return add_pattern(
-			NIL, psprintf("[01]{%d}", field->type.typmod > 0 ? field->type.typmod : 32), 0);
+	return add_style(styles, (Style){1, .constants = list_make1(constant)});
+}
+
+/* In double quotes, as both JSON and an array would have it. */
+static char *
+quoted(const Const *constant)
+{
+	StringInfo text = makeStringInfo();
+
+	escape_json(text, type_spell(constant->consttype, constant->constvalue));
+	return text->data;
+}
+
+/* An exclusion constraint accepts any number of empty ranges, or of ones that follow each other. */
+static List *
+range_styles(Oid subtype)
+{
+	List *styles = add_text(NIL, "empty");
+	ColumnType *ends = palloc(sizeof(ColumnType));
+
+	if (!type_describe(subtype, -1, InvalidOid, ends) || ends->scale == SCALE_NONE)
+		return styles;
+	return add_style(styles, (Style){MOST_RANGES, .ends = ends,
+									 .step = ends->scale == SCALE_TIME ? USECS_PER_HOUR : 1});
+}
+
+/* Objects that have every text in the checks as a key. */
+static List *
+add_objects(List *styles, const Clues *clues)
+{
+	static const char *const members[] = {"\"1\"", "1", "{}", "[]", "true"};
+	ListCell *cell;
+
+	for (size_t i = 0; i < lengthof(members); i++)
+	{
+		List *pairs = NIL;
+
+		foreach(cell, texts_among(clues->constants))
+			pairs = lappend(pairs, psprintf("%s: %s", quoted(lfirst(cell)), members[i]));
+		styles = add_text(styles, psprintf("{%s}", text_list_join(pairs)));
+	}
+	return styles;
+}
+
+/* Arrays of one element. */
+static List *
+add_arrays(List *styles, const Clues *clues, Oid element)
+{
+	ListCell *cell;
+
+	foreach(cell, list_concat(type_is_enum(element) ? enum_labels(element) : NIL, clues->constants))
+		styles = add_text(styles, psprintf("{%s}", quoted(lfirst(cell))));
+	for (size_t i = 0; i < lengthof(literals); i++)
+		styles = add_pattern(styles, psprintf("\\{\"%s\"\\}", literals[i]), 0);
+	return add_text(styles, "{2000-01-01}");
+}
+
+/* A row of NULLs. */
+static List *
+composite_styles(Oid type)
+{
+	TupleDesc row = lookup_rowtype_tupdesc_copy(type, -1);
+	int commas = -1;
+
+	for (int i = 0; i < row->natts; i++)
+		commas += !TupleDescAttr(row, i)->attisdropped;
+	return add_pattern(NIL, psprintf("\\(,{%d}\\)", Max(commas, 0)), 0);
+}
+
+static List *
+literal_styles(const Clues *clues)
+{
+	const ColumnType *type = &clues->field->type;
+	List *styles = type_is_range(type->oid) ? range_styles(get_range_subtype(type->oid)) : NIL;
+	ListCell *cell;
+
+	if (type->oid == BITOID || type->oid == VARBITOID)
+		return add_pattern(NIL, psprintf("[01]{%d}", type->typmod > 0 ? type->typmod : 32), 0);
+	if (type_is_rowtype(type->oid))
+		return composite_styles(type->oid);
 	for (size_t i = 0; i < lengthof(literals); i++)
 		styles = add_pattern(styles, literals[i], 0);
-	return styles;
+	if (type->oid == JSONBOID || type->oid == JSONOID)
+		styles = add_objects(styles, clues);
+	if (type_is_array(type->oid))
+		styles = add_arrays(styles, clues, get_element_type(type->oid));
+	foreach(cell, clues->constants)
+		if (((Const *) lfirst(cell))->consttype == type->oid && clues->field->mask == NULL)
+			styles = add_text(styles, type_spell(type->oid, ((Const *) lfirst(cell))->constvalue));
+	return add_lengths(styles, clues);
 }
 
 List *
@@ -295,11 +408,11 @@ styles_for(const Field *field, double first)
 	if (field->type.scale != SCALE_NONE)
 		return number_styles(&clues, first);
 	if (field->type.is_enum)
-		return field->mask == NULL ? enum_styles(field) : NIL;
+		return field->mask == NULL ? add_constants(NIL, enum_labels(field->type.oid)) : NIL;
 
 	char category;
 	bool is_preferred;
 
 	get_type_category_preferred(field->type.oid, &category, &is_preferred);
-	return category == TYPCATEGORY_STRING ? text_styles(&clues) : literal_styles(field);
+	return category == TYPCATEGORY_STRING ? text_styles(&clues) : literal_styles(&clues);
 }

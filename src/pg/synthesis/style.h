@@ -10,7 +10,8 @@ typedef struct Style
 {
 	uint64 count;
 	const Pattern *pattern;
-	const List *constants; /* Consts */
+	const List *constants;  /* Consts */
+	const ColumnType *ends; /* of a range's ends: it runs from one number to the next */
 	double first;
 	double step;
 } Style;
