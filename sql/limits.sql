@@ -22,6 +22,7 @@ SELECT refusal('a = 1' || repeat(' ', 4200000));
 SELECT refusal(repeat('NOT (', 1001) || 'a = 1' || repeat(')', 1001));
 SELECT refusal(repeat('(', 30) || 'a = 1' || repeat(') BETWEEN SYMMETRIC true AND false', 30));
 SELECT refusal(repeat('w = $1 OR ', 1000) || 'true', ARRAY[repeat('x', 200000)]);
+SELECT refusal(repeat($$(w LIKE '%1' OR a = 1) AND $$, 10000) || 'true');
 SELECT code, message FROM failure($$SELECT approx_count('t', params => array_fill(NULL::text, '{1000001}'))$$);
 SELECT code, message FROM failure($$SELECT unlearn.alter_model('t', jsonb_build_object('method', repeat('x', 17000000)))$$);
 
@@ -39,6 +40,8 @@ SELECT code, message FROM failure($$SELECT unlearn.estimate('t', group_by => '{"
 -- A regular expression that takes very long stops training, and planning goes on without the model.
 \set slow '(repeat(w, 300) || ''!'') ~ ''^(.*)(.*)(.*)(.*)\\1\\2\\3\\4$'''
 SELECT code, message FROM failure(format('SELECT unlearn.create_model(''t'', ''tree'', %L, name => ''slow'', background => false)', ARRAY[:'slow']));
+SELECT code, message FROM failure(format('SELECT unlearn.create_model(''t'', ''tree'', %L, name => ''slow'')',
+    ARRAY['a = 1 OR ' || replace(:'slow', 'w,', '''word 1'',')]));
 SELECT estimate IS NULL, reason FROM unlearn.explain('SELECT * FROM t WHERE ' || :'slow');
 SELECT approx_count('t', 'a = 1');
 

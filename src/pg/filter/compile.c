@@ -5,13 +5,16 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/memutils.h"
 
+#include "pg/base/arena.h"
 #include "pg/base/effort.h"
 #include "pg/base/text_list.h"
 #include "pg/filter/condition.h"
 
 #define MAX_BOXES 2000
 #define MAX_PLANNED_BOXES 64
+#define MAX_MEGABYTES 256
 
 /* A test that tells false from NULL reads its argument twice, so nesting doubles the work. */
 #define MAX_NESTED_TESTS 6
@@ -53,6 +56,7 @@ typedef struct Compiler
 	Host *scratch;
 	const ModelView *view;
 	int varno;
+	Size allocated_before; /* in the scratch arena */
 	int nested_tests;
 	Refusal refusal; /* its message is NULL while all is well */
 } Compiler;
@@ -114,6 +118,18 @@ filter_sole_column(const Definition *definition, const Shape *shape, Node *expre
 	return search_columns(expression, &search) ? UNUSABLE : search.column;
 }
 
+/* Long lists, large dictionaries and many cases are each allowed, but they multiply. */
+static void
+check_resources(const Compiler *compiler)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (MemoryContextMemAllocated(arena_context(compiler->scratch), false) >
+		compiler->allocated_before + ((Size) MAX_MEGABYTES << 20))
+		ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+				errmsg("the filter takes more than %d MB to work out", MAX_MEGABYTES),
+				errhint("Use shorter lists, or fewer ORs across different columns."));
+}
+
 static int
 find_restriction(const Cell *cell, int column)
 {
@@ -158,7 +174,7 @@ split_by_set(const Compiler *compiler, const List *region, int column, ValueSet 
 
 	foreach(item, region)
 	{
-		CHECK_FOR_INTERRUPTS();
+		check_resources(compiler);
 
 		Cell *cell = lfirst(item);
 		ValueSet own = *cell_set(cell, column);
@@ -355,6 +371,7 @@ split(Compiler *compiler, Node *condition, bool value, List *region, int wanted)
 									&compiler->refusal);
 
 	check_stack_depth();
+	check_resources(compiler);
 	if (compiler->refusal.message != NULL)
 		return (Halves){NIL, NIL};
 	if (column != SEVERAL_COLUMNS)
@@ -384,6 +401,7 @@ cell_to_box(const Compiler *compiler, const Cell *cell, Box *box)
 	{
 		int column = cell->restrictions[i].column;
 
+		check_resources(compiler);
 		filters[i] = axis_filter(compiler->scratch, &view_ranking(compiler->view, column)->axis,
 								 &trained->columns[column], cell->restrictions[i].set);
 		filters[i].column = column;
@@ -397,7 +415,8 @@ cell_to_box(const Compiler *compiler, const Cell *cell, Box *box)
 static Compiled
 compile_clauses(Host *scratch, const ModelView *view, const List *clauses, int varno)
 {
-	Compiler compiler = {scratch, view, varno};
+	Compiler compiler = {scratch, view, varno,
+						 MemoryContextMemAllocated(arena_context(scratch), false)};
 	List *region = list_make1(palloc0(sizeof(Cell)));
 	Compiled compiled = {0};
 	ListCell *item;

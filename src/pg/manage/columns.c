@@ -13,6 +13,7 @@
 #include "utils/rel.h"
 
 #include "pg/base/attempt.h"
+#include "pg/base/effort.h"
 #include "pg/base/expression.h"
 #include "pg/base/locks.h"
 #include "pg/base/text_list.h"
@@ -25,11 +26,24 @@
 #include "pg/manage/measure.h"
 #include "pg/neighbours/complete.h"
 
+#define FOLDING_SECONDS 0.1
+
 /* NULL for a table. */
 static const ViewJoin *
 join_of(Relation source)
 {
 	return source->rd_rel->relkind == RELKIND_VIEW ? join_analyse(source) : NULL;
+}
+
+/* Each backend that uses the model does this again, so it must be quick. */
+static Node *
+fold_constants(Expr *expression)
+{
+	Effort effort = {FOLDING_SECONDS, "a column's constants", "Write their values instead."};
+	Expr *volatile folded = NULL;
+
+	WITHIN_EFFORT(&effort, folded = expression_planner(expression));
+	return (Node *) folded;
 }
 
 /* Checks a column and appends it, with the inputs that it brings. */
@@ -43,7 +57,7 @@ append_column(Definition *definition, const ViewJoin *join, Expr *expression)
 	if (text_list_find(definition->columns, name) >= 0)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
 				errmsg("column \"%s\" is listed twice", name));
-	if (attnums == NULL || contain_mutable_functions((Node *) expression_planner(expression)))
+	if (attnums == NULL || contain_mutable_functions(fold_constants(expression)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 				attnums == NULL ? errmsg("column %s reads no column of the table", name)
 								: errmsg("column %s is not immutable", name),
