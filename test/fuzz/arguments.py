@@ -95,7 +95,7 @@ class Fuzzer:
         question = (self.filter(columns), choice([name, name, name, None, ""]),
                     choice([None, ["t1"], ["1"], [None, ""], [["a"], ["b"]]]))
         keys = [self.column(columns) for _ in range(choice([0, 0, 1, 1, 2, 4]))]
-        self.run(*choice([
+        calls: list[Any] = [
             ("SELECT approx_count(%s, %s, %s, %s)", source, *question),
             (f"SELECT approx_{choice(['sum', 'avg', 'count_distinct'])}(%s, %s, %s, %s, %s)",
              source, measure, *question),
@@ -107,8 +107,12 @@ class Fuzzer:
             (f"SELECT count(*) FROM unlearn.synthesize(NULL::{source}, %s, %s, %s, %s, 1)",
              choice([0, 3, 20, -1, None]), *question),
             ("SELECT unlearn.populate('copies', 3, %s, %s, %s, %s, 1)", source, *question),
+            ("SELECT count(*) FROM unlearn.answer_as_shard(%s, %s, %s, %s, %s, %s, %s, %s, 'ISO')",
+             source, self.random.choices(AGGREGATES, k=choice([0, 1, 2])), choice([measure, None]),
+             *question[:2], choice([keys, None]), choice(FRACTIONS), choice(["UTC", "?", None])),
             ("SELECT unlearn.belief(%s, %s)", name, question[0]),
-        ]))
+        ]
+        self.run(*choice(calls))
 
     def score_row(self) -> None:
         choice = self.random.choice
@@ -116,12 +120,13 @@ class Fuzzer:
         fields = ", ".join(f"{choice([column] * 5 + constants)} AS {column}"
                            for column, (constants, _) in texts.COLUMNS.items()).replace("%", "%%")
         function = choice(["predict", "predict_proba", "log_likelihood"])
-        self.run(*choice([
+        calls: list[Any] = [
             (f"SELECT unlearn.{function}(%s, r) FROM (SELECT {fields} FROM small LIMIT 3) r", name),
             (f"SELECT unlearn.{function}(%s, {choice(['1', 'ROW()', 'ROW(1, 2)'])})", name),
             ("SELECT unlearn.private_count(%s, %s, %s, %s, %s)", self.choose_model("spatial")[0],
              *self.random.choices([*FRACTIONS, 50, 1e308, -1e308, "-Infinity"], k=4)),
-        ]))
+        ]
+        self.run(*choice(calls))
 
     def plan(self) -> None:
         _, source, columns = self.choose_model("tree")
