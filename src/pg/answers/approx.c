@@ -86,8 +86,9 @@ SQL_FUNCTION(unlearn_belief)
 
 	if (definition->kind->belief == NULL)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("model \"%s\" is not a network", definition->name),
-				errhint("Its counts are all that it holds; ask approx_count."));
+				errmsg("model \"%s\" of kind %s holds no belief about rows", definition->name,
+					   definition->kind->name),
+				errhint("Only a network that learns the rows' distribution has one."));
 
 	Asked asked = ask_prepare(&(Ask){.source = definition->source,
 									 .filter = TEXT_ARGUMENT(1),
