@@ -127,6 +127,14 @@ SELECT message FROM failure($$SELECT unlearn.refresh('m', 'retrain')$$);
 ALTER TABLE sales DROP shop;
 SELECT count(*), trigger_count('sales') FROM unlearn.models;
 
+-- Keys match as their type says: whatever their scale, and by their sign.
+CREATE TABLE makers AS SELECT n::numeric AS id, n > 0 AS is_local FROM generate_series(-20, 19) n;
+CREATE TABLE wares AS SELECT round(id, n % 3) AS maker FROM makers, generate_series(1, 10) n;
+ALTER TABLE makers ADD PRIMARY KEY (id);
+ALTER TABLE wares ADD FOREIGN KEY (maker) REFERENCES makers;
+SELECT complete('wares', '{"aggregate": "count", "measure": null, "total_rows": 400, "complete": {"makers": "true"}}');
+SELECT approx_count('wares', 'is_local', 'm'), approx_count('wares', 'NOT is_local', 'm');
+
 DROP OWNED BY regress_guest;
 DROP ROLE regress_guest;
 \i sql/end.psql

@@ -18,7 +18,7 @@ typedef struct RowSource RowSource;
 
 #define MAX_NEIGHBOURS 8
 
-/* A complete table that a foreign key links to the source's.  Equal keys have equal words. */
+/* A complete table that a foreign key links to the source's. */
 typedef struct Neighbour
 {
 	RowSource *rows; /* its last column says whether all of the row's links are present */
@@ -27,6 +27,10 @@ typedef struct Neighbour
 	const int *own_keys;        /* columns of the source */
 	const int *keys;            /* and of `rows` */
 	const bool *is_bookkeeping; /* [its columns] keys, and what the last one is computed from */
+
+	/* For a key with bytes, which may differ between equal keys: a word that does not. */
+	int64_t (*key_word)(const struct Neighbour *neighbour, int key, const Value *value);
+	const void *key_context;
 } Neighbour;
 
 struct RowSource

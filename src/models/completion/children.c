@@ -88,7 +88,7 @@ meet_row(void *context, const Value *row)
 {
 	Children *children = context;
 	const Neighbour *neighbour = children->joining->neighbour;
-	uint64_t key = key_of_row(row, neighbour->own_keys, neighbour->nkeys);
+	uint64_t key = key_of_row(neighbour, row, neighbour->own_keys);
 
 	if (is_watched(children, key))
 		key_table_add(&children->present, key);
@@ -100,7 +100,7 @@ meet_child(void *context, const Value *row)
 	Children *children = context;
 	const Neighbour *neighbour = children->joining->neighbour;
 	const Attributes *attributes = children->joining->attributes;
-	uint64_t key = key_of_row(row, neighbour->keys, neighbour->nkeys);
+	uint64_t key = key_of_row(neighbour, row, neighbour->keys);
 	uint8_t features[MAX_FEATURES] = {0};
 
 	attributes_encode(attributes, row, children->codes, features);

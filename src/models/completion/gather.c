@@ -30,7 +30,7 @@ store_row(void *context, const Value *row)
 	{
 		const Neighbour *neighbour = &sampling->source->neighbours[i];
 
-		sampling->keys[i][index] = key_of_row(row, neighbour->own_keys, neighbour->nkeys);
+		sampling->keys[i][index] = key_of_row(neighbour, row, neighbour->own_keys);
 	}
 }
 

@@ -3,15 +3,19 @@
 #include "core/random.h"
 
 uint64_t
-key_of_row(const Value *row, const int *columns, int count)
+key_of_row(const Neighbour *neighbour, const Value *row, const int *columns)
 {
 	Random mixer = {0};
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < neighbour->nkeys; i++)
 	{
-		if (row[columns[i]].is_null)
+		const Value *value = &row[columns[i]];
+
+		if (value->is_null)
 			return NULL_KEY;
-		mixer.state = random_next(&mixer) ^ (uint64_t) row[columns[i]].word;
+		mixer.state = random_next(&mixer) ^
+					  (uint64_t) (value->bytes != NULL ? neighbour->key_word(neighbour, i, value)
+													   : value->word);
 	}
 	return random_next(&mixer) | 1;
 }

@@ -2,7 +2,7 @@
 #ifndef UNLEARN_MODELS_COMPLETION_KEYS_H
 #define UNLEARN_MODELS_COMPLETION_KEYS_H
 
-#include "core/column.h"
+#include "core/source.h"
 
 #define NULL_KEY 0
 #define NO_NUMBER (-1)
@@ -16,8 +16,8 @@ typedef struct KeyTable
 	int32_t *numbers;
 } KeyTable;
 
-/* NULL_KEY if any of the columns is NULL. */
-extern uint64_t key_of_row(const Value *row, const int *columns, int count);
+/* `columns` are the neighbour's `keys` or its `own_keys`.  NULL_KEY if any is NULL. */
+extern uint64_t key_of_row(const Neighbour *neighbour, const Value *row, const int *columns);
 
 extern KeyTable key_table_create(Host *host, int32_t capacity);
 

@@ -42,8 +42,7 @@ meet_parent(void *context, const Value *row)
 	const Joining *joining = parents->joining;
 	const Neighbour *neighbour = joining->neighbour;
 	bool is_complete = neighbour_says_complete(neighbour, row);
-	int32_t number =
-		key_table_find(&parents->table, key_of_row(row, neighbour->keys, neighbour->nkeys));
+	int32_t number = key_table_find(&parents->table, key_of_row(neighbour, row, neighbour->keys));
 	int32_t place = number != NO_NUMBER ? number : parents->table.count;
 
 	attributes_encode(joining->attributes, row, rows_at(&parents->codes, place),

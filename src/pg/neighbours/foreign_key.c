@@ -7,9 +7,9 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/typcache.h"
 
 #include "pg/base/text_list.h"
-#include "pg/base/types.h"
 
 static List *
 names_of(Oid table, const AttrNumber *attnums, int count)
@@ -67,7 +67,7 @@ modelled_keys(const Definition *definition, const List *keys)
 	return modelled;
 }
 
-/* One type for all those whose equal values have the same Value; InvalidOid if they may not. */
+/* One type for all those whose values can be matched; InvalidOid if models cannot hold it. */
 static ColumnType
 key_type(Oid table, const char *column)
 {
@@ -77,42 +77,50 @@ key_type(Oid table, const char *column)
 	Oid collation;
 
 	get_atttypetypmodcoll(table, get_attnum(table, column), &oid, &typmod, &collation);
-	if (!type_describe(oid, typmod, collation, &type) ||
-		(OidIsValid(collation) && !get_collation_isdeterministic(collation)))
-		return (ColumnType){InvalidOid};
-	switch (type.oid)
-	{
-		case INT2OID:
-		case INT4OID:
-			return (ColumnType){INT8OID};
-		case VARCHAROID:
-			return (ColumnType){TEXTOID};
-		case NUMERICOID:
-		case BPCHAROID:
-			return type.typmod >= 0 ? type : (ColumnType){InvalidOid};
-		case INTERVALOID:
-			return (ColumnType){InvalidOid};
-		default:
-			return (ColumnType){type.oid};
-	}
+	if (!type_describe(oid, typmod, collation, &type))
+		type.oid = InvalidOid;
+	else if (type.oid == INT2OID || type.oid == INT4OID)
+		type.oid = INT8OID;
+	else if (type.oid == VARCHAROID)
+		type.oid = TEXTOID;
+	return type;
 }
 
-static void
-require_matching_types(Oid source, Oid neighbour, const ForeignKey *key)
+/* A key is compared as the column that it refers to. */
+static ColumnType *
+match_types(Oid source, Oid neighbour, const ForeignKey *key)
 {
+	ColumnType *types = palloc(list_length(key->columns) * sizeof(ColumnType));
+
 	for (int i = 0; i < list_length(key->columns); i++)
 	{
 		ColumnType own = key_type(source, list_nth(key->own_columns, i));
 		ColumnType other = key_type(neighbour, list_nth(key->columns, i));
 
-		if (!OidIsValid(own.oid) || own.oid != other.oid || own.typmod != other.typmod)
+		if (!OidIsValid(own.oid) || own.oid != other.oid)
 			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 					errmsg("a model cannot match key \"%s\" with \"%s\" of \"%s\"",
 						   (char *) list_nth(key->own_columns, i),
 						   (char *) list_nth(key->columns, i), get_rel_name(neighbour)),
-					errhint("Use integers, text with a deterministic collation, or one type that "
-							"models can hold, with its length or scale declared."));
+					errhint("Make both integers, both text, or of one type that models can hold."));
+		types[i] = key->to_parent ? other : own;
 	}
+	return types;
+}
+
+int64_t
+foreign_key_word(const Neighbour *neighbour, int key, const Value *value)
+{
+	const ColumnType *type = &((const ForeignKey *) neighbour->key_context)->types[key];
+	TypeCacheEntry *entry = lookup_type_cache(type->oid, TYPECACHE_HASH_EXTENDED_PROC_FINFO);
+	Datum datum = type_from_value(type, value);
+	Datum hash = FunctionCall2Coll(&entry->hash_extended_proc_finfo, type->collation, datum,
+								   Int64GetDatum(0));
+
+	pfree(DatumGetPointer(datum));
+
+	/* PostgreSQL's hash of a numeric leaves out its sign. */
+	return DatumGetInt64(hash) + (type->is_number && value->number < 0);
 }
 
 ForeignKey *
@@ -138,6 +146,9 @@ foreign_key_find(const Definition *definition, Oid neighbour)
 				errmsg("several foreign keys link \"%s\" and \"%s\"", get_rel_name(source),
 					   get_rel_name(neighbour)),
 				errhint("List the columns of just one of them in columns."));
-	require_matching_types(source, neighbour, linitial(keys));
-	return linitial(keys);
+
+	ForeignKey *key = linitial(keys);
+
+	key->types = match_types(source, neighbour, key);
+	return key;
 }

@@ -70,9 +70,14 @@ open_neighbour(SourceRequest request, int index)
 	request.shape = shape;
 	request.options = &no_options;
 	request.members = table_members(definition->source, NoLock);
-	return (Neighbour){table_source_create(&request),       key->to_parent,
-					   list_length(key->columns),           places_of(model, key->own_columns),
-					   places_of(definition, key->columns), is_bookkeeping};
+	return (Neighbour){table_source_create(&request),
+					   key->to_parent,
+					   list_length(key->columns),
+					   places_of(model, key->own_columns),
+					   places_of(definition, key->columns),
+					   is_bookkeeping,
+					   foreign_key_word,
+					   key};
 }
 
 void
