@@ -86,6 +86,25 @@ SELECT code, message FROM unnest(ARRAY[
 CALL unlearn.wait('m', method => 'retrain');
 SET ROLE regress_stranger;
 SELECT failure('SELECT answers()');
+
+-- The right stays with the role, and not with its name.
+RESET ROLE;
+BEGIN;
+ALTER ROLE regress_reader RENAME TO regress_renamed;
+CREATE ROLE regress_reader;
+SELECT options->>'readers' FROM unlearn.models;
+SET ROLE regress_renamed;
+SELECT answers() = :'first';
+SET ROLE regress_reader;
+SELECT code FROM failure('SELECT answers()');
+RESET ROLE;
+DROP ROLE regress_renamed;
+SELECT options ? 'readers' FROM unlearn.models;
+INSERT INTO unlearn.dumped
+SELECT 'model', ARRAY[(pg_identify_object('pg_class'::regclass, source, 0)).identity, kind, '{x,y}',
+                      (options || '{"readers": "regress_renamed"}')::text, 'n', '1', NULL, NULL]
+FROM unlearn.models;
+ROLLBACK;
 SET ROLE regress_owner;
 SELECT unlearn.alter_model('m', '{"readers": "public"}');
 SET ROLE regress_stranger;

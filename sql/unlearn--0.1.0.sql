@@ -23,7 +23,8 @@ CREATE MATERIALIZED VIEW unlearn.definition USING heap AS SELECT
     NULL::text[] AS inputs,
     NULL::jsonb AS options,
     NULL::oid[] AS base_tables,
-    NULL::integer[] AS base_columns
+    NULL::integer[] AS base_columns,
+    NULL::oid AS readers
 WHERE false;
 CREATE UNIQUE INDEX definition_pkey ON unlearn.definition (id);
 CREATE UNIQUE INDEX ON unlearn.definition (name);

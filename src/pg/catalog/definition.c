@@ -12,6 +12,7 @@
 
 #include "pg/base/text_list.h"
 #include "pg/catalog/catalog.h"
+#include "pg/catalog/readers.h"
 
 enum
 {
@@ -24,6 +25,7 @@ enum
 	DEFINITION_OPTIONS,
 	DEFINITION_BASE_TABLES,
 	DEFINITION_BASE_COLUMNS,
+	DEFINITION_READERS,
 	DEFINITION_FIELDS
 };
 
@@ -142,7 +144,9 @@ read_definitions(CatalogScan *scan, const List *sources, bool or_bases)
 								   text_list_from_array(scan->values[DEFINITION_COLUMNS]),
 								   text_list_from_array(scan->values[DEFINITION_INPUTS]),
 								   DatumGetJsonbPCopy(scan->values[DEFINITION_OPTIONS]),
-								   bases};
+								   bases,
+								   DatumGetObjectId(scan->values[DEFINITION_READERS])};
+		definition->options = readers_respell(definition->options, definition->readers);
 		if (definition->kind != NULL)
 			definitions = lappend(definitions, definition);
 	}
@@ -289,6 +293,7 @@ definition_store(const Definition *definition)
 		JsonbPGetDatum(definition->options)};
 
 	write_bases(definition->bases, values);
+	values[DEFINITION_READERS] = ObjectIdGetDatum(readers_resolve(definition->options));
 	catalog_put(TABLE_DEFINITION, definition->id, values, nulls);
 	definition_invalidate(definition);
 }

@@ -25,6 +25,7 @@ typedef struct Definition
 	List *inputs;  /* names of the table's columns that they read */
 	Jsonb *options;
 	List *bases; /* each table once */
+	Oid readers; /* as stored: see readers.h */
 } Definition;
 
 /* These read the latest definitions, whatever the transaction's snapshot, oldest first. */

@@ -21,6 +21,7 @@
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/queue.h"
+#include "pg/catalog/readers.h"
 #include "pg/catalog/state.h"
 #include "pg/filter/workload.h"
 #include "pg/manage/bases.h"
@@ -227,7 +228,13 @@ model_restore(const ModelRequest *request)
 
 	const Definition *definition = define_model(request, true);
 	bool is_captured = triggers_gap(model_members(definition, AccessShareLock)) == NULL;
+	const char *readers = readers_role_name(definition->options);
 
+	if (readers != NULL && !OidIsValid(readers_resolve(definition->options)))
+		ereport(WARNING,
+				errmsg("model \"%s\" has no readers, since role \"%s\" does not exist",
+					   definition->name, readers),
+				errhint("Create the role, and set the option with unlearn.alter_model."));
 	if (is_captured)
 		model_members(definition, ShareRowExclusiveLock);
 	if (is_captured || definition->kind->privacy != NULL)

@@ -52,10 +52,9 @@ privacy_is_insider(Oid table, const Bitmapset *attnums)
 void
 privacy_require_reader(const Definition *definition)
 {
-	const char *readers = option_text(definition, "readers");
-	Oid role = get_role_oid(readers, true);
+	Oid role = definition->readers;
 
-	if (strcmp(readers, "public") != 0 &&
+	if (strcmp(option_text(definition, "readers"), "public") != 0 &&
 		!(OidIsValid(role) && has_privs_of_role(GetUserId(), role)) &&
 		!privacy_is_insider(definition->source, definition_attnums(definition)))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
