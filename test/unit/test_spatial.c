@@ -72,7 +72,9 @@ typedef struct Town
 {
 	RowSource source;
 	int rows;
-	double marks; /* coordinates are rounded to these, unless 0 */
+	double marks;  /* coordinates are rounded to these, unless 0 */
+	double margin; /* by which the bounds reach past the square */
+	uint64_t seed; /* of the noise */
 } Town;
 
 static void
@@ -110,9 +112,9 @@ static Writer
 collect_town(Host *host, Town town, double epsilon, const Option *extra)
 {
 	static const ColumnSpec specs[] = {{SCALE_REAL}, {SCALE_REAL}};
-	Option items[2] = {option("bounds", 4, (double[]){0, 0, 1, 1})};
+	Option items[2] = {option("bounds", 4, (double[]){0, 0, 1 + town.margin, 1 + town.margin})};
 	Options options = {1, items};
-	Entropy entropy = entropy_of(2);
+	Entropy entropy = entropy_of(2 + town.seed);
 	Writer collection = writer_start(host);
 
 	if (extra != NULL)
@@ -174,7 +176,8 @@ static void
 the_survey_is_paid_for(void **state)
 {
 	assert_near(1 / grid_of_width(*state, 0, 1, 0.1).scale, 1 - 1.0 / 100, 1e-8);
-	assert_near(1 / grid_of(*state, (Town){0}, 1, NULL).scale, 1 - 1.0 / 100 - 1.0 / 32, 1e-8);
+	assert_near(1 / grid_of(*state, (Town){.rows = ROWS}, 1, NULL).scale, 1 - 1.0 / 100 - 1.0 / 32,
+				1e-8);
 }
 
 static void
@@ -188,6 +191,19 @@ cells_suit_the_signal_and_the_workload(void **state)
 					usual / 2);
 	assert_in_range(grid_of(*state, (Town){.rows = ROWS}, 0.8, &large).plane.axes[0].cells, 10,
 					usual / 2);
+}
+
+/* A bisection of exact balances would give the same plane under any noise. */
+static void
+cells_follow_the_rows_through_the_noise(void **state)
+{
+	double narrow = grid_of(*state, (Town){.rows = ROWS}, 0.1, NULL).plane.axes[0].width;
+	double redrawn =
+		grid_of(*state, (Town){.rows = ROWS, .seed = 1}, 0.1, NULL).plane.axes[0].width;
+	double wide = grid_of(*state, (Town){.rows = ROWS, .margin = 7}, 0.1, NULL).plane.axes[0].width;
+
+	assert_between(fabs(redrawn / narrow - 1), 1e-4, 0.3);
+	assert_between(wide / narrow, 0.8, 2.2);
 }
 
 static void
@@ -250,6 +266,31 @@ a_cell_is_described_without_its_own_count(void **state)
 }
 
 static void
+views_turn_the_neighbours(void **state)
+{
+	NoisyGrid grid = grid_of_width(*state, ROWS, 0.1, 0.04);
+	const Neighbours *neighbours = neighbours_create(*state, &grid, NULL);
+	float upright[MOST_PATCHES];
+
+	neighbours_describe(neighbours, &(uint32_t){55}, 1, upright);
+	for (uint32_t view = 1; view < VIEWS; view++)
+	{
+		float turned[MOST_PATCHES];
+		double net = 0;
+		double moved = 0;
+
+		neighbours_describe(neighbours, &(uint32_t){view * MOST_CELLS + 55}, 1, turned);
+		for (int i = 0; i < neighbours->npatches; i++)
+		{
+			net += turned[i] - upright[i];
+			moved += fabsf(turned[i] - upright[i]);
+		}
+		assert_near(net, 0, 1e-4);
+		assert_between(moved, 1, INFINITY);
+	}
+}
+
+static void
 the_workload_draws_the_examples(void **state)
 {
 	NoisyGrid grid = grid_of_width(*state, ROWS, 0.1, 0.1);
@@ -262,7 +303,7 @@ the_workload_draws_the_examples(void **state)
 			neighbours_choose(*state, neighbours_create(*state, &grid, i ? &workload : NULL), 1000);
 
 		for (int j = 0; j < 1000; j++)
-			in_corner[i] += cells[j] == 99;
+			in_corner[i] += example_cell(cells[j]) == 99;
 	}
 	assert_in_range(in_corner[0], 1, 20);
 	assert_in_range(in_corner[1], 490, 520);
@@ -366,6 +407,8 @@ main(void)
 		host_test(one_row_moves_one_cell_by_one),
 		host_test(the_survey_is_paid_for),
 		host_test(cells_suit_the_signal_and_the_workload),
+		host_test(cells_follow_the_rows_through_the_noise),
+		host_test(views_turn_the_neighbours),
 		host_test(rounding_is_found_only_through_the_noise),
 		host_test(rulers_close_both_ends),
 		host_test(gradient_is_right),

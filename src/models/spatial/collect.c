@@ -1,6 +1,7 @@
 /*
- * Three histograms, in each of which a row counts at most once, so their epsilons add up: rows by
- * decimal places, rows by block, and rows by cell.  The first two, with noise, shape the cells.
+ * Three releases, whose epsilons add up: a histogram of rows by decimal places, a few balances that
+ * find the cells' width, and the histogram of cells.  A row changes one count of each histogram,
+ * and each balance, by at most 1.  All that follows a draw depends on noisy numbers only.
  */
 #include "models/spatial/collect.h"
 
@@ -10,13 +11,17 @@
 
 #define COLLECTION_FORMAT 1
 
-/* The survey's two histograms take one part in so many of epsilon. */
+/* Each takes one part in so many of epsilon. */
 #define DECIMALS_PART 100
-#define BLOCKS_PART 32
+#define BALANCE_PART 128
+
+/* Level k has 2^k cells a side.  That many draws are enough to bisect the levels. */
+#define COARSEST_LEVEL 2
+#define FINEST_LEVEL 11
+#define BALANCE_DRAWS 4
 
 #define MOST_DECIMALS 7
 #define DECIMAL_BINS (MOST_DECIMALS + 2) /* the last is for rows with more */
-#define BLOCKS 32                        /* along each axis */
 
 /* Coordinates count as rounded if at most this share of the rows has more decimals. */
 #define UNROUNDED_SHARE 0.1
@@ -24,17 +29,17 @@
 /* In standard deviations: what noise alone seldom reaches. */
 #define CLEAR_SIGNAL 5
 
-/* For a table too small for its blocks to show through the noise, as a multiple of its rows. */
+/* Under this many deviations of their noise, the rows are too few to steer the bisection. */
+#define FAINT_SIGNAL 2
+
+/* Such a table is taken to fill one part in so many of its bounds. */
 #define USUAL_CROWDING 4
 
-/* As shares of the bounds' sides.  The usual query is that of Zeighami et al. */
+/* As a share of the bounds' sides: that of Zeighami et al. */
 #define USUAL_QUERY_SIDE 0.005
-#define LEAST_CELLS_A_SIDE 4
 
-/* A power law, fitted to the best widths for public taxi pickups: see best_width. */
-#define WIDTH_FACTOR 0.3
-#define SIGNAL_EXPONENT (-0.364)
-#define QUERY_EXPONENT 0.42
+/* See fair_share.  It did best over generated blobs, roads and nested clusters. */
+#define NOISE_MARGIN 1.3
 
 /* What fitting holds for each cell, with room to spare. */
 #define BYTES_PER_CELL 64
@@ -53,10 +58,18 @@ typedef struct CellCounts
 
 typedef struct Census
 {
-	Plane plane; /* of the blocks */
+	Plane plane; /* at the finest level that memory allows */
+	int level;
 	int64_t decimals[DECIMAL_BINS];
-	int64_t blocks[BLOCKS * BLOCKS];
+	int64_t *cells; /* NULL if the width is given */
 } Census;
+
+/* Narrow cells add noise to a query, and wide ones blur it. */
+typedef struct Tradeoff
+{
+	double query_side; /* as a share of the bounds' */
+	double epsilon;
+} Tradeoff;
 
 static Plane
 cut_bounds(const double *bounds, const double *marks, const double *widths)
@@ -114,18 +127,19 @@ static void
 survey_row(void *context, const Value *row)
 {
 	Census *census = context;
-	int64_t block = cell_of_row(&census->plane, row);
+	int64_t cell = cell_of_row(&census->plane, row);
 	int decimals = 0;
 	double marks = 1;
 
-	if (block < 0)
+	if (cell < 0)
 		return;
 	for (; decimals <= MOST_DECIMALS &&
 		   !(is_on_mark(row[0].number, marks) && is_on_mark(row[1].number, marks));
 		 decimals++)
 		marks *= 10;
 	census->decimals[decimals]++;
-	census->blocks[block]++;
+	if (census->cells != NULL)
+		census->cells[cell]++;
 }
 
 /* Returns the noise's standard deviation. */
@@ -149,22 +163,6 @@ common_marks(const int64_t *decimals, double rows)
 	return 0;
 }
 
-/* The rows that the bounds would hold if all of it were as crowded as an average row's block. */
-static double
-crowding(const int64_t *blocks, double deviation, double rows)
-{
-	double variance = deviation * deviation;
-	double squares = 0;
-
-	for (int i = 0; i < BLOCKS * BLOCKS; i++)
-		squares += (double) blocks[i] * (double) blocks[i] - variance;
-
-	/* Squared Laplace noise has a standard deviation of sqrt(5) * variance. */
-	if (squares <= CLEAR_SIGNAL * BLOCKS * sqrt(5) * variance)
-		return USUAL_CROWDING * rows;
-	return CLAMP(BLOCKS * BLOCKS * squares / rows, rows, BLOCKS * BLOCKS * rows);
-}
-
 /* The geometric mean of the workload's sides, as a share of the bounds'. */
 static double
 query_side(const Options *options, const double *bounds)
@@ -182,16 +180,75 @@ query_side(const Options *options, const double *bounds)
 	return exp(2 * logs / workload->count);
 }
 
-/* As a share of the bounds' sides: narrow cells add noise to a query, and wide ones blur it. */
+/*
+ * The rows that a cell should hold: about as many as the noise of a query, which grows with the
+ * cells along its side.  Fewer drown in that noise, and more are worth telling apart.
+ */
 static double
-best_width(double side, double crowding, double epsilon)
+fair_share(Tradeoff tradeoff, double level)
 {
-	return WIDTH_FACTOR * pow(crowding * epsilon, SIGNAL_EXPONENT) *
-		   pow(side / USUAL_QUERY_SIDE, QUERY_EXPONENT);
+	return GREATER(NOISE_MARGIN * tradeoff.query_side * exp2(level), 1) / tradeoff.epsilon;
+}
+
+/*
+ * Sets each level's balance: the rows within their cells' fair share, less those past it.  It rises
+ * with the level, and cells are right where it is 0.  Merges the census's cells as it goes.
+ */
+static void
+weigh_levels(const Census *census, Tradeoff tradeoff, int64_t *balances)
+{
+	int64_t *cells = census->cells;
+
+	for (int level = census->level; level >= COARSEST_LEVEL; level--)
+	{
+		size_t side = (size_t) 1 << level;
+		int64_t share = llround(fair_share(tradeoff, level));
+
+		for (size_t i = 0; i < side * side; i++)
+			balances[level] += 2 * LESSER(cells[i], share) - cells[i];
+		for (size_t x = 0; x < side; x += 2)
+			for (size_t y = 0; y < side; y += 2)
+			{
+				const int64_t *four = cells + x * side + y;
+
+				cells[x * side / 4 + y / 2] = four[0] + four[1] + four[side] + four[side + 1];
+			}
+	}
+}
+
+/* Where the balance crosses 0, from at most BALANCE_DRAWS noisy ones. */
+static double
+bisect_levels(const Census *census, int64_t *balances, Entropy *entropy, NoiseRate rate)
+{
+	int below = COARSEST_LEVEL - 1;
+	int above = census->level + 1;
+
+	for (int draw = 0; draw < BALANCE_DRAWS && above - below > 1; draw++)
+	{
+		int level = (below + above) / 2;
+
+		add_noise(&balances[level], 1, entropy, rate);
+		*(balances[level] < 0 ? &below : &above) = level;
+	}
+	if (below < COARSEST_LEVEL || above > census->level)
+		return GREATER(below, COARSEST_LEVEL);
+	return below + (double) balances[below] / (double) (balances[below] - balances[above]);
+}
+
+/* The same for a table that is as crowded as usual. */
+static double
+assume_level(Tradeoff tradeoff, double rows)
+{
+	double level = COARSEST_LEVEL;
+
+	while (level < FINEST_LEVEL &&
+		   USUAL_CROWDING * rows / exp2(2 * level) > 2 * fair_share(tradeoff, level))
+		level += 0.25;
+	return level;
 }
 
 static Plane
-choose_plane(const Host *host, const double *bounds, const double *marks, double share)
+choose_plane(const Host *host, const double *bounds, const double *marks, double level)
 {
 	double least = 1 / (sqrt((double) most_cells(host)) - 2);
 	double widths[2];
@@ -199,13 +256,29 @@ choose_plane(const Host *host, const double *bounds, const double *marks, double
 	for (int axis = 0; axis < 2; axis++)
 	{
 		double side = bounds[axis + 2] - bounds[axis];
-		double width = side * LESSER(share, 1.0 / LEAST_CELLS_A_SIDE);
+		double width = side * exp2(-level);
 
 		if (marks[axis] > 0 && width * marks[axis] > 1)
 			width = rint(width * marks[axis]) / marks[axis];
 		widths[axis] = GREATER(width, side * least);
 	}
 	return cut_bounds(bounds, marks, widths);
+}
+
+static Census
+take_census(Host *host, const double *bounds, bool counts_cells, RowSource *source)
+{
+	Census census = {.level =
+						 CLAMP(ilogb((double) most_cells(host)) / 2, COARSEST_LEVEL, FINEST_LEVEL)};
+	double share = exp2(-census.level);
+
+	census.plane =
+		cut_bounds(bounds, (double[]){0, 0},
+				   (double[]){(bounds[2] - bounds[0]) * share, (bounds[3] - bounds[1]) * share});
+	if (counts_cells)
+		census.cells = HOST_ARRAY(host, int64_t, (size_t) 1 << (2 * census.level));
+	source->scan(source, survey_row, &census);
+	return census;
 }
 
 void *
@@ -216,13 +289,9 @@ collect_survey(Host *host, const Options *options, RowSource *source, double eps
 	double width = option_number(options, "cell_width", 0);
 	NoiseRate rate = noise_rate(epsilon);
 	double marks[2] = {0};
-	Census census = {
-		cut_bounds(bounds, marks,
-				   (double[]){(bounds[2] - bounds[0]) / BLOCKS, (bounds[3] - bounds[1]) / BLOCKS})};
+	Host *scratch = host->open_arena(host);
+	Census census = take_census(scratch, bounds, width == 0, source);
 	double rows = 0;
-
-	source->scan(source, survey_row, &census);
-
 	Plan *plan = HOST_NEW(host, Plan);
 	double doubt = sqrt(DECIMAL_BINS) *
 				   add_noise(census.decimals, DECIMAL_BINS, entropy, rate / DECIMALS_PART);
@@ -237,18 +306,24 @@ collect_survey(Host *host, const Options *options, RowSource *source, double eps
 			marks[axis] = common_marks(census.decimals, rows);
 	if (width > 0)
 	{
+		scratch->close_arena(scratch);
 		plan->plane = cut_bounds(bounds, marks, (double[]){width, width});
 		return plan;
 	}
 
-	double deviation =
-		add_noise(census.blocks, COUNT_OF(census.blocks), entropy, rate / BLOCKS_PART);
+	Tradeoff tradeoff = {query_side(options, bounds), epsilon};
+	double level = assume_level(tradeoff, GREATER(rows, doubt));
 
-	plan->rate -= rate / BLOCKS_PART;
-	plan->plane = choose_plane(
-		host, bounds, marks,
-		best_width(query_side(options, bounds),
-				   crowding(census.blocks, deviation, GREATER(rows, doubt + 1)), epsilon));
+	if (rows > FAINT_SIGNAL * doubt)
+	{
+		int64_t balances[FINEST_LEVEL + 1] = {0};
+
+		weigh_levels(&census, tradeoff, balances);
+		level = bisect_levels(&census, balances, entropy, rate / BALANCE_PART);
+		plan->rate -= BALANCE_DRAWS * (rate / BALANCE_PART);
+	}
+	scratch->close_arena(scratch);
+	plan->plane = choose_plane(host, bounds, marks, level);
 	return plan;
 }
 

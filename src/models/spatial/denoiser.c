@@ -46,7 +46,7 @@ typedef struct Denoiser
 
 /* Sets the posterior, and returns the sum of the noisy counts' negative log-likelihoods. */
 VECTORIZED static double
-observe(Denoiser *denoiser, const uint32_t *cells, size_t count)
+observe(Denoiser *denoiser, const uint32_t *examples, size_t count)
 {
 	const float *logits = denoiser->units[denoiser->nlayers];
 	float *joint = denoiser->deltas[denoiser->nlayers];
@@ -57,7 +57,8 @@ observe(Denoiser *denoiser, const uint32_t *cells, size_t count)
 
 	/* Beyond the levels, a count changes the likelihood of them all by the same factor. */
 	for (size_t i = 0; i < count; i++)
-		seen[i] = CLAMP(denoiser->neighbours->grid->counts[cells[i]], 0, TOP_LEVEL);
+		seen[i] =
+			CLAMP(denoiser->neighbours->grid->counts[example_cell(examples[i])], 0, TOP_LEVEL);
 	for (size_t k = 0; k < NLEVELS; k++)
 		for (size_t i = 0; i < count; i++)
 			joint[k * count + i] = logits[k * count + i] - fabsf(seen[i] - levels[k]);
@@ -69,9 +70,9 @@ observe(Denoiser *denoiser, const uint32_t *cells, size_t count)
 }
 
 static double
-forward(Denoiser *denoiser, const uint32_t *cells, int count)
+forward(Denoiser *denoiser, const uint32_t *examples, int count)
 {
-	neighbours_describe(denoiser->neighbours, cells, count, denoiser->units[0]);
+	neighbours_describe(denoiser->neighbours, examples, count, denoiser->units[0]);
 	for (int i = 0; i < denoiser->nlayers; i++)
 	{
 		if (i > 0)
@@ -79,7 +80,7 @@ forward(Denoiser *denoiser, const uint32_t *cells, int count)
 		dense_forward(&denoiser->layers[i], denoiser->network.parameters, denoiser->units[i],
 					  denoiser->units[i + 1], count);
 	}
-	return observe(denoiser, cells, count);
+	return observe(denoiser, examples, count);
 }
 
 static double

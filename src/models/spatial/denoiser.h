@@ -12,7 +12,7 @@
 #define DENOISER_MAX_HIDDEN 8
 #define DENOISER_MAX_WIDTH 256
 
-/* With random weights.  Its examples are the numbers of cells, as uint32_t. */
+/* With random weights.  Its examples are those of neighbours.h. */
 extern Network *denoiser_create(Host *host, const Neighbours *neighbours, const Options *options);
 
 /* Trains one, and returns each cell's estimate in the grid's units.  None is negative. */

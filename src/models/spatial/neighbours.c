@@ -81,25 +81,35 @@ compress(float *inputs, size_t count)
 		inputs[i] = copysignf(logf(1 + fabsf(inputs[i])), inputs[i]);
 }
 
+static inline Patch
+in_view(Patch patch, uint32_t view)
+{
+	int x = view & 1 ? -patch.x : patch.x;
+	int y = view & 2 ? -patch.y : patch.y;
+
+	return (Patch){patch.of_workload, view & 4 ? y : x, view & 4 ? x : y, patch.reach};
+}
+
 void
-neighbours_describe(const Neighbours *neighbours, const uint32_t *cells, int count, float *inputs)
+neighbours_describe(const Neighbours *neighbours, const uint32_t *examples, int count,
+					float *inputs)
 {
 	for (int i = 0; i < count; i++)
 	{
-		int x = (int) (cells[i] / neighbours->evidence.rows);
-		int y = (int) (cells[i] % neighbours->evidence.rows);
+		int x = (int) (example_cell(examples[i]) / neighbours->evidence.rows);
+		int y = (int) (example_cell(examples[i]) % neighbours->evidence.rows);
 		double own = sums_around(&neighbours->evidence, x, y, 0);
 
 		for (int k = 0; k < neighbours->npatches; k++)
 		{
-			const Patch *patch = &neighbours->patches[k];
+			Patch patch = in_view(neighbours->patches[k], examples[i] / MOST_CELLS);
 			double total =
-				sums_around(patch->of_workload ? &neighbours->centres : &neighbours->evidence,
-							x + patch->x, y + patch->y, patch->reach);
+				sums_around(patch.of_workload ? &neighbours->centres : &neighbours->evidence,
+							x + patch.x, y + patch.y, patch.reach);
 
-			if (patch->x == 0 && patch->y == 0 && !patch->of_workload)
+			if (patch.x == 0 && patch.y == 0 && !patch.of_workload)
 				total -= own;
-			inputs[(size_t) k * count + i] = (float) total / (float) (2 * patch->reach + 1);
+			inputs[(size_t) k * count + i] = (float) total / (float) (2 * patch.reach + 1);
 		}
 	}
 	compress(inputs, (size_t) neighbours->npatches * count);
@@ -171,8 +181,8 @@ neighbours_choose(Host *host, const Neighbours *neighbours, uint32_t count)
 		{
 			passed += EVEN_WEIGHT / cells + per_crowd * crowd_around(evidence, x, y) +
 					  per_cover * *sums_slot(&coverage, x, y);
-			while (taken < count && (taken + 0.5) * stride < passed)
-				chosen[taken++] = (uint32_t) x * evidence->rows + y;
+			for (; taken < count && (taken + 0.5) * stride < passed; taken++)
+				chosen[taken] = taken % VIEWS * MOST_CELLS + (uint32_t) x * evidence->rows + y;
 		}
 	host->release(host, coverage.totals);
 	return chosen;

@@ -10,6 +10,18 @@
 
 #define MOST_PATCHES 80
 
+/*
+ * An example is a cell's number, and above that one of the eight ways to turn and mirror its
+ * surroundings.  Shown only one way, a network learns a crowded cell's noise by heart.
+ */
+#define VIEWS 8
+
+static inline uint32_t
+example_cell(uint32_t example)
+{
+	return example % MOST_CELLS;
+}
+
 /* A square of cells, relative to the one described. */
 typedef struct Patch
 {
@@ -32,10 +44,10 @@ typedef struct Neighbours
 extern Neighbours *neighbours_create(Host *host, const NoisyGrid *grid, const Option *workload);
 
 /* `inputs` is [npatches][count], for at most PASS_EXAMPLES cells. */
-extern void neighbours_describe(const Neighbours *neighbours, const uint32_t *cells, int count,
+extern void neighbours_describe(const Neighbours *neighbours, const uint32_t *examples, int count,
 								float *inputs);
 
-/* `count` cells to train on, repeated where rows are dense and where the workload asks. */
+/* `count` examples to train on, repeated where rows are dense and where the workload asks. */
 extern uint32_t *neighbours_choose(Host *host, const Neighbours *neighbours, uint32_t count);
 
 #endif

@@ -211,8 +211,12 @@ collect(Step *step, Permit *permit)
 						 .snapshot = step->snapshot});
 
 	if (permit->plan == NULL)
+	{
+		/* An earlier survey may have given way, and left its counts behind. */
+		MemoryContextDeleteChildren(permit->context);
 		permit->plan = privacy->survey(arena_in(permit->context, NULL), &step->options, source,
 									   permit->epsilon, &entropy);
+	}
 
 	const void *counts = privacy->count(step->host, permit->plan, source);
 

@@ -21,6 +21,9 @@ ROUNDING = 1e-4  # of the table's coordinates
 QUERIES = 10_000
 SMALL = (0.002, 0.008)  # sides of queries, as shares of the bounds'
 LARGE = (0.02, 0.3)
+SMALL_IN_REGION = (SMALL[0] / 12, SMALL[1] / 12)
+UNIT_SQUARE = (0, 0, 1, 1)
+GENERATED_ROWS = 300_000
 GRID_SIDES = [round(31 * 1.25 ** step) for step in range(21)]
 LEAST_GAIN = 0.25
 MOST_SECONDS = 300
@@ -160,10 +163,23 @@ def run(session: Session, data: Data) -> Results:
                   "≤ 5 min", seconds <= MOST_SECONDS)
     yield measure_noise(session)
     session.execute("SELECT unlearn.drop_model(%s)", MODEL)
-    yield (f"The bounds are a square of 20 km that holds {len(points):,} pickups. Error is the mean"
+    rows = session.value("SELECT count(*) FROM points")
+    yield (f"The bounds are a square of 20 km, the paper's size. It holds {len(points):,} of the"
+           f" {rows:,} pickups; `spatial_variants` has bounds around them all. Error is the mean"
            f" of |answer − truth| / max(truth, 0.1% of the rows) over {QUERIES:,} squares of 40 to"
            " 160 m, centred on pickups. Each baseline has its best parameters for those very"
            " queries; `spatial` has its defaults.")
+
+
+def generate_clusters(session: Session, table: str, clusters: int, spread: str) -> None:
+    """Normal clusters of very unequal sizes.  `spread` is SQL for a cluster's deviation."""
+    normal = "spread * sqrt(-2 * ln(1 - random())) * cos(2 * pi() * random())"
+    session.copy_table(table, f"""
+        WITH clusters AS MATERIALIZED (
+            SELECT 0.1 + 0.8 * random() AS x, 0.1 + 0.8 * random() AS y, {spread} AS spread,
+                   1.0 / n / sum(1.0 / n) OVER () AS share FROM generate_series(1, {clusters}) n)
+        SELECT x + {normal} AS lon, y + {normal} AS lat
+        FROM clusters, generate_series(1, (share * {GENERATED_ROWS})::int)""")
 
 
 def run_variants(session: Session, data: Data) -> Results:
@@ -174,24 +190,31 @@ def run_variants(session: Session, data: Data) -> Results:
     session.copy_table("early", "SELECT lon, lat FROM points WHERE picked_up_at < '2014-04-08'")
     session.copy_table("late", "SELECT lon, lat FROM points WHERE picked_up_at >= '2014-04-08'")
     session.copy_table("few", "SELECT lon, lat FROM points WHERE random() < 0.05")
+    generate_clusters(session, "broad", 30, "exp(-2.5 - 3 * random())")
+    generate_clusters(session, "tight", 2000, "exp(-5 - 2 * random())")
     small, large = (Trial.of(session, "early", CITY, sides, count).corners().tolist()
                     for sides, count in ((SMALL, 50_000), (LARGE, 100)))
     for measure, table, bounds, sides, epsilon, workload in (
             ("Coordinates not rounded", "unrounded", CITY, SMALL, 0.2, None),
             ("Bounds of 240 km, and squares to scale", "points", REGION, SMALL, 0.05, None),
+            ("Bounds of 240 km, and squares of 40 to 160 m", "points", REGION, SMALL_IN_REGION,
+             0.05, None),
+            ("30 generated broad clusters", "broad", UNIT_SQUARE, SMALL, 0.05, None),
+            ("2,000 generated tight clusters", "tight", UNIT_SQUARE, SMALL, 0.2, None),
             ("A twentieth of the rows", "few", CITY, SMALL, 0.8, None),
             ("The last 23 days", "late", CITY, SMALL, 0.05, None),
             ("With 50,000 queries of the first 7 as `workload`", "late", CITY, SMALL, 0.05, small),
             ("Squares of 0.4 to 6 km", "late", CITY, LARGE, 0.05, None),
             ("With 100 such as `workload`", "late", CITY, LARGE, 0.05, large)):
-        trial = Trial.of(session, table, bounds, sides, QUERIES if sides == SMALL else 1000)
+        trial = Trial.of(session, table, bounds, sides, 1000 if sides == LARGE else QUERIES)
         collect(session, table, bounds, epsilon=epsilon, workload=workload)
         yield beside(f"{measure}, ε = {epsilon}", trial.model_error(session), "uniform grid",
                      trial.grid_error(epsilon, random))
-    session.execute("DROP TABLE unrounded, early, late, few")
+    session.execute("DROP TABLE unrounded, early, late, few, broad, tight")
     session.execute("SELECT unlearn.drop_model(%s, true)", MODEL)
-    yield ("Each figure is of one draw of the noise. Where a few cells hold most rows, as in the"
-           " widest bounds, it moves by a fifth between runs.")
+    yield ("Each figure is of one draw of the noise, and the grid's is the best of"
+           f" {len(GRID_SIDES)} widths and draws. Where a few cells hold most rows, as in the"
+           " widest bounds, figures move most between runs.")
 
 
 SECTION = Section("spatial", "Private counts of pickups", ("points",), run)
