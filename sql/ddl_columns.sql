@@ -58,6 +58,14 @@ ALTER TYPE measurement ALTER ATTRIBUTE a TYPE numeric(3) CASCADE;
 CALL unlearn.wait();
 SELECT is_exact('child'), is_exact('typed');
 
+-- A generated column can be computed anew from PostgreSQL 17 on.  No trigger sees that.
+CREATE TABLE derived (n int, a int GENERATED ALWAYS AS (n % 10) STORED);
+INSERT INTO derived SELECT id FROM digits;
+SELECT model('derived', '{a}');
+SELECT code IS NULL OR current_setting('server_version_num')::int < 170000 FROM failure('ALTER TABLE derived ALTER a SET EXPRESSION AS (n % 3)');
+CALL unlearn.wait('derived');
+SELECT is_exact('derived');
+
 -- An enum's labels may change.
 CREATE TYPE mood AS ENUM ('sad', 'glad');
 CREATE TABLE moods AS SELECT (CASE WHEN a < 3 THEN 'sad' ELSE 'glad' END)::mood AS m FROM digits;

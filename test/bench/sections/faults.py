@@ -247,7 +247,7 @@ def run_growth(session: Session, _: Data) -> Results:
             session.execute("CALL unlearn.wait()")
             first_answer = session.execute(answer[0])
             later_answers = session.mean_seconds(answer)
-        yield Row(f"With {name} ({versions} new versions): the extension's tables, per update",
+        yield Row(f"With {name} (new versions: {versions}): the extension's tables, per update",
                   f"{stored:,.0f} bytes", f"the table itself {table:,.0f} bytes")
         yield Row("WAL per update", f"{wal:,.0f} bytes, {times(wal / plain_wal)}",
                   f"no model {plain_wal:,.0f} bytes")
@@ -255,9 +255,10 @@ def run_growth(session: Session, _: Data) -> Results:
                   f"{duration(first_answer)}, {duration(later_answers)}",
                   f"at the start {duration(at_first)}")
     model = session.model_field("sales_tree", "size_bytes")
+    bloated = stored_bytes(session)
     session.execute("VACUUM")
-    yield Row("The same writes again, once the snapshot has gone and VACUUM has run",
-              f"{write_steadily(session)[0]:,.0f} bytes per update")
+    yield Row("The extension's tables once the snapshot has gone and VACUUM has run",
+              size(stored_bytes(session)), f"before {size(bloated)}")
     session.execute("DROP TABLE sales, shops CASCADE")
     yield (f"{WRITES_A_SECOND} one-row updates a second for {WRITING_SECONDS} s, of a table of"
            f" {ROWS // 10:,} rows whose tree takes {size(model)}.")
