@@ -118,6 +118,13 @@ CREATE TABLE test_folders (LIKE folders INCLUDING ALL, FOREIGN KEY (tenant, pare
 SELECT unlearn.populate('test_folders', 1000, 'folders', seed => 1);
 SELECT tenant, count(parent) BETWEEN 200 AND 300 FROM test_folders GROUP BY 1 ORDER BY 1;
 
+-- ... also where the tenants are other than the real ones
+CREATE TABLE tenants (id int PRIMARY KEY);
+INSERT INTO tenants VALUES (71), (72);
+TRUNCATE test_folders;
+ALTER TABLE test_folders ADD FOREIGN KEY (tenant) REFERENCES tenants;
+SELECT unlearn.populate('test_folders', 100, 'folders', seed => 1);
+
 -- Exclusion constraints, sums and intervals
 CREATE TABLE bookings (
     starts timestamp NOT NULL, ends timestamp NOT NULL, paid int, owed int, term interval month,

@@ -59,12 +59,16 @@ read_constraint(Oid oid)
 	return constraint;
 }
 
+/* The widest first, but a table's own keys last: they make do with whatever the others settle. */
 static int
-widest_first(const ListCell *left, const ListCell *right)
+compare_keys(const ListCell *left, const ListCell *right)
 {
 	const ForeignKeyCacheInfo *a = lfirst(left);
 	const ForeignKeyCacheInfo *b = lfirst(right);
+	int own = (a->confrelid == a->conrelid) - (b->confrelid == b->conrelid);
 
+	if (own != 0)
+		return own;
 	return a->nkeys != b->nkeys ? b->nkeys - a->nkeys : COMPARE(a->conoid, b->conoid);
 }
 
@@ -75,7 +79,7 @@ references_read(Draft *draft, Relation table)
 	List *references = NIL;
 	ListCell *cell;
 
-	list_sort(keys, widest_first);
+	list_sort(keys, compare_keys);
 	foreach(cell, keys)
 	{
 		const ForeignKeyCacheInfo *key = lfirst(cell);
