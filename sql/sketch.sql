@@ -104,6 +104,12 @@ CALL unlearn.wait('own');
 SELECT abs(approx_count('air', 'dust > 200 AND heat > 3') - count(*)) < 0.03 * count(*) FROM air WHERE dust > 200 AND heat > 3;
 
 -- An empty table, and then its first rows.
+BEGIN;
+TRUNCATE air;
+SELECT approx_count('air', 'dust > 200 AND heat > 3');
+INSERT INTO air (heat, dust) VALUES (5, 250), (1, 250);
+SELECT approx_count('air', 'dust > 200 AND heat > 3');
+ROLLBACK;
 TRUNCATE air;
 CALL unlearn.wait('own');
 SELECT approx_count('air', 'dust > 200 AND heat > 3');

@@ -268,11 +268,14 @@ ask_prepare(const Ask *ask)
 		{
 			Compiled compiled = filter_compile(asked.scratch, asked.view, parsed.clauses, 1);
 
+			/* After TRUNCATE nothing learnt is left, and the pending rows are all that there is. */
+			bool is_direct = kind->answer != NULL && asked.view->pending->model->state != NULL;
+
 			asked.filter = compiled.filter;
 			refusal = compiled.refusal;
 			if (compiled.untaken == NIL &&
-				(kind->answer != NULL ? answers_directly(ask, &asked, &refusal)
-									  : labels_can_group(asked.view, parsed.keys, &refusal)))
+				(is_direct ? answers_directly(ask, &asked, &refusal)
+						   : labels_can_group(asked.view, parsed.keys, &refusal)))
 				return asked;
 		}
 		if (nearest.message == NULL)
