@@ -92,6 +92,14 @@ SELECT unlearn.refresh('count'), holds('secret'), last_receipt('count');
 SELECT unlearn.alter_model('count', '{"total_rows": 7000}'), unlearn.refresh('count');
 SELECT approx_count('rooms', model => 'count');
 
+-- With missing_rows the total follows deletes.
+BEGIN;
+SELECT message FROM failure($$SELECT unlearn.alter_model('count', '{"missing_rows": 500}')$$);
+SELECT unlearn.alter_model('count', '{"total_rows": null, "missing_rows": 500}'), unlearn.refresh('count');
+DELETE FROM rooms WHERE id % 2 = 0;
+SELECT unlearn.refresh('count'), approx_count('rooms', model => 'count') - count(*) FROM rooms;
+ROLLBACK;
+
 -- A table that outgrows total_rows is taken to be whole.
 SELECT unlearn.alter_model('count', '{"total_rows": 1}'), unlearn.refresh('count');
 SELECT approx_count('rooms', $$tier = 'tier 1'$$, 'count') = count(*) FROM rooms WHERE host % 4 = 1;

@@ -85,7 +85,8 @@ gather_rows(Model *model, const Options *options, RowSource *source)
 		host_fail(model->host, FAILURE_UNSUPPORTED, NULL,
 				  "a completion model cannot be trained without its complete tables");
 	gathered->host = scratch;
-	gathered->missing = fmax(option_number(options, "total_rows", 0) - rows, 0);
+	gathered->missing = option_number(options, "missing_rows",
+									  fmax(option_number(options, "total_rows", 0) - rows, 0));
 	for (int i = 0; i < source->nneighbours; i++)
 		attributes[i] =
 			plan_neighbour(model, &source->neighbours[i], random_next(&random), &ncolumns);

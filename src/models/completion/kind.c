@@ -13,6 +13,7 @@
 static const OptionSpec option_specs[] = {
 	SPECIALTY_OPTIONS,
 	{"total_rows", OPTION_INTEGER, true, 1, MOST_TOTAL_ROWS},
+	{"missing_rows", OPTION_INTEGER, true, 0, MOST_TOTAL_ROWS},
 	{"complete", OPTION_OBJECT, true},
 	{"biased_by", OPTION_COLUMNS, true},
 	TRAINING_OPTIONS,

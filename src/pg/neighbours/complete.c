@@ -91,10 +91,17 @@ add_entry(Entries *entries, Relation table, Expr *filter)
 static void
 require_options(const Definition *definition)
 {
-	static const char *const required[] = {"total_rows", OPTION_NAME};
 	Options options = options_parse(definition);
+	const char *size =
+		option_find(&options, "missing_rows") != NULL ? "missing_rows" : "total_rows";
+	const char *const required[] = {size, OPTION_NAME};
 	const Option *biased = option_find(&options, "biased_by");
 
+	if (option_find(&options, "missing_rows") != NULL &&
+		option_find(&options, "total_rows") != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("options \"total_rows\" and \"missing_rows\" cannot both be given"),
+				errhint("Set one of them to null."));
 	for (size_t i = 0; i < lengthof(required); i++)
 		if (option_find(&options, required[i]) == NULL)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
