@@ -5,8 +5,12 @@
 /*
  * Returns NULL, or the error that the call raised after rolling its work back.  Cancellations
  * still propagate, and so does any error during a parallel query, which has no subtransactions.
+ * On a standby, replay waits for the call, which may be made again if it has waited for a lock.
  */
 extern ErrorData *attempt(void (*call)(void *argument), void *argument);
+
+/* The same for a call that is too long for replay to wait.  A conflict with it ends the session. */
+extern ErrorData *attempt_at_length(void (*call)(void *argument), void *argument);
 
 /* The same for a call that only reads, and whose locks are not to be kept. */
 extern ErrorData *attempt_and_unlock(void (*call)(void *argument), void *argument);

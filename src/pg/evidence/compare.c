@@ -170,7 +170,7 @@ run_method(Run run, const Method *method, bool is_reported)
 	run.is_reported = is_reported;
 	run.host = host;
 
-	ErrorData *error = attempt(time_and_score, &run);
+	ErrorData *error = attempt_at_length(time_and_score, &run);
 
 	if (error != NULL && error->sqlerrcode != ERRCODE_DIVERGED)
 		ReThrowError(error);
