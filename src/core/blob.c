@@ -7,10 +7,10 @@
 #define VARINT_MAX_BYTES 10
 #define SECTION_SHIFT 32
 
-static void
+void
 copy_little_endian(uint8_t *to, const uint8_t *from, size_t count, size_t item_size)
 {
-#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+#if IS_BIG_ENDIAN
 	for (size_t i = 0; i < count * item_size; i++)
 		to[i] = from[i ^ (item_size - 1)];
 #else

@@ -12,6 +12,11 @@
 
 #define PART_BYTES 1800
 
+#define IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
+/* From the machine's order, or to it.  Items are of 1, 2, 4 or 8 bytes each. */
+extern void copy_little_endian(uint8_t *to, const uint8_t *from, size_t count, size_t item_size);
+
 typedef struct Part
 {
 	int64_t key;

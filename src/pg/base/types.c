@@ -14,6 +14,7 @@
 #include "utils/typcache.h"
 #include "utils/uuid.h"
 
+#include "core/blob.h"
 #include "core/numeric.h"
 #include "core/random.h"
 #include "pg/base/compat.h"
@@ -109,6 +110,26 @@ set_bytes(Value *value, const void *bytes, size_t size, double number)
 	*value = (Value){bytes, (uint32_t) size, false, (int64_t) hash_string(bytes, size), number};
 }
 
+/*
+ * Turns a value's bytes from the machine's order to little-endian, or back: in a copy, if they
+ * differ.  Models hold and hash the little-endian form.
+ */
+static inline const void *
+reorder_bytes(Oid oid, const void *bytes, size_t size)
+{
+	if (!IS_BIG_ENDIAN || (oid != NUMERICOID && oid != TIMETZOID && oid != INTERVALOID))
+		return bytes;
+
+	/* The time types are one field of eight bytes, and then fields of four. */
+	size_t head = oid == NUMERICOID ? 0 : sizeof(int64);
+	size_t width = oid == NUMERICOID ? sizeof(uint16) : sizeof(int32);
+	uint8 *copy = palloc0(size);
+
+	copy_little_endian(copy, bytes, head / sizeof(int64), sizeof(int64));
+	copy_little_endian(copy + head, (const uint8 *) bytes + head, (size - head) / width, width);
+	return copy;
+}
+
 /* Both zeros are one value, and so are all NaNs. */
 static inline void
 set_float(Value *value, double number)
@@ -201,7 +222,7 @@ type_to_value(Oid oid, Datum datum, Value *value)
 		{
 			const TimeTzADT *time = DatumGetTimeTzADTP(datum);
 
-			set_bytes(value, time, TIMETZ_BYTES,
+			set_bytes(value, reorder_bytes(oid, time, TIMETZ_BYTES), TIMETZ_BYTES,
 					  (double) (time->time + time->zone * USECS_PER_SEC));
 			break;
 		}
@@ -210,7 +231,8 @@ type_to_value(Oid oid, Datum datum, Value *value)
 			const Interval *span = DatumGetIntervalP(datum);
 			double days = (double) span->month * DAYS_PER_MONTH + span->day;
 
-			set_bytes(value, span, sizeof(Interval), days * USECS_PER_DAY + (double) span->time);
+			set_bytes(value, reorder_bytes(oid, span, sizeof(Interval)), sizeof(Interval),
+					  days * USECS_PER_DAY + (double) span->time);
 			break;
 		}
 		case NAMEOID:
@@ -228,7 +250,8 @@ type_to_value(Oid oid, Datum datum, Value *value)
 			const char *bytes = VARDATA_ANY(packed);
 			size_t size = VARSIZE_ANY_EXHDR(packed);
 
-			set_bytes(value, bytes, size, oid == NUMERICOID ? numeric_number(bytes, size) : 0);
+			set_bytes(value, reorder_bytes(oid, bytes, size), size,
+					  oid == NUMERICOID ? numeric_number(bytes, size) : 0);
 			break;
 		}
 		default:
@@ -263,12 +286,12 @@ Datum
 type_from_value(const ColumnType *type, const Value *value)
 {
 	int size = facts_of(type->oid)->size;
+	const void *bytes = reorder_bytes(type->oid, value->bytes, value->size);
 
 	if (size < 0)
-		return PointerGetDatum(
-			cstring_to_text_with_len((const char *) value->bytes, (int) value->size));
+		return PointerGetDatum(cstring_to_text_with_len(bytes, (int) value->size));
 	if (size > 0)
-		return PointerGetDatum(memcpy(palloc(size), value->bytes, size));
+		return PointerGetDatum(memcpy(palloc(size), bytes, size));
 	if (type->oid == FLOAT4OID)
 		return Float4GetDatum((float4) value->number);
 	if (type->oid == FLOAT8OID)
