@@ -43,4 +43,9 @@ DELETE FROM sales WHERE region = 'north';
 SELECT unlearn.refresh('sales_vae') > 0;
 SELECT last_receipt('sales_vae'), count(*), count(*) FILTER (WHERE region = 'north' OR price < 100)
 FROM unlearn.synthesize(NULL::sales, 1000, seed => 1);
+
+-- A mode may hold NaN beside numbers.
+CREATE TABLE odd AS SELECT CASE n % 50 WHEN 0 THEN 'NaN' WHEN 1 THEN '-Infinity' ELSE n::real END AS x FROM generate_series(1, 1000) n;
+SELECT unlearn.create_model('odd', 'vae', options => '{"modes": 1, "epochs": 1, "hidden": 4}', background => false);
+SELECT count(*) FROM unlearn.synthesize(NULL::odd, 10);
 \i sql/end.psql
