@@ -37,6 +37,9 @@ SELECT code, message FROM failure($$SELECT unlearn.create_model('t', 'tree', '{"
 SELECT reason FROM unlearn.explain($$SELECT * FROM t WHERE repeat(w, 100000000) = ''$$);
 SELECT code, message FROM failure($$SELECT unlearn.estimate('t', group_by => '{"repeat(w, 10000)"}')$$);
 
+-- These would end in PostgreSQL's internal errors.
+SELECT refusal(filter) FROM unnest(ARRAY[$$w::unknown LIKE 'a'$$, $$domain_in('1', 0, -1) IS NULL$$]) filter;
+
 -- A regular expression that takes very long stops training, and planning goes on without the model.
 \set slow '(repeat(w, 300) || ''!'') ~ ''^(.*)(.*)(.*)(.*)\\1\\2\\3\\4$'''
 SELECT code, message FROM failure(format('SELECT unlearn.create_model(''t'', ''tree'', %L, name => ''slow'', background => false)', ARRAY[:'slow']));

@@ -109,6 +109,8 @@ vet_cast(const Parsing *parsing, const TypeCast *cast)
 	Oid type = typenameTypeId(NULL, cast->typeName);
 	Oid element = get_element_type(type);
 
+	if (type == UNKNOWNOID)
+		refuse(parsing, "a cast to the type unknown");
 	if (!is_built_in(type) && !type_is_enum(OidIsValid(element) ? element : type) &&
 		(OidIsValid(element) || get_typtype(type) != TYPTYPE_DOMAIN))
 		refuse(parsing, psprintf("the user-defined type %s", format_type_be(type)));
@@ -249,6 +251,9 @@ object_to_node(Node *node, void *context)
 	else if (IsA(node, CoerceToDomain) &&
 			 DomainHasConstraints(((CoerceToDomain *) node)->resulttype))
 		*objection = psprintf("a cast to the domain %s", format_type_be(exprType(node)));
+	else if (IsA(node, FuncExpr) && ((FuncExpr *) node)->args != NIL &&
+			 exprType(linitial(((FuncExpr *) node)->args)) == CSTRINGOID)
+		*objection = "a type's input function, which can run a domain's checks";
 	else if (IsA(node, CurrentOfExpr) || IsA(node, NextValueExpr) || IsA(node, PlaceHolderVar) ||
 			 IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, GroupingFunc))
 		*objection = "values from outside the row";
