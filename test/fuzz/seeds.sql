@@ -12,7 +12,7 @@ SELECT n AS id, n % 12 AS shop, 'label ' || n % 5 AS label, nullif(n % 5 * 7 + n
        sqrt(n) AS x, (n % 37 - 9) / 4.0 AS y, date '2020-01-01' + n % 40 AS day,
        timestamptz '2020-01-01 UTC' + n * interval '61 min' AS at, 't' || n AS token,
        nullif(n % 3, 2) = 0 AS flag, (enum_range(NULL::mood))[1 + n % 4] AS mood,
-       CASE n % 50 WHEN 0 THEN 'NaN' WHEN 1 THEN '-Infinity' ELSE (n % 9)::real END AS odd
+       CASE n % 50 WHEN 0 THEN 'NaN' WHEN 1 THEN '-Infinity' WHEN 2 THEN 'Infinity' ELSE (n % 700)::real END AS odd
 FROM generate_series(1, 10500) n;
 CREATE TABLE shops AS SELECT n AS shop, n % 3 AS region FROM generate_series(0, 11) n;
 ALTER TABLE shops ADD PRIMARY KEY (shop);
