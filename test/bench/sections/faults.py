@@ -23,10 +23,11 @@ QUEUE_ITEMS = 400_000
 PROBE_PAUSE = 0.03
 WRITES_A_SECOND = 500
 WRITING_SECONDS = 30
+PACES: dict[str, dict[str, str]] = {"default options": {}, "`max_delay` 2 s": {"max_delay": "2 s"}}
 
 WORKER = "FROM pg_stat_activity WHERE backend_type = 'unlearn worker' AND state = 'active'"
 COLUMNS = ["shop", "plan", "price", "x", "y", "sold_at"]
-BRIEF = {"epochs": 0.1}
+BRIEF: dict[str, object] = {"epochs": 0.1}
 
 
 @dataclass(frozen=True)
@@ -234,7 +235,7 @@ def run_growth(session: Session, _: Data) -> Results:
     with Session() as reader:
         hold_snapshot(reader)
         _stored, table, plain_wal = write_steadily(session)
-    for name, options in ("default options", {}), ("`max_delay` 2 s", {"max_delay": "2 s"}):
+    for name, options in PACES.items():
         make_tables(session, ROWS // 10)
         session.create_model("sales", "tree", COLUMNS, **options)
         session.execute("VACUUM")
