@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/numeric.h"
+#include "nn/stack.h"
 
 /* A prediction works out this many units of a layer at a time, and may read that far past it. */
 #define SPAN (2 * TILE_LANES)
@@ -103,38 +104,21 @@ pass(Network *network, const void *examples, int count, const Objective *objecti
 {
 	Learner *learner = (Learner *) network;
 	const Dense *layers = learner->regressor->layers;
-	int last = learner->regressor->nlayers - 1;
+	int nlayers = learner->regressor->nlayers;
 	int inputs = layers[0].inputs;
 	const float *example = examples;
-	float *delta = learner->deltas[last % 2];
 	size_t stride = example_floats(learner->regressor);
 
 	for (int i = 0; i < count; i++)
 		for (int input = 0; input < inputs; input++)
 			learner->units[0][(size_t) input * count + i] = example[i * stride + input];
-	for (int i = 0; i <= last; i++)
-	{
-		dense_forward(&layers[i], network->parameters, learner->units[i], learner->units[i + 1],
-					  count);
-		if (i < last)
-			relu_forward(learner->units[i + 1], (size_t) layers[i].outputs * count);
-	}
+	stack_forward(layers, nlayers, network->parameters, learner->units, count);
 
 	double total = measure_errors(learner->regressor, example, count, objective->loss,
-								  learner->units[last + 1], delta);
+								  learner->units[nlayers], learner->deltas[0]);
 
-	for (int i = last; i >= 0; i--)
-	{
-		float *below = learner->deltas[(i + 1) % 2];
-		size_t size = (size_t) layers[i].inputs * count;
-
-		memset(below, 0, size * sizeof(float));
-		dense_backward(&layers[i], network->parameters, gradient, learner->units[i], below, delta,
-					   count);
-		if (i > 0)
-			relu_backward(learner->units[i], below, size);
-		delta = below;
-	}
+	stack_backward(layers, nlayers, network->parameters, gradient, learner->units, learner->deltas,
+				   count);
 	return total;
 }
 

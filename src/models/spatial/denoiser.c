@@ -1,9 +1,7 @@
 #include "models/spatial/denoiser.h"
 
-#include <string.h>
-
-#include "nn/layers.h"
 #include "nn/softmax.h"
+#include "nn/stack.h"
 #include "nn/training.h"
 #include "nn/vector_math.h"
 
@@ -37,7 +35,7 @@ typedef struct Denoiser
 	int nlayers;
 	Dense layers[DENOISER_MAX_HIDDEN + 1];
 	float *units[DENOISER_MAX_HIDDEN + 2]; /* each layer's inputs, and then the logits */
-	float *deltas[DENOISER_MAX_HIDDEN + 2];
+	float *deltas[2];
 
 	/* Of the last pass: [NLEVELS][count], before and after seeing the cell's own count */
 	float prior[NLEVELS * PASS_EXAMPLES];
@@ -49,7 +47,7 @@ VECTORIZED static double
 observe(Denoiser *denoiser, const uint32_t *examples, size_t count)
 {
 	const float *logits = denoiser->units[denoiser->nlayers];
-	float *joint = denoiser->deltas[denoiser->nlayers];
+	float *joint = denoiser->deltas[0];
 	float seen[PASS_EXAMPLES];
 	float before[PASS_EXAMPLES];
 	float after[PASS_EXAMPLES];
@@ -73,13 +71,8 @@ static double
 forward(Denoiser *denoiser, const uint32_t *examples, int count)
 {
 	neighbours_describe(denoiser->neighbours, examples, count, denoiser->units[0]);
-	for (int i = 0; i < denoiser->nlayers; i++)
-	{
-		if (i > 0)
-			relu_forward(denoiser->units[i], (size_t) denoiser->layers[i].inputs * count);
-		dense_forward(&denoiser->layers[i], denoiser->network.parameters, denoiser->units[i],
-					  denoiser->units[i + 1], count);
-	}
+	stack_forward(denoiser->layers, denoiser->nlayers, denoiser->network.parameters,
+				  denoiser->units, count);
 	return observe(denoiser, examples, count);
 }
 
@@ -89,21 +82,11 @@ pass(Network *network, const void *examples, int count, const Objective *objecti
 {
 	Denoiser *denoiser = (Denoiser *) network;
 	double loss = forward(denoiser, examples, count);
-	float **deltas = denoiser->deltas;
 
 	for (int i = 0; i < NLEVELS * count; i++)
-		deltas[denoiser->nlayers][i] =
-			objective->loss * (denoiser->prior[i] - denoiser->posterior[i]);
-	for (int i = denoiser->nlayers - 1; i >= 0; i--)
-	{
-		size_t inputs = (size_t) denoiser->layers[i].inputs * count;
-
-		memset(deltas[i], 0, inputs * sizeof(float));
-		dense_backward(&denoiser->layers[i], network->parameters, gradient, denoiser->units[i],
-					   deltas[i], deltas[i + 1], count);
-		if (i > 0)
-			relu_backward(denoiser->units[i], deltas[i], inputs);
-	}
+		denoiser->deltas[0][i] = objective->loss * (denoiser->prior[i] - denoiser->posterior[i]);
+	stack_backward(denoiser->layers, denoiser->nlayers, network->parameters, gradient,
+				   denoiser->units, denoiser->deltas, count);
 	return objective->loss * loss;
 }
 
@@ -122,6 +105,7 @@ denoiser_create(Host *host, const Neighbours *neighbours, const Options *options
 	Random random = training_random(options, 0);
 	int last = hidden != NULL ? hidden->count : DEFAULT_LAYERS;
 	int width = neighbours->npatches;
+	int widest = 0;
 
 	*network =
 		(Network){.host = host,
@@ -135,12 +119,14 @@ denoiser_create(Host *host, const Neighbours *neighbours, const Options *options
 
 		denoiser->units[i] =
 			host_aligned_array(host, (size_t) width * PASS_EXAMPLES, sizeof(float));
-		denoiser->deltas[i] =
-			host_aligned_array(host, (size_t) width * PASS_EXAMPLES, sizeof(float));
+		widest = GREATER(widest, width);
 		if (i <= last)
 			denoiser->layers[i] = dense_place(width, next, &network->nparameters);
 		width = next;
 	}
+	for (size_t i = 0; i < COUNT_OF(denoiser->deltas); i++)
+		denoiser->deltas[i] =
+			host_aligned_array(host, (size_t) widest * PASS_EXAMPLES, sizeof(float));
 	network->parameters = host_aligned_array(host, network->nparameters, sizeof(float));
 	for (int i = 0; i <= last; i++)
 		dense_randomize(&denoiser->layers[i], network->parameters, i < last ? 0.7 : 0.3, &random);

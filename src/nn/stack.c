@@ -1,0 +1,31 @@
+#include "nn/stack.h"
+
+#include <string.h>
+
+void
+stack_forward(const Dense *layers, int nlayers, const float *parameters, float *const *units,
+			  int count)
+{
+	for (int i = 0; i < nlayers; i++)
+	{
+		if (i > 0)
+			relu_forward(units[i], (size_t) layers[i].inputs * count);
+		dense_forward(&layers[i], parameters, units[i], units[i + 1], count);
+	}
+}
+
+void
+stack_backward(const Dense *layers, int nlayers, const float *parameters, float *gradient,
+			   float *const *units, float *const deltas[2], int count)
+{
+	for (int i = nlayers - 1, above = 0; i >= 0; i--, above = 1 - above)
+	{
+		float *below = deltas[1 - above];
+		size_t size = (size_t) layers[i].inputs * count;
+
+		memset(below, 0, size * sizeof(float));
+		dense_backward(&layers[i], parameters, gradient, units[i], below, deltas[above], count);
+		if (i > 0)
+			relu_backward(units[i], below, size);
+	}
+}
