@@ -38,7 +38,7 @@
 /* As a share of the bounds' sides: that of Zeighami et al. */
 #define USUAL_QUERY_SIDE 0.005
 
-/* See fair_share.  It did best over generated blobs, roads and nested clusters. */
+/* See fair_share.  Chosen on generated blobs, roads and clusters, where it matters little. */
 #define NOISE_MARGIN 1.3
 
 /* What fitting holds for each cell, with room to spare. */
