@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/numeric.h"
-#include "nn/stack.h"
+#include "nn/chain.h"
 
 /* A prediction works out this many units of a layer at a time, and may read that far past it. */
 #define SPAN (2 * TILE_LANES)
@@ -112,12 +112,12 @@ pass(Network *network, const void *examples, int count, const Objective *objecti
 	for (int i = 0; i < count; i++)
 		for (int input = 0; input < inputs; input++)
 			learner->units[0][(size_t) input * count + i] = example[i * stride + input];
-	stack_forward(layers, nlayers, network->parameters, learner->units, count);
+	chain_forward(layers, nlayers, network->parameters, learner->units, count);
 
 	double total = measure_errors(learner->regressor, example, count, objective->loss,
 								  learner->units[nlayers], learner->deltas[0]);
 
-	stack_backward(layers, nlayers, network->parameters, gradient, learner->units, learner->deltas,
+	chain_backward(layers, nlayers, network->parameters, gradient, learner->units, learner->deltas,
 				   count);
 	return total;
 }

@@ -1,7 +1,7 @@
 #include "models/spatial/denoiser.h"
 
 #include "nn/softmax.h"
-#include "nn/stack.h"
+#include "nn/chain.h"
 #include "nn/training.h"
 #include "nn/vector_math.h"
 
@@ -71,7 +71,7 @@ static double
 forward(Denoiser *denoiser, const uint32_t *examples, int count)
 {
 	neighbours_describe(denoiser->neighbours, examples, count, denoiser->units[0]);
-	stack_forward(denoiser->layers, denoiser->nlayers, denoiser->network.parameters,
+	chain_forward(denoiser->layers, denoiser->nlayers, denoiser->network.parameters,
 				  denoiser->units, count);
 	return observe(denoiser, examples, count);
 }
@@ -85,7 +85,7 @@ pass(Network *network, const void *examples, int count, const Objective *objecti
 
 	for (int i = 0; i < NLEVELS * count; i++)
 		denoiser->deltas[0][i] = objective->loss * (denoiser->prior[i] - denoiser->posterior[i]);
-	stack_backward(denoiser->layers, denoiser->nlayers, network->parameters, gradient,
+	chain_backward(denoiser->layers, denoiser->nlayers, network->parameters, gradient,
 				   denoiser->units, denoiser->deltas, count);
 	return objective->loss * loss;
 }

@@ -1,15 +1,15 @@
 /* Dense layers in a row, with ReLU between them. */
-#ifndef UNLEARN_NN_STACK_H
-#define UNLEARN_NN_STACK_H
+#ifndef UNLEARN_NN_CHAIN_H
+#define UNLEARN_NN_CHAIN_H
 
 #include "nn/layers.h"
 
 /* `units` are each layer's inputs, and then the last one's outputs.  The caller fills the first. */
-extern void stack_forward(const Dense *layers, int nlayers, const float *parameters,
+extern void chain_forward(const Dense *layers, int nlayers, const float *parameters,
 						  float *const *units, int count);
 
 /* Adds to `gradient`.  The outputs' delta is in deltas[0], and both must fit the widest layer. */
-extern void stack_backward(const Dense *layers, int nlayers, const float *parameters,
+extern void chain_backward(const Dense *layers, int nlayers, const float *parameters,
 						   float *gradient, float *const *units, float *const deltas[2], int count);
 
 #endif

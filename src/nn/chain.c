@@ -1,9 +1,9 @@
-#include "nn/stack.h"
+#include "nn/chain.h"
 
 #include <string.h>
 
 void
-stack_forward(const Dense *layers, int nlayers, const float *parameters, float *const *units,
+chain_forward(const Dense *layers, int nlayers, const float *parameters, float *const *units,
 			  int count)
 {
 	for (int i = 0; i < nlayers; i++)
@@ -15,7 +15,7 @@ stack_forward(const Dense *layers, int nlayers, const float *parameters, float *
 }
 
 void
-stack_backward(const Dense *layers, int nlayers, const float *parameters, float *gradient,
+chain_backward(const Dense *layers, int nlayers, const float *parameters, float *gradient,
 			   float *const *units, float *const deltas[2], int count)
 {
 	for (int i = nlayers - 1, above = 0; i >= 0; i--, above = 1 - above)
