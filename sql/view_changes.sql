@@ -84,8 +84,13 @@ SELECT abs(estimate / rows - 1) < 0.01, low < rows AND rows < high, high / low <
 FROM unlearn.estimate('huge', filter => 'a < 3 AND b > 5', confidence => 0.999), (SELECT sum(rows) AS rows FROM truth WHERE a < 3 AND b > 5) t;
 SELECT message FROM failure($$SELECT unlearn.estimate('huge', confidence => 1)$$);
 SELECT count(DISTINCT b), bool_and(a % 2 = 1 AND b % 2 = 1) FROM unlearn.synthesize(NULL::huge, 1000, 'a = 1', seed => 1) WHERE b <> 7;
+SELECT unlearn.create_model('huge', 'sketch', options => '{"aggregate": "sum", "measure": "b", "queries": 2000, "epochs": 4, "hidden": [16], "leaves": 1}', background => false);
+SELECT abs(estimate / total - 1) < 0.01, low < total AND total < high, high / low < 1.1
+FROM unlearn.estimate('huge', 'sum', 'b', 'a < 3', 'huge_sketch'), (SELECT sum(rows * b) AS total FROM truth WHERE a < 3) t;
+SELECT abs(approx_sum('huge', 'b', 'a < 6 AND b > 3', 'huge_sketch') / sum(rows * b) - 1) < 0.2 FROM truth WHERE a < 6 AND b > 3;
 DELETE FROM t WHERE a = 2;
-SELECT approx_count('huge', 'b = 2');
+SELECT approx_count('huge', 'b = 2'), approx_sum('huge', 'b', 'a = 2', 'huge_sketch') IS NULL;
+SELECT unlearn.drop_model('huge_sketch');
 SELECT unlearn.refresh('huge');
 SELECT approx_count('huge') = sum(rows), last_receipt('huge') FROM truth;
 CREATE VIEW beyond AS SELECT t.a FROM t JOIN t t2 USING (k) JOIN t t3 USING (k) JOIN t t4 USING (k) JOIN t t5 USING (k) JOIN t t6 USING (k) JOIN t t7 USING (k);

@@ -290,7 +290,7 @@ conclude(const Inquiry *inquiry, Result trained, double *rows)
 
 	Scatter all = scatter_merge(kept.rows >= 0.5 ? kept : (Scatter){0}, inquiry->inserted);
 
-	*rows = LESSER(all.rows, inquiry->most_rows);
+	*rows = LESSER(all.rows * model_scale(inquiry->pending->model), inquiry->most_rows);
 	if (aggregate == AGGREGATE_COUNT)
 		return round(*rows);
 	if (round(*rows) < (aggregate == AGGREGATE_STDDEV ? 2 : 1) ||
@@ -328,11 +328,28 @@ error_from_bins(const Inquiry *inquiry, double rows, double confidence)
 	return deviations * sqrt(variance) / (aggregate == AGGREGATE_SUM ? 1 : GREATER(rows, 1));
 }
 
+/* What chance does to the sample of a large join, by the same inequality. */
+static double
+error_from_sampling(const Inquiry *inquiry, double rows, double confidence)
+{
+	Aggregate aggregate = inquiry->sketch->specialty.aggregate;
+	double scale = model_scale(inquiry->pending->model);
+	double sampled = rows / scale + 1;
+	double deviations = scale > 1 ? sqrt(sampled / (1 - confidence)) : 0;
+
+	if (aggregate == AGGREGATE_COUNT)
+		return deviations * scale;
+	if (aggregate == AGGREGATE_SUM)
+		return deviations * scale * fmax(fabs(inquiry->least), fabs(inquiry->greatest));
+	return deviations / sampled * (inquiry->greatest - inquiry->least) / 2;
+}
+
 /* Spans the answers with fewer and more rows, each with a lower and a higher value. */
 static void
 set_bounds(const Inquiry *inquiry, double rows, double confidence, DirectAnswer *answer)
 {
-	double slack = error_from_bins(inquiry, rows, confidence);
+	double chance = error_from_sampling(inquiry, rows, confidence);
+	double slack = error_from_bins(inquiry, rows, confidence) + chance;
 	int level = 0;
 
 	while (level < ERROR_LEVELS && error_levels[level] < confidence)
@@ -361,7 +378,11 @@ set_bounds(const Inquiry *inquiry, double rows, double confidence, DirectAnswer 
 		answer->high = fmax(answer->high, number);
 	}
 	if (!sketch_has_values(inquiry->sketch))
+	{
+		answer->low = fmax(floor(answer->low - chance), 0);
+		answer->high = ceil(answer->high + chance);
 		return;
+	}
 	answer->low -= slack + ROUNDING * fabs(answer->low);
 	answer->high += slack + ROUNDING * fabs(answer->high);
 }

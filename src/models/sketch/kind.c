@@ -83,9 +83,6 @@ consult(Model *model, const Options *options, RowSource *source)
 {
 	const Option *workload = option_find(options, "workload");
 
-	if (source->scan_is_sample)
-		host_fail(model->host, FAILURE_LIMIT, "Use a model of kind tree.",
-				  "a model of kind sketch must read every row, and this join has too many");
 	if (workload == NULL)
 		return;
 	source->compile(source, model->encoding, workload, take_filter, model);
