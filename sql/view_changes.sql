@@ -99,7 +99,7 @@ SELECT message FROM failure($$SELECT model('beyond')$$);
 -- Tables that exceed the training memory are held in slices.
 CREATE TABLE long AS SELECT n AS id, n % 7 AS a, repeat(md5((n % 3)::text), 30) AS label FROM generate_series(1, 12000) n;
 CREATE VIEW heavy AS SELECT x.a, y.a AS b, z.label FROM long x JOIN long y ON y.id = x.id / 2 JOIN long z ON z.id = y.id + 1;
-CREATE VIEW heavier AS SELECT y.a, y.label FROM long x JOIN long y USING (a);
+CREATE VIEW heavier AS SELECT y.a, octet_length(y.label) FROM long x JOIN long y USING (a);
 BEGIN;
 SET LOCAL unlearn.training_memory = '16MB';
 SELECT model('heavy');
