@@ -109,6 +109,7 @@ TRUNCATE air;
 SELECT approx_count('air', 'dust > 200 AND heat > 3');
 INSERT INTO air (heat, dust) VALUES (5, 250), (1, 250);
 SELECT approx_count('air', 'dust > 200 AND heat > 3');
+SELECT key, estimate, low <= estimate AND estimate <= high FROM unlearn.estimate('air', 'sum', 'dust', group_by => '{heat}');
 ROLLBACK;
 TRUNCATE air;
 CALL unlearn.wait('own');

@@ -321,7 +321,10 @@ reach_of(const Bands *bands, Guess guess, double confidence)
 static Bounds
 likely_reach(const Model *model, const Partial *group, Statistic statistic, double confidence)
 {
-	Bounds count = reach_of(&model->calibration->counts, guess_count(model, group), confidence);
+	/* A truncated table's model has none. */
+	const Calibration *calibration =
+		model->calibration != NULL ? model->calibration : &(Calibration){0};
+	Bounds count = reach_of(&calibration->counts, guess_count(model, group), confidence);
 	double unsure = model->kind->has_bounds ? fmin(group->variance / LEAST_VARIANCE, 1) : 1;
 	double spare = count.high > 0 ? unsure * SPARE_ROWS / (1 + group->rows / FEW_ROWS) : 0;
 
@@ -330,7 +333,7 @@ likely_reach(const Model *model, const Partial *group, Statistic statistic, doub
 		(statistic == STATISTIC_SUM && count.high == 0 && group->rows <= 0))
 		return count;
 
-	Bounds mean = reach_of(&model->calibration->means, guess_mean(model, group), confidence);
+	Bounds mean = reach_of(&calibration->means, guess_mean(model, group), confidence);
 	double each = group->sum / group->rows;
 	double of_mean = mean.high * GREATER(group->rows, 1);
 
