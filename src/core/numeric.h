@@ -2,6 +2,8 @@
 #ifndef UNLEARN_CORE_NUMERIC_H
 #define UNLEARN_CORE_NUMERIC_H
 
+#include <stdint.h> /* defines __GLIBC__, whatever was included before */
+
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 #define CLAMP(x, low, high) LESSER(GREATER(x, low), high)
