@@ -13,7 +13,14 @@
 #define MAX_FINE_BINS 16384
 
 #define BINS_AFTER_OVERFLOW 1024
-#define HINTS 4096
+
+#define SIGNPOSTS_PER_BIN 2
+
+/* So many bins past a signpost are compared without a branch. */
+#define NEARBY_BINS 3
+
+/* Signposts leave out one in so many bins at each end, where outliers lie far apart. */
+#define OUTER_BINS 64
 
 void
 column_init(Column *column, Host *host, ColumnSpec spec)
@@ -31,7 +38,7 @@ drop_lookups(Column *column)
 	{
 		column->host->release(column->host, column->bin_lows);
 		column->host->release(column->host, column->bin_codes);
-		column->host->release(column->host, column->hints);
+		column->host->release(column->host, column->signposts);
 	}
 	column->slots = NULL;
 	column->bin_lows = NULL;
@@ -105,6 +112,32 @@ compare_placed(const void *a, const void *b)
 	return COMPARE(((const PlacedBin *) a)->low, ((const PlacedBin *) b)->low);
 }
 
+/* Never falls as the position rises. */
+static inline Code
+signpost_of(const Column *column, double position)
+{
+	double place = (position - column->first_signpost) * column->signposts_per_unit;
+
+	place = GREATER(place, 0);
+	return (Code) LESSER(place, (double) column->last_signpost);
+}
+
+static void
+place_signposts(Column *column, const PlacedBin *placed, Code count)
+{
+	Code outer = count / OUTER_BINS;
+	double span = count > 0 ? placed[count - 1 - outer].low - placed[outer].low : 0;
+
+	column->last_signpost = SIGNPOSTS_PER_BIN * count;
+	column->first_signpost = count > 0 ? placed[outer].low : 0;
+	column->signposts_per_unit = span > 0 ? column->last_signpost / span : 0;
+	column->signposts = HOST_ARRAY(column->host, Code, column->last_signpost + 2);
+	for (Code i = 0; i < count; i++)
+		column->signposts[signpost_of(column, placed[i].low) + 1]++;
+	for (Code i = 0; i <= column->last_signpost; i++)
+		column->signposts[i + 1] += column->signposts[i];
+}
+
 static void
 index_bins(Column *column)
 {
@@ -118,15 +151,16 @@ index_bins(Column *column)
 	qsort(placed, count, sizeof(PlacedBin), compare_placed);
 
 	Code *codes = HOST_ARRAY(host, Code, column->capacity);
-	double *lows = HOST_ARRAY(host, double, column->capacity);
+	double *lows = HOST_ARRAY(host, double, column->capacity + NEARBY_BINS);
 
+	for (Code i = count; i < column->capacity + NEARBY_BINS; i++)
+		lows[i] = INFINITY;
 	for (Code i = 0; i < count; i++)
 	{
 		lows[i] = placed[i].low;
 		codes[i] = placed[i].code;
 	}
-	column->hints = HOST_ARRAY(host, Code, HINTS);
-	column->hints_per_unit = column->spec.scale == SCALE_NONE ? HASH_BINS : 1 / column->bin_width;
+	place_signposts(column, placed, count);
 	column->bin_codes = codes;
 	column->bin_lows = lows;
 	host->release(host, placed);
@@ -147,18 +181,19 @@ index_values(Column *column)
 			*find_slot(column, &column->entries[code].value) = code;
 }
 
-/* How many bins start at or below a position. */
+/* How many bins start at or below a finite position. */
 static inline Code
 bins_up_to(const Column *column, double position)
 {
-	const double *first = column->bin_lows;
-	Code count = column->nbins;
+	const Code *signpost = &column->signposts[signpost_of(column, position)];
+	const double *first = column->bin_lows + signpost[0];
+	Code passed = 0;
 
-	if (count == 0)
-		return 0;
-	for (; count > 1; count -= count / 2)
+	for (Code count = signpost[1] - signpost[0]; count > NEARBY_BINS; count -= count / 2)
 		first += first[count / 2] <= position ? count / 2 : 0;
-	return (Code) (first - column->bin_lows) + (*first <= position);
+	for (int i = 0; i < NEARBY_BINS; i++)
+		passed += first[i] <= position;
+	return (Code) (first - column->bin_lows) + passed;
 }
 
 void
@@ -204,6 +239,8 @@ column_append(Column *column, const Entry *entry)
 			memmove(&column->bin_codes[at + 1], &column->bin_codes[at], after * sizeof(Code));
 			column->bin_lows[at] = entry->bin.low;
 			column->bin_codes[at] = code;
+			for (Code i = signpost_of(column, entry->bin.low); i <= column->last_signpost; i++)
+				column->signposts[i + 1]++;
 		}
 		column->nbins++;
 	}
@@ -233,36 +270,14 @@ fill_gap(const Column *column, double position, const Bin *left, const Bin *righ
 	return (GridCell){GREATER(cell.low, gap.low), LESSER(cell.high, gap.high)};
 }
 
-/* Where the bin last found near a position is noted.  Adding 1.5 * 2^52 rounds into the low bits.
- */
-static inline Code *
-find_hint(const Column *column, double position)
-{
-	double cell = position * column->hints_per_unit - 0.5 + 0x1.8p52;
-	uint64_t bits;
-
-	memcpy(&bits, &cell, sizeof(bits));
-	return &column->hints[bits % HINTS];
-}
-
 static Code
-encode_in_bin(Column *column, double position)
+add_bin(Column *column, double position)
 {
 	if (column->bin_lows == NULL)
 		index_bins(column);
 
-	Code *hint = find_hint(column, position);
-	const Entry *near = &column->entries[*hint];
-
-	if (near->kind == ENTRY_BIN && (position >= near->bin.low) & (position < near->bin.high))
-		return *hint;
-
 	Code at = bins_up_to(column, position);
 	const Bin *left = at > 0 ? &column->entries[column->bin_codes[at - 1]].bin : NULL;
-
-	if (left != NULL && position < left->high)
-		return *hint = column->bin_codes[at - 1];
-
 	const Bin *right = at < column->nbins ? &column->entries[column->bin_codes[at]].bin : NULL;
 	const Bin *neighbour = left != NULL ? left : right;
 	double slice = floor(position * HASH_BINS);
@@ -330,36 +345,46 @@ goes_to_bin(const Column *column, const Value *value)
 	return column->binned && column_can_bin(column, value);
 }
 
-bool
-column_has_code(Column *column, const Value *value)
+/* NULL_CODE if no bin holds it. */
+static inline Code
+find_bin(Column *column, double position)
 {
-	if (value->is_null || find_value(column, value) != NULL_CODE)
-		return true;
-	if (!goes_to_bin(column, value))
-		return false;
 	if (column->bin_lows == NULL)
 		index_bins(column);
 
-	double position = column_position(column, value);
 	Code at = bins_up_to(column, position);
+	Code code = at > 0 ? column->bin_codes[at - 1] : NULL_CODE;
 
-	return at > 0 && position < column->entries[column->bin_codes[at - 1]].bin.high;
+	return position < column->entries[code].bin.high ? code : NULL_CODE;
 }
 
-Code
-column_encode(Column *column, const Value *value)
+/* NULL_CODE for NULL, and for a value that has no code yet. */
+static inline __attribute__((always_inline)) Code
+find_code(Column *column, const Value *value)
 {
 	if (value->is_null)
 		return NULL_CODE;
 
-	Code known = find_value(column, value);
+	Code code = find_value(column, value);
 
-	if (known != NULL_CODE)
-		return known;
+	if (code == NULL_CODE && goes_to_bin(column, value))
+		return find_bin(column, column_position(column, value));
+	return code;
+}
+
+bool
+column_has_code(Column *column, const Value *value)
+{
+	return value->is_null || find_code(column, value) != NULL_CODE;
+}
+
+static __attribute__((noinline)) Code
+add_code(Column *column, const Value *value)
+{
 	if (!column->binned && !dictionary_has_room(column, value))
 		start_binning(column);
 	if (goes_to_bin(column, value))
-		return encode_in_bin(column, column_position(column, value));
+		return add_bin(column, column_position(column, value));
 	if (column->value_bytes > column->host->memory)
 		host_fail(column->host, FAILURE_LIMIT,
 				  "Raise unlearn.training_memory, or list fewer exact_columns.",
@@ -370,6 +395,27 @@ column_encode(Column *column, const Value *value)
 	if (value->bytes != NULL)
 		entry.value.bytes = host_copy(column->host, value->bytes, value->size, value->size, 1);
 	return column_append(column, &entry);
+}
+
+static inline __attribute__((always_inline)) Code
+encode(Column *column, const Value *value)
+{
+	Code code = find_code(column, value);
+
+	return code != NULL_CODE || value->is_null ? code : add_code(column, value);
+}
+
+Code
+column_encode(Column *column, const Value *value)
+{
+	return encode(column, value);
+}
+
+void
+columns_encode(Column *columns, int count, const Value *row, Code *codes)
+{
+	for (int i = 0; i < count; i++)
+		codes[i] = encode(&columns[i], &row[i]);
 }
 
 void

@@ -100,10 +100,12 @@ typedef struct Column
 	Code *slots; /* open addressing over the values; built on first use */
 	Code slot_mask;
 	Code nbins;
-	double *bin_lows; /* [nbins] ascending; built on first use */
+	double *bin_lows; /* [nbins] ascending, then infinities; built on first use */
 	Code *bin_codes;
-	Code *hints; /* built with those; they spare most searches */
-	double hints_per_unit;
+	Code *signposts; /* [last_signpost + 2] evenly spaced: how many bins start before each */
+	Code last_signpost;
+	double first_signpost;
+	double signposts_per_unit;
 } Column;
 
 extern void column_init(Column *column, Host *host, ColumnSpec spec);
@@ -122,6 +124,9 @@ extern bool column_has_code(Column *column, const Value *value);
 
 /* The code of a value, appended if it is new.  Counts nothing. */
 extern Code column_encode(Column *column, const Value *value);
+
+/* The same for each value of a row. */
+extern void columns_encode(Column *columns, int count, const Value *row, Code *codes);
 
 /* Adds `rows`, which may be negative, at the value's code and position. */
 static inline void

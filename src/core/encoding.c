@@ -109,8 +109,7 @@ encoding_copy(Host *host, const Encoding *encoding)
 void
 encoding_encode_row(Encoding *encoding, const Value *row, Code *codes)
 {
-	for (int i = 0; i < encoding->ncolumns; i++)
-		codes[i] = column_encode(&encoding->columns[i], &row[i]);
+	columns_encode(encoding->columns, encoding->ncolumns, row, codes);
 }
 
 void
