@@ -132,29 +132,36 @@ typedef struct Assessor
 	double unseen;     /* the least probability of a value without a code */
 } Assessor;
 
-/* Decodes one point for each row, and sets the logs of the prior's density over the encoder's. */
+/*
+ * Decodes `npoints` points for each row, [npoints][rows], and sets the logs of the prior's density
+ * over the encoder's.
+ */
 static void
-decode_points(Assessor *assessor, const float *noise, double *logs)
+decode_points(Assessor *assessor, const float *noise, int npoints, double *logs)
 {
 	int latent = assessor->inputs.vae->latent;
 	int count = assessor->inputs.count;
+	int total = npoints * count;
 	const float *means = assessor->encoded.outputs;
 	const float *log_deviations = means + (size_t) latent * count;
 	float *points = assessor->decoder.points;
 	float densities[PASS_EXAMPLES];
 
-	for (int row = 0; row < count; row++)
-		logs[row] = 0;
-	for (int i = 0, at = 0; i < latent; i++)
-		for (int row = 0; row < count; row++, at++)
+	for (int at = 0; at < total; at++)
+		logs[at] = 0;
+	for (int i = 0; i < latent; i++)
+		for (int at = 0; at < total; at++)
 		{
-			points[at] = means[at] + expf(log_deviations[at]) * noise[i];
-			logs[row] += noise[i] * noise[i] / 2 + log_deviations[at];
+			int own = i * count + at % count;
+			float step = noise[at / count * latent + i];
+
+			points[i * total + at] = means[own] + expf(log_deviations[own]) * step;
+			logs[at] += step * step / 2 + log_deviations[own];
 		}
-	prior_judge(&assessor->decoder.prior, points, count, densities);
-	for (int row = 0; row < count; row++)
-		logs[row] += densities[row];
-	decoder_run(&assessor->decoder, count);
+	prior_judge(&assessor->decoder.prior, points, total, densities);
+	for (int at = 0; at < total; at++)
+		logs[at] += densities[at];
+	decoder_run(&assessor->decoder, total);
 }
 
 static void
@@ -163,17 +170,17 @@ add_field_logs(Assessor *assessor, int index, double *logs)
 	const Field *field = &assessor->inputs.vae->fields[index];
 	const Sharing *sharing = &assessor->sharings[index];
 	const float *cells = decoder_cells(&assessor->decoder, field);
-	int count = assessor->inputs.count;
+	int total = assessor->decoder.count;
 	float erased[PASS_EXAMPLES];
 
-	weigh_cells(cells, sharing->erased, field_cells(field), count, erased);
-	for (int row = 0; row < count; row++)
+	weigh_cells(cells, sharing->erased, field_cells(field), total, erased);
+	for (int at = 0; at < total; at++)
 	{
-		int cell = assessor->inputs.cells[index][row];
+		int cell = assessor->inputs.cells[index][at % assessor->inputs.count];
 
-		logs[row] += log(cell == NO_CELL ? fmax(erased[row], assessor->unseen)
-										 : fmax(cells[cell * count + row] / sharing->codes[cell],
-												LEAST_PROBABILITY));
+		logs[at] += log(cell == NO_CELL ? fmax(erased[at], assessor->unseen)
+										: fmax(cells[cell * total + at] / sharing->codes[cell],
+											   LEAST_PROBABILITY));
 	}
 }
 
@@ -184,19 +191,23 @@ assess_rows(Assessor *assessor, double *logs)
 	int count = assessor->inputs.count;
 	double least = vae->nfields * log(LEAST_PROBABILITY);
 
+	/* A few rows alone would leave the vectors' lanes empty. */
+	int together = count * LIKELIHOOD_POINTS <= PASS_EXAMPLES ? LIKELIHOOD_POINTS : 1;
+
 	encoder_forward(&assessor->inputs, vae->parameters, &assessor->encoded);
-	for (int point = 0; point < LIKELIHOOD_POINTS; point++)
+	for (int point = 0; point < LIKELIHOOD_POINTS; point += together)
 	{
 		double terms[PASS_EXAMPLES];
 
-		decode_points(assessor, assessor->noise + (size_t) point * vae->latent, terms);
+		decode_points(assessor, assessor->noise + (size_t) point * vae->latent, together, terms);
 		for (int i = 0; i < vae->nfields; i++)
 			add_field_logs(assessor, i, terms);
-		for (int row = 0; row < count; row++)
+		for (int at = 0; at < together * count; at++)
 		{
-			double term = fmin(fmax(terms[row] - log(LIKELIHOOD_POINTS), least), 0);
+			double term = fmin(fmax(terms[at] - log(LIKELIHOOD_POINTS), least), 0);
+			double *sum = &logs[at % count];
 
-			logs[row] = point == 0 ? term : fmin(log_sum(logs[row], term), 0);
+			*sum = point == 0 && at < count ? term : fmin(log_sum(*sum, term), 0);
 		}
 	}
 }

@@ -35,8 +35,11 @@ SQL_FUNCTION(unlearn_log_likelihood)
 				errmsg("model \"%s\" of kind %s gives no likelihoods", view->definition->name,
 					   model->kind->name));
 
+	if (fcinfo->flinfo->fn_extra == NULL)
+		fcinfo->flinfo->fn_extra = input_reader_create(fcinfo->flinfo->fn_mcxt);
+
 	const Value *values =
-		input_reader_read(input_reader_create(CurrentMemoryContext), fcinfo, 1, view, NONE_IGNORED);
+		input_reader_read(fcinfo->flinfo->fn_extra, fcinfo, 1, view, NONE_IGNORED);
 
 	if (model->encoding->rows == 0)
 		PG_RETURN_NULL();
