@@ -95,6 +95,7 @@ side_source(const Rehearsal *rehearsal, Expr *filter, bool taken, Split split)
 			   CreateStandaloneExprContext(),
 			   AllocSetContextCreate(CurrentMemoryContext, "unlearn filter", ALLOCSET_SMALL_SIZES)};
 	request.includes = is_on_side;
+	request.includes_few = taken || split.held_out;
 	request.context = side;
 	return table_source_create(&request);
 }

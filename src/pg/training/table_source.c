@@ -20,6 +20,16 @@
 
 #define ROWS_PER_CHECK 256
 
+/* The rows that `includes` passes are listed if they are so few, and then fetched one by one. */
+#define MOST_LISTED_ROWS 500000
+#define ROWS_PER_LISTED 4
+
+typedef struct Place
+{
+	int member;
+	ItemPointerData row;
+} Place;
+
 typedef struct TableSource
 {
 	RowSource source;
@@ -29,6 +39,8 @@ typedef struct TableSource
 	MemoryContext context;
 	MemoryContext comparison_memory;
 	int64 rows_read;
+	Place *listed; /* or NULL */
+	int64 nlisted;
 } TableSource;
 
 /* One table or partition, open for reading. */
@@ -38,12 +50,6 @@ typedef struct Leaf
 	TupleTableSlot *slot;
 	Inputs inputs;
 } Leaf;
-
-typedef struct Place
-{
-	int member;
-	ItemPointerData row;
-} Place;
 
 /* False for a member that has no rows of its own. */
 static bool
@@ -84,10 +90,36 @@ offer_slot(TableSource *source, int member, const Leaf *leaf, SlotVisitor visit,
 	count_read(source);
 }
 
+static void
+fetch_places(TableSource *source, Place *places, int64 count, SlotVisitor visit, void *context)
+{
+	for (int64 i = 0; i < count;)
+	{
+		int member = places[i].member;
+		Leaf leaf;
+
+		if (!leaf_open(source, member, &leaf))
+			break;
+		for (; i < count && places[i].member == member; i++)
+		{
+			if (table_tuple_fetch_row_version(leaf.table, &places[i].row, source->request.snapshot,
+											  leaf.slot))
+				visit(source, member, &leaf, context);
+			count_read(source);
+		}
+		leaf_close(&leaf);
+	}
+}
+
 /* Synchronized scans start anywhere, and the same rows must give the same model. */
 static pg_attribute_always_inline void
 scan_leaves(TableSource *source, SlotVisitor visit, void *context)
 {
+	if (source->listed != NULL)
+	{
+		fetch_places(source, source->listed, source->nlisted, visit, context);
+		return;
+	}
 	for (int member = 0; member < list_length(source->request.members); member++)
 	{
 		Leaf leaf;
@@ -143,6 +175,22 @@ draw_slot(TableSource *source, int member, const Leaf *leaf, void *context)
 
 	if (at >= 0)
 		drawing->places[at] = (Place){member, leaf->slot->tts_tid};
+}
+
+/* Until the list is full, drawing keeps every row in the order of the scan. */
+static void
+list_if_few(TableSource *source)
+{
+	Drawing drawing = {palloc(MOST_LISTED_ROWS * sizeof(Place)), MOST_LISTED_ROWS};
+
+	scan_leaves(source, draw_slot, &drawing);
+	if (drawing.seen > Min(MOST_LISTED_ROWS, source->rows_read / ROWS_PER_LISTED))
+	{
+		pfree(drawing.places);
+		return;
+	}
+	source->listed = repalloc(drawing.places, drawing.seen * sizeof(Place));
+	source->nlisted = drawing.seen;
 }
 
 /* One page in how many is enough for a sample; 1 if the table must be scanned. */
@@ -243,22 +291,7 @@ source_sample(RowSource *base, int64_t rows, uint64_t seed, RowVisitor visit, vo
 	}
 	rows = Min(rows, drawing.seen);
 	sort_places(drawing.places, rows);
-	for (int64 i = 0; i < rows;)
-	{
-		int member = drawing.places[i].member;
-		Leaf leaf;
-
-		if (!leaf_open(source, member, &leaf))
-			break;
-		for (; i < rows && drawing.places[i].member == member; i++)
-		{
-			if (table_tuple_fetch_row_version(leaf.table, &drawing.places[i].row,
-											  source->request.snapshot, leaf.slot))
-				visit_slot(source, member, &leaf, &visiting);
-			count_read(source);
-		}
-		leaf_close(&leaf);
-	}
+	fetch_places(source, drawing.places, rows, visit_slot, &visiting);
 	pfree(drawing.places);
 	return drawing.seen * stride;
 }
@@ -340,6 +373,8 @@ table_source_create(const SourceRequest *request)
 					  .context = CurrentMemoryContext,
 					  .comparison_memory = AllocSetContextCreate(
 						  CurrentMemoryContext, "unlearn comparison", ALLOCSET_DEFAULT_SIZES)};
+	if (request->includes_few && request->shape->join == NULL)
+		list_if_few(source);
 	return request->shape->join != NULL ? join_source_create(request, &source->source)
 										: &source->source;
 }

@@ -22,6 +22,7 @@ typedef struct SourceRequest
 
 	/* If not NULL, the table is read as if it had only the rows that this passes. */
 	bool (*includes)(void *context, Relation leaf, TupleTableSlot *slot);
+	bool includes_few; /* probably: one scan to list them may then spare all others */
 
 	/* A sample may come from some of a large table's pages, and its count of rows be an estimate.
 	 */
