@@ -16,16 +16,15 @@ chain_forward(const Dense *layers, int nlayers, const float *parameters, float *
 
 void
 chain_backward(const Dense *layers, int nlayers, const float *parameters, float *gradient,
-			   float *const *units, float *const deltas[2], int count)
+			   float *const *units, float *const *deltas, int count)
 {
-	for (int i = nlayers - 1, above = 0; i >= 0; i--, above = 1 - above)
+	for (int i = nlayers - 1; i >= 0; i--)
 	{
-		float *below = deltas[1 - above];
 		size_t size = (size_t) layers[i].inputs * count;
 
-		memset(below, 0, size * sizeof(float));
-		dense_backward(&layers[i], parameters, gradient, units[i], below, deltas[above], count);
+		memset(deltas[i], 0, size * sizeof(float));
+		dense_backward(&layers[i], parameters, gradient, units[i], deltas[i], deltas[i + 1], count);
 		if (i > 0)
-			relu_backward(units[i], below, size);
+			relu_backward(units[i], deltas[i], size);
 	}
 }

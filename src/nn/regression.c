@@ -14,7 +14,7 @@ typedef struct Learner
 	Network network;
 	const Regressor *regressor;
 	float *units[REGRESSOR_MAX_HIDDEN + 2]; /* each layer's inputs, and then the output */
-	float *deltas[2];
+	float *deltas[REGRESSOR_MAX_HIDDEN + 2];
 } Learner;
 
 static Regressor
@@ -115,7 +115,7 @@ pass(Network *network, const void *examples, int count, const Objective *objecti
 	chain_forward(layers, nlayers, network->parameters, learner->units, count);
 
 	double total = measure_errors(learner->regressor, example, count, objective->loss,
-								  learner->units[nlayers], learner->deltas[0]);
+								  learner->units[nlayers], learner->deltas[nlayers]);
 
 	chain_backward(layers, nlayers, network->parameters, gradient, learner->units, learner->deltas,
 				   count);
@@ -143,7 +143,9 @@ regressor_network(Host *scratch, const Regressor *regressor, Schedule defaults)
 		widest = GREATER(widest, width);
 	}
 	for (size_t i = 0; i < COUNT_OF(learner->deltas); i++)
-		learner->deltas[i] = host_aligned_array(scratch, widest * PASS_EXAMPLES, sizeof(float));
+		learner->deltas[i] =
+			i >= 2 ? learner->deltas[i - 2]
+				   : host_aligned_array(scratch, widest * PASS_EXAMPLES, sizeof(float));
 	return &learner->network;
 }
 

@@ -35,7 +35,7 @@ typedef struct Denoiser
 	int nlayers;
 	Dense layers[DENOISER_MAX_HIDDEN + 1];
 	float *units[DENOISER_MAX_HIDDEN + 2]; /* each layer's inputs, and then the logits */
-	float *deltas[2];
+	float *deltas[DENOISER_MAX_HIDDEN + 2];
 
 	/* Of the last pass: [NLEVELS][count], before and after seeing the cell's own count */
 	float prior[NLEVELS * PASS_EXAMPLES];
@@ -47,7 +47,7 @@ VECTORIZED static double
 observe(Denoiser *denoiser, const uint32_t *examples, size_t count)
 {
 	const float *logits = denoiser->units[denoiser->nlayers];
-	float *joint = denoiser->deltas[0];
+	float *joint = denoiser->deltas[denoiser->nlayers];
 	float seen[PASS_EXAMPLES];
 	float before[PASS_EXAMPLES];
 	float after[PASS_EXAMPLES];
@@ -84,7 +84,8 @@ pass(Network *network, const void *examples, int count, const Objective *objecti
 	double loss = forward(denoiser, examples, count);
 
 	for (int i = 0; i < NLEVELS * count; i++)
-		denoiser->deltas[0][i] = objective->loss * (denoiser->prior[i] - denoiser->posterior[i]);
+		denoiser->deltas[denoiser->nlayers][i] =
+			objective->loss * (denoiser->prior[i] - denoiser->posterior[i]);
 	chain_backward(denoiser->layers, denoiser->nlayers, network->parameters, gradient,
 				   denoiser->units, denoiser->deltas, count);
 	return objective->loss * loss;
@@ -105,7 +106,6 @@ denoiser_create(Host *host, const Neighbours *neighbours, const Options *options
 	Random random = training_random(options, 0);
 	int last = hidden != NULL ? hidden->count : DEFAULT_LAYERS;
 	int width = neighbours->npatches;
-	int widest = 0;
 
 	*network =
 		(Network){.host = host,
@@ -119,14 +119,12 @@ denoiser_create(Host *host, const Neighbours *neighbours, const Options *options
 
 		denoiser->units[i] =
 			host_aligned_array(host, (size_t) width * PASS_EXAMPLES, sizeof(float));
-		widest = GREATER(widest, width);
+		denoiser->deltas[i] =
+			host_aligned_array(host, (size_t) width * PASS_EXAMPLES, sizeof(float));
 		if (i <= last)
 			denoiser->layers[i] = dense_place(width, next, &network->nparameters);
 		width = next;
 	}
-	for (size_t i = 0; i < COUNT_OF(denoiser->deltas); i++)
-		denoiser->deltas[i] =
-			host_aligned_array(host, (size_t) widest * PASS_EXAMPLES, sizeof(float));
 	network->parameters = host_aligned_array(host, network->nparameters, sizeof(float));
 	for (int i = 0; i <= last; i++)
 		dense_randomize(&denoiser->layers[i], network->parameters, i < last ? 0.7 : 0.3, &random);
