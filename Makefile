@@ -19,7 +19,7 @@ ISOLATION_OPTS = --load-extension=unlearn --inputdir=test
 VECTOR_FLAGS = -fopenmp-simd -fno-math-errno
 PG_CPPFLAGS = -I$(CURDIR)/src
 PG_CFLAGS = -MMD -MP $(VECTOR_FLAGS) -fvisibility=hidden
-SHLIB_LINK = -lm -ldl
+SHLIB_LINK = -lm -ldl -pthread
 EXTRA_CLEAN = $(OBJS:.o=.d) build/unit build/lint tmp_check
 
 # Nothing here gains from being inlined into JIT-compiled queries.

@@ -378,6 +378,28 @@ column_has_code(Column *column, const Value *value)
 	return value->is_null || find_code(column, value) != NULL_CODE;
 }
 
+void
+column_index(Column *column)
+{
+	if (column->nvalues > 0 && column->slots == NULL)
+		index_values(column);
+	if (column->binned && column->bin_lows == NULL)
+		index_bins(column);
+}
+
+bool
+column_look_up(Column *column, const Value *values, Code *codes, size_t count, size_t stride)
+{
+	bool found = true;
+
+	for (size_t i = 0; i < count * stride; i += stride)
+	{
+		codes[i] = find_code(column, &values[i]);
+		found &= codes[i] != NULL_CODE || values[i].is_null;
+	}
+	return found;
+}
+
 static __attribute__((noinline)) Code
 add_code(Column *column, const Value *value)
 {

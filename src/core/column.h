@@ -128,6 +128,16 @@ extern Code column_encode(Column *column, const Value *value);
 /* The same for each value of a row. */
 extern void columns_encode(Column *columns, int count, const Value *row, Code *codes);
 
+/* Builds what column_look_up needs.  It lasts until a code is added. */
+extern void column_index(Column *column);
+
+/*
+ * Writes the codes of `count` values, with both arrays `stride` apart.  Returns false if it has
+ * left NULL_CODE for a value without one.  It changes nothing, so threads may do this at once.
+ */
+extern bool column_look_up(Column *column, const Value *values, Code *codes, size_t count,
+						   size_t stride);
+
 /* Adds `rows`, which may be negative, at the value's code and position. */
 static inline void
 column_count(Column *column, Code code, double position, int64_t rows)

@@ -56,6 +56,18 @@ reservoir_start(Host *host, int ncolumns, int64_t capacity, int64_t expected, ui
 }
 
 void
+reservoir_reserve(Reservoir *reservoir, int64_t more)
+{
+	Rows *rows = &reservoir->rows;
+
+	if (LESSER(rows->count + more, reservoir->capacity) <= reservoir->allocated)
+		return;
+	reservoir->allocated = LESSER(2 * rows->count + GREATER(more, 256), reservoir->capacity);
+	rows->codes = host_grow(reservoir->host, rows->codes, (size_t) rows->count,
+							(size_t) reservoir->allocated, rows->ncolumns * sizeof(Code));
+}
+
+void
 reservoir_offer(Reservoir *reservoir, const Code *codes)
 {
 	Rows *rows = &reservoir->rows;
@@ -66,11 +78,7 @@ reservoir_offer(Reservoir *reservoir, const Code *codes)
 	if (slot < 0)
 		return;
 	if (slot == reservoir->allocated)
-	{
-		reservoir->allocated = LESSER(2 * slot + 256, reservoir->capacity);
-		rows->codes = host_grow(reservoir->host, rows->codes, (size_t) slot,
-								(size_t) reservoir->allocated, row_size);
-	}
+		reservoir_reserve(reservoir, 1);
 	memcpy(rows_at(rows, slot), codes, row_size);
 	rows->count = GREATER(rows->count, slot + 1);
 }

@@ -62,6 +62,9 @@ typedef struct Reservoir
 /* Room is made for `expected` rows at once, and for more as they come. */
 extern Reservoir reservoir_start(Host *host, int ncolumns, int64_t capacity, int64_t expected,
 								 uint64_t seed);
+
+/* Offering `more` rows then needs no Host. */
+extern void reservoir_reserve(Reservoir *reservoir, int64_t more);
 extern void reservoir_offer(Reservoir *reservoir, const Code *codes);
 
 extern Encoding *encoding_create(Host *host, const ColumnSpec *specs, int ncolumns);

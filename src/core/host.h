@@ -3,7 +3,7 @@
  *
  * A Host is an arena: its memory goes when it is closed, and so does that of the arenas opened
  * from it.  Any callback may longjmp, so callers hold nothing but arena memory, need no clean-up
- * paths, and join their threads before calling one.
+ * paths, and finish the crew's job (crew.h) before calling one, unless inside `protect`.
  */
 #ifndef UNLEARN_CORE_HOST_H
 #define UNLEARN_CORE_HOST_H
@@ -36,12 +36,15 @@ struct Host
 	/* Does not return.  Neither text may hold a value from the table; `hint` may be NULL. */
 	void (*fail)(Host *host, Failure failure, const char *message, const char *hint);
 
+	/* Runs `work`.  If that does not return, `rescue` runs before any memory goes. */
+	void (*protect)(Host *host, void (*work)(void *context), void *context, void (*rescue)(void));
+
 	/* Optional: a read-only copy that other processes have too, aligned to a cache line; or NULL.
 	 */
 	void *(*intern)(Host *host, const void *items, size_t size);
 
 	size_t memory; /* bytes that one training run may hold, its sample included */
-	int threads;   /* threads that one training run may use */
+	int threads;   /* threads that one training run may use, as in its parent */
 };
 
 #define HOST_NEW(host, type) ((type *) host_array((host), 1, sizeof(type)))

@@ -19,10 +19,17 @@ hash_word(uint64_t word)
 	return word ^ (word >> 31);
 }
 
+/* Moves on as `count` draws would. */
+static inline void
+random_skip(Random *random, uint64_t count)
+{
+	random->state += count * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 static inline uint64_t
 random_next(Random *random)
 {
-	random->state += UINT64_C(0x9e3779b97f4a7c15);
+	random_skip(random, 1);
 	return hash_word(random->state);
 }
 

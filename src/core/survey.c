@@ -5,6 +5,7 @@
 
 #include "core/binning.h"
 #include "core/numeric.h"
+#include "core/relay.h"
 
 #define PLANNING_ROWS 100000
 #define LEAST_PLANNING_ROWS 1000
@@ -33,7 +34,6 @@ typedef struct Survey
 	int64_t sampled_rows;
 	int64_t weighed_values;
 	Sketches *sketches;
-	Code *codes;
 	Reservoir reservoir;
 } Survey;
 
@@ -73,18 +73,24 @@ plan_columns(Survey *survey, RowSource *source, uint64_t seed)
 }
 
 static void
-sketch_value(Host *scratch, Sketches *sketches, Code code, const Value *value)
+fit_sketches(Host *scratch, Sketches *sketches, const Column *column)
 {
+	if (!column->binned || column->ncodes <= sketches->capacity)
+		return;
+	sketches->registers = host_grow(scratch, sketches->registers, sketches->capacity,
+									(size_t) 2 * column->ncodes, SKETCH_REGISTERS);
+	sketches->capacity = 2 * column->ncodes;
+}
+
+static inline void
+count_value(Column *column, const Sketches *sketches, Code code, const Value *value, int64_t rows)
+{
+	column_count(column, code, column->binned ? column_position(column, value) : 0, rows);
+	if (!column->binned || column->entries[code].kind != ENTRY_BIN)
+		return;
+
 	uint64_t hash = hash_word(~(uint64_t) value->word);
 	uint8_t rank = (uint8_t) (__builtin_clzll(hash | SKETCH_REGISTERS) + 1);
-
-	if (code >= sketches->capacity)
-	{
-		sketches->registers = host_grow(scratch, sketches->registers, sketches->capacity,
-										(size_t) 2 * code, SKETCH_REGISTERS);
-		sketches->capacity = 2 * code;
-	}
-
 	uint8_t *kept = &sketches->registers[code][hash % SKETCH_REGISTERS];
 
 	*kept = GREATER(*kept, rank);
@@ -150,24 +156,37 @@ check_dictionaries_fit(Host *host, const Encoding *encoding)
 }
 
 static void
-count_row(void *context, const Value *row)
+make_room(void *context, const Rows *rows)
+{
+	Survey *survey = context;
+
+	for (int i = 0; i < rows->ncolumns; i++)
+		fit_sketches(survey->scratch, &survey->sketches[i], &survey->encoding->columns[i]);
+	reservoir_reserve(&survey->reservoir, rows->count);
+	check_dictionaries_fit(survey->scratch, survey->encoding);
+}
+
+static void
+offer_rows(void *context, const Rows *rows, const Value *values)
+{
+	Survey *survey = context;
+
+	for (int64_t row = 0; row < rows->count; row++)
+		reservoir_offer(&survey->reservoir, rows_at(rows, row));
+}
+
+static void
+count_rows(void *context, const Rows *rows, const Value *values)
 {
 	Survey *survey = context;
 	Encoding *encoding = survey->encoding;
 
-	encoding_count_row(encoding, row, 1, survey->codes);
-	reservoir_offer(&survey->reservoir, survey->codes);
-	for (int i = 0; i < encoding->ncolumns; i++)
-	{
-		const Column *column = &encoding->columns[i];
-
-		if (column->binned && column->entries[survey->codes[i]].kind == ENTRY_BIN)
-			sketch_value(survey->scratch, &survey->sketches[i], survey->codes[i], &row[i]);
-		if (row[i].size > DICTIONARY_VALUE_BYTES)
-			check_dictionaries_fit(survey->scratch, encoding);
-	}
-	if (encoding->rows % ROWS_PER_CHECK == 0)
-		check_dictionaries_fit(survey->scratch, encoding);
+	for (int i = 0; i < rows->ncolumns; i++)
+		for (int64_t at = i; at < rows->count * rows->ncolumns; at += rows->ncolumns)
+			count_value(&encoding->columns[i], &survey->sketches[i], rows->codes[at], &values[at],
+						1);
+	encoding->rows += rows->count;
+	offer_rows(survey, rows, values);
 }
 
 static void
@@ -177,20 +196,10 @@ count_weighed(void *context, int index, const Value *value, int64_t rows)
 	Column *column = &survey->encoding->columns[index];
 	Code code = column_encode(column, value);
 
-	column_count(column, code, column->binned ? column_position(column, value) : 0, rows);
-	if (column->binned && column->entries[code].kind == ENTRY_BIN)
-		sketch_value(survey->scratch, &survey->sketches[index], code, value);
+	fit_sketches(survey->scratch, &survey->sketches[index], column);
+	count_value(column, &survey->sketches[index], code, value, rows);
 	if (++survey->weighed_values % ROWS_PER_CHECK == 0)
 		check_dictionaries_fit(survey->scratch, survey->encoding);
-}
-
-static void
-offer_row(void *context, const Value *row)
-{
-	Survey *survey = context;
-
-	encoding_encode_row(survey->encoding, row, survey->codes);
-	reservoir_offer(&survey->reservoir, survey->codes);
 }
 
 typedef struct SortedCode
@@ -262,8 +271,7 @@ survey_table(Host *host, RowSource *source, int64_t sample_rows, uint64_t seed, 
 	Host *scratch = host->open_arena(host);
 	Survey survey = {.scratch = scratch,
 					 .encoding = encoding_create(host, source->specs, ncolumns),
-					 .sketches = HOST_ARRAY(scratch, Sketches, ncolumns),
-					 .codes = HOST_ARRAY(scratch, Code, ncolumns)};
+					 .sketches = HOST_ARRAY(scratch, Sketches, ncolumns)};
 	Code **renumbered = HOST_ARRAY(scratch, Code *, ncolumns);
 	int64_t rows = plan_columns(&survey, source, seed);
 
@@ -273,7 +281,8 @@ survey_table(Host *host, RowSource *source, int64_t sample_rows, uint64_t seed, 
 		source->weigh(source, count_weighed, &survey);
 		survey.encoding->rows = rows;
 	}
-	source->scan(source, source->scan_is_sample ? offer_row : count_row, &survey);
+	relay_scan(scratch, source, survey.encoding,
+			   (Recipient){make_room, source->scan_is_sample ? offer_rows : count_rows, &survey});
 	for (int i = 0; i < ncolumns; i++)
 	{
 		estimate_rows_per_value(&survey.encoding->columns[i], &survey.sketches[i]);

@@ -183,7 +183,7 @@ prepare(Tuning *tuning)
 	Network *network = tuning->trainer.network;
 
 	if (is_loosened(network, tuning->batch))
-		network->loosen(network, &tuning->trainer.random);
+		network->loosen(network, &tuning->trainer.lanes[0].random);
 	if (network->prepare != NULL)
 		network->prepare(network);
 }

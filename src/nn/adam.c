@@ -15,27 +15,32 @@ Adam
 adam_start(Host *host, size_t nparameters, float decay)
 {
 	return (Adam){
-		.nparameters = nparameters,
 		.decay = decay,
-		.gradient = host_aligned_array(host, nparameters, sizeof(float)),
 		.mean = host_aligned_array(host, nparameters, sizeof(float)),
 		.square = host_aligned_array(host, nparameters, sizeof(float)),
 	};
 }
 
-VECTORIZED void
-adam_step(Adam *adam, float *restrict parameters, double learning_rate, const float *pace)
+void
+adam_begin_step(Adam *adam, double learning_rate)
 {
 	double steps = (double) ++adam->steps;
-	float rate =
+
+	adam->rate =
 		(float) (learning_rate * sqrt(1 - pow(SQUARE_DECAY, steps)) / (1 - pow(MEAN_DECAY, steps)));
-	float *restrict gradient = adam->gradient;
+	adam->kept = (float) fmax(1 - learning_rate * adam->decay, 0);
+}
+
+VECTORIZED void
+adam_move(const Adam *adam, float *restrict parameters, float *restrict gradient, const float *pace,
+		  size_t first, size_t end)
+{
 	float *restrict mean = adam->mean;
 	float *restrict square = adam->square;
-	float kept = (float) fmax(1 - learning_rate * adam->decay, 0);
-	size_t count = adam->nparameters;
+	float rate = adam->rate;
+	float kept = adam->kept;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = first; i < end; i++)
 	{
 		float slope = gradient[i];
 

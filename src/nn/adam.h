@@ -6,17 +6,23 @@
 
 typedef struct Adam
 {
-	size_t nparameters;
 	int64_t steps;
-	float decay;     /* a Network's */
-	float *gradient; /* the caller adds to it between steps */
+	float decay; /* a Network's */
 	float *mean;
 	float *square;
+
+	/* Of the step under way */
+	float rate;
+	float kept;
 } Adam;
 
 extern Adam adam_start(Host *host, size_t nparameters, float decay);
 
-/* Moves the parameters against the gradient, and clears it.  `pace` is a Network's. */
-extern void adam_step(Adam *adam, float *parameters, double learning_rate, const float *pace);
+extern void adam_begin_step(Adam *adam, double learning_rate);
+
+/* Moves the parameters in [first, end) against the gradient, and clears it.  `pace` is a Network's.
+ */
+extern void adam_move(const Adam *adam, float *parameters, float *gradient, const float *pace,
+					  size_t first, size_t end);
 
 #endif

@@ -32,6 +32,7 @@ typedef void (*Somatcopy)(int order, int form, int rows, int columns, float scal
 static Sgemm sgemm;
 static Somatcopy somatcopy;
 static bool is_narrow;
+static bool is_thread_safe;
 
 /* Whether the library has chosen kernels without AVX-512. */
 static bool
@@ -41,6 +42,15 @@ has_narrow_kernels(void *library)
 		(const char *(*) (void) ) dlsym(library, "openblas_get_corename");
 
 	return core_name != NULL && strstr("SkylakeX Cooperlake SapphireRapids", core_name()) == NULL;
+}
+
+/* A build without threads may hand out its work buffers without a lock. */
+static bool
+was_built_for_threads(void *library)
+{
+	int (*threading)(void) = (int (*)(void)) dlsym(library, "openblas_get_parallel");
+
+	return threading != NULL && threading() != 0;
 }
 
 static void *
@@ -74,6 +84,7 @@ blas_open(Host *host)
 		sgemm = (Sgemm) dlsym(library, "cblas_sgemm");
 		somatcopy = (Somatcopy) dlsym(library, "cblas_somatcopy");
 		is_narrow = has_narrow_kernels(library);
+		is_thread_safe = was_built_for_threads(library);
 	}
 	if (sgemm == NULL || somatcopy == NULL)
 	{
@@ -83,6 +94,12 @@ blas_open(Host *host)
 				  "Install OpenBLAS on the server (libopenblas0 on Debian and Ubuntu).",
 				  "could not load OpenBLAS: %s", cause != NULL ? cause : "out of memory");
 	}
+}
+
+bool
+blas_is_thread_safe(void)
+{
+	return is_thread_safe;
 }
 
 void

@@ -14,6 +14,9 @@ typedef struct Factor
 /* Call before the others.  Fails if the library is missing. */
 extern void blas_open(Host *host);
 
+/* Whether several threads may call the others at once. */
+extern bool blas_is_thread_safe(void);
+
 /* sum[rows][columns] += left[rows][inner] * right[inner][columns] */
 extern void blas_multiply(float *sum, Factor left, Factor right, int rows, int inner, int columns);
 

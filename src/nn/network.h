@@ -39,9 +39,13 @@ struct Network
 	/*
 	 * Returns the objective summed over 1 to PASS_EXAMPLES examples, and adds its gradient to
 	 * `gradient`.  A network of a table takes rows of codes.  All noise comes from `random`.
+	 * It may run on any thread, so it must not call the Host.
 	 */
 	double (*pass)(Network *network, const void *examples, int count, const Objective *objective,
 				   Random *random, float *gradient);
+
+	/* Optional: the same parameters with other scratch memory, whose passes may run meanwhile. */
+	Network *(*twin)(const Network *network);
 
 	/* Optional: the chance, above 0, that an example whose turn has come is shown. */
 	float (*emphasis)(const Network *network, const void *example);

@@ -29,12 +29,6 @@ lay_out(int inputs, const int *hidden, int nhidden, int outputs)
 	return regressor;
 }
 
-static void
-allocate(Regressor *regressor, Host *host)
-{
-	regressor->parameters = host_aligned_array(host, regressor->nparameters + SPAN, sizeof(float));
-}
-
 Regressor
 regressor_create(Host *host, int inputs, const int *hidden, int nhidden, Random *random)
 {
@@ -60,7 +54,7 @@ regressor_create_several(Host *host, int inputs, const int *hidden, int nhidden,
 		host_fail(host, FAILURE_LIMIT,
 				  "Lower the option \"hidden\", or raise unlearn.training_memory.",
 				  "the network is too large for the training memory");
-	allocate(&regressor, host);
+	regressor.parameters = parameters_allocate(host, regressor.nparameters);
 	for (int i = 0; i <= nhidden; i++)
 		dense_randomize(&regressor.layers[i], regressor.parameters, i < nhidden ? M_SQRT2 : 0.1,
 						random);
@@ -122,6 +116,13 @@ pass(Network *network, const void *examples, int count, const Objective *objecti
 	return total;
 }
 
+static Network *
+twin(const Network *network)
+{
+	return regressor_network(network->host, ((const Learner *) network)->regressor,
+							 network->defaults);
+}
+
 Network *
 regressor_network(Host *scratch, const Regressor *regressor, Schedule defaults)
 {
@@ -133,7 +134,8 @@ regressor_network(Host *scratch, const Regressor *regressor, Schedule defaults)
 								 .parameters = regressor->parameters,
 								 .nparameters = regressor->nparameters,
 								 .defaults = defaults,
-								 .pass = pass};
+								 .pass = pass,
+								 .twin = twin};
 	for (int i = 0; i <= regressor->nlayers; i++)
 	{
 		size_t width =
@@ -228,9 +230,6 @@ regressor_load(Regressor *regressor, Host *host, Reader *reader)
 	for (int i = 0; i < nhidden; i++)
 		hidden[i] = 1 + (int) read_varint(reader, REGRESSOR_MAX_WIDTH - 1);
 	*regressor = lay_out(inputs, hidden, nhidden, outputs);
-	if (reader->damaged || regressor->nparameters > reader_left(reader) / sizeof(float))
-		return false;
-	allocate(regressor, host);
-	read_array(reader, regressor->parameters, regressor->nparameters, sizeof(float));
-	return parameters_are_finite(regressor->parameters, regressor->nparameters);
+	regressor->parameters = parameters_load(host, reader, regressor->nparameters);
+	return regressor->parameters != NULL;
 }

@@ -1,11 +1,12 @@
 #include "nn/training.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
+#include "core/crew.h"
 #include "core/numeric.h"
 #include "nn/blas.h"
+#include "nn/layers.h"
 
 #define CACHE_LINE 64
 #define WARM_UP_SHARE 0.05
@@ -14,13 +15,23 @@
 #define MAX_WORK 1e15
 #define EXAMPLES_PER_ADAM_STEP 16
 
+/* With fewer, a lane's gradient takes longer to gather than to work out. */
+#define LEAST_LANE_EXAMPLES 32
+
+/* A further lane takes about two copies of the parameters, out of this share of the memory. */
+#define LANE_COPIES 2
+#define LANES_MEMORY_SHARE 0.125
+
+/* A step moves the parameters in so many slices for each lane, and each slice in cached blocks. */
+#define SLICES_PER_LANE 4
+#define BLOCK_PARAMETERS 1024
+
 Deck
 deck_of_examples(Host *host, const void *examples, size_t example_size, uint32_t count)
 {
 	Deck deck = {.examples = examples, .example_size = example_size, .count = count};
 
 	deck.order = HOST_ARRAY(host, uint32_t, deck.count);
-	deck.hand = host_array(host, PASS_EXAMPLES, deck.example_size);
 	for (uint32_t i = 0; i < deck.count; i++)
 		deck.order[i] = i;
 	return deck;
@@ -48,7 +59,7 @@ deck_weight(const Deck *deck, const Network *network)
 /* Fills the hand by the next moves of a Fisher-Yates shuffle.  Copying last overlaps cache misses.
  */
 static void
-deal(Deck *deck, const Network *network, int count, Random *random)
+deal(Deck *deck, const Network *network, char *hand, int count, Random *random)
 {
 	const char *dealt[PASS_EXAMPLES];
 
@@ -71,7 +82,7 @@ deal(Deck *deck, const Network *network, int count, Random *random)
 		for (size_t at = 0; at < deck->example_size; at += CACHE_LINE)
 			__builtin_prefetch(dealt[i] + at);
 	for (int i = 0; i < count; i++)
-		memcpy(deck->hand + i * deck->example_size, dealt[i], deck->example_size);
+		memcpy(hand + i * deck->example_size, dealt[i], deck->example_size);
 }
 
 Schedule
@@ -92,26 +103,47 @@ training_random(const Options *options, uint64_t purpose)
 	return (Random){hash_word((uint64_t) (int64_t) option_number(options, "seed", 0)) ^ purpose};
 }
 
+static int
+count_lanes(const Network *network, int batch_size)
+{
+	double affordable = 1 + LANES_MEMORY_SHARE * (double) network->host->memory /
+								(double) (LANE_COPIES * sizeof(float) * (network->nparameters + 1));
+	int useful = CLAMP(batch_size / LEAST_LANE_EXAMPLES, 1, network->host->threads);
+
+	return network->twin != NULL ? (int) fmin(useful, affordable) : 1;
+}
+
 Trainer
 trainer_start(Network *network, Schedule schedule, Random random)
 {
+	Host *host = network->host;
 	double steps = ceil(schedule.examples / schedule.batch_size);
 
 	if (steps * (schedule.batch_size + EXAMPLES_PER_ADAM_STEP) * (double) network->nparameters >
 		MAX_WORK)
-		host_fail(network->host, FAILURE_LIMIT, "Lower the option \"epochs\" or \"hidden\".",
+		host_fail(host, FAILURE_LIMIT, "Lower the option \"epochs\" or \"hidden\".",
 				  "training would take too long: examples times parameters may be at most %g",
 				  MAX_WORK);
-	blas_open(network->host);
-	if (network->start != NULL)
-		network->start(network);
-	return (Trainer){
+
+	Trainer trainer = {
 		.network = network,
 		.schedule = schedule,
 		.steps = (int64_t) steps,
-		.adam = adam_start(network->host, network->nparameters, network->decay),
-		.random = random,
+		.adam = adam_start(host, network->nparameters, network->decay),
+		.nlanes = count_lanes(network, schedule.batch_size),
 	};
+
+	blas_open(host);
+	if (network->start != NULL)
+		network->start(network);
+	trainer.lanes = HOST_ARRAY(host, Lane, trainer.nlanes);
+	for (int i = 0; i < trainer.nlanes; i++)
+		trainer.lanes[i] = (Lane){
+			.network = i == 0 ? network : network->twin(network),
+			.gradient = host_aligned_array(host, network->nparameters, sizeof(float)),
+			.random = i == 0 ? random : (Random){hash_word(random.state + i)},
+		};
+	return trainer;
 }
 
 const float *
@@ -123,27 +155,120 @@ trainer_snapshot(const Trainer *trainer)
 					 sizeof(float));
 }
 
+/* One call of trainer_run. */
+typedef struct Run
+{
+	Trainer *trainer;
+	int threads;
+	Objective mean;    /* of the passes under way */
+	const Term *ahead; /* its next round is dealt while the parameters move; or NULL */
+} Run;
+
+static int
+batch_size_of(const Trainer *trainer, const Term *term)
+{
+	return (int) GREATER(round(term->batch_share * trainer->schedule.batch_size), 1);
+}
+
+/* A round is one pass in each lane, over as many of the `left` examples as they take. */
+static void
+deal_round(const Trainer *trainer, Deck *deck, int left)
+{
+	int count = LESSER(left, trainer->nlanes * PASS_EXAMPLES);
+	Random random = trainer->lanes[0].random;
+
+	for (int i = 0; i < trainer->nlanes; i++)
+	{
+		Lane *lane = &trainer->lanes[i];
+
+		lane->count = count / trainer->nlanes + (i < count % trainer->nlanes);
+		deal(deck, trainer->network, lane->hand, lane->count, &random);
+	}
+	trainer->lanes[0].random = random;
+}
+
+static void
+pass_in_lane(void *context, int task, int thread)
+{
+	const Run *run = context;
+	Lane *lane = &run->trainer->lanes[task];
+	Random random = lane->random; /* lanes share cache lines */
+
+	lane->total = lane->count == 0 ? 0
+								   : lane->network->pass(lane->network, lane->hand, lane->count,
+														 &run->mean, &random, lane->gradient);
+	lane->random = random;
+}
+
 /* Adds the gradient of one batch, and returns its objective. */
 static double
-add_term(Trainer *trainer, const Term *term)
+add_term(Run *run, const Term *term)
 {
-	Network *network = trainer->network;
-	int batch_size = (int) GREATER(round(term->batch_share * trainer->schedule.batch_size), 1);
-	Objective mean = term->objective;
+	const Trainer *trainer = run->trainer;
+	Host *host = trainer->network->host;
+	int batch_size = batch_size_of(trainer, term);
 	double total = 0;
 
-	mean.loss *= (float) (term->weight / batch_size);
-	mean.distance *= (float) (term->weight / batch_size);
-	for (int left = batch_size; left > 0 && term->deck->count > 0; left -= PASS_EXAMPLES)
+	run->mean = term->objective;
+	run->mean.loss *= (float) (term->weight / batch_size);
+	run->mean.distance *= (float) (term->weight / batch_size);
+	for (int left = batch_size; left > 0 && term->deck->count > 0;
+		 left -= trainer->nlanes * PASS_EXAMPLES)
 	{
-		int count = LESSER(left, PASS_EXAMPLES);
-
-		network->host->check(network->host, (double) trainer->adam.steps / (double) trainer->steps);
-		deal(term->deck, network, count, &trainer->random);
-		total += network->pass(network, term->deck->hand, count, &mean, &trainer->random,
-							   trainer->adam.gradient);
+		host->check(host, (double) trainer->adam.steps / (double) trainer->steps);
+		if (run->ahead == NULL)
+			deal_round(trainer, term->deck, left);
+		run->ahead = NULL;
+		crew_run(run->threads, trainer->nlanes, pass_in_lane, run);
+		for (int i = 0; i < trainer->nlanes; i++)
+			total += trainer->lanes[i].total;
 	}
 	return total;
+}
+
+static void
+move_slice(const Trainer *trainer, size_t slice)
+{
+	const Network *network = trainer->network;
+	size_t nslices = (size_t) SLICES_PER_LANE * trainer->nlanes;
+	size_t nblocks = (network->nparameters + BLOCK_PARAMETERS - 1) / BLOCK_PARAMETERS;
+	float *sum = trainer->lanes[0].gradient;
+
+	for (size_t block = slice * nblocks / nslices; block < (slice + 1) * nblocks / nslices; block++)
+	{
+		size_t first = block * BLOCK_PARAMETERS;
+		size_t count = LESSER(network->nparameters - first, BLOCK_PARAMETERS);
+
+		for (int i = 1; i < trainer->nlanes; i++)
+		{
+			vector_add(sum + first, trainer->lanes[i].gradient + first, count);
+			memset(trainer->lanes[i].gradient + first, 0, count * sizeof(float));
+		}
+		adam_move(&trainer->adam, network->parameters, sum, network->pace, first, first + count);
+	}
+}
+
+/* The first task deals, and each of the others moves a slice. */
+static void
+finish_step(void *context, int task, int thread)
+{
+	const Run *run = context;
+
+	if (task > 0)
+		move_slice(run->trainer, (size_t) task - 1);
+	else if (run->ahead != NULL)
+		deal_round(run->trainer, run->ahead->deck, batch_size_of(run->trainer, run->ahead));
+}
+
+static void
+fit_hands(Trainer *trainer, size_t example_size)
+{
+	if (example_size <= trainer->example_size)
+		return;
+	trainer->example_size = example_size;
+	for (int i = 0; i < trainer->nlanes; i++)
+		trainer->lanes[i].hand =
+			host_aligned_array(trainer->network->host, PASS_EXAMPLES, example_size);
 }
 
 static double
@@ -159,14 +284,20 @@ double
 trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps)
 {
 	Network *network = trainer->network;
+	Run run = {trainer, blas_is_thread_safe() ? trainer->nlanes : 1};
 	double objective = 0;
 
-	for (; steps > 0 && trainer->adam.steps < trainer->steps && isfinite(objective); steps--)
+	for (int i = 0; i < nterms; i++)
+		fit_hands(trainer, terms[i].deck->example_size);
+	for (steps = LESSER(steps, trainer->steps - trainer->adam.steps);
+		 steps > 0 && isfinite(objective); steps--)
 	{
 		objective = 0;
 		for (int i = 0; i < nterms; i++)
-			objective += add_term(trainer, &terms[i]);
-		adam_step(&trainer->adam, network->parameters, learning_rate(trainer), network->pace);
+			objective += add_term(&run, &terms[i]);
+		run.ahead = steps > 1 && nterms > 0 && terms->deck->count > 0 ? terms : NULL;
+		adam_begin_step(&trainer->adam, learning_rate(trainer));
+		crew_run(run.threads, 1 + SLICES_PER_LANE * trainer->nlanes, finish_step, &run);
 	}
 	if (!isfinite(objective) || !parameters_are_finite(network->parameters, network->nparameters))
 		host_fail(network->host, FAILURE_DIVERGED, "Lower the option \"learning_rate\".",
@@ -182,14 +313,4 @@ train_network(Network *network, const Options *options, Deck *deck)
 	Term term = {deck, {.loss = 1}, .weight = 1, .batch_share = 1};
 
 	trainer_run(&trainer, &term, 1, trainer.steps);
-}
-
-VECTORIZED bool
-parameters_are_finite(const float *parameters, size_t count)
-{
-	int finite = 1;
-
-	for (size_t i = 0; i < count; i++)
-		finite &= fabsf(parameters[i]) <= FLT_MAX;
-	return finite;
 }

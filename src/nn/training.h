@@ -1,4 +1,4 @@
-/* The one training loop, for every network and every method. */
+/* The one training loop, for every network and every method, on any number of threads. */
 #ifndef UNLEARN_NN_TRAINING_H
 #define UNLEARN_NN_TRAINING_H
 
@@ -6,6 +6,7 @@
 #include "core/options.h"
 #include "nn/adam.h"
 #include "nn/network.h"
+#include "nn/parameters.h"
 
 /* Entries for the option table of every kind that is a network. */
 /* clang-format off */
@@ -15,7 +16,8 @@
 	{"learning_rate", OPTION_REAL, true, 1e-9, 1}
 /* clang-format on */
 
-/* Arrays of the parameters' size that an update holds: they, pace, a teacher and Adam's three. */
+/* Arrays of the parameters' size that an update holds: they, pace, a teacher, the gradient and
+ * Adam's two. */
 #define TRAINING_COPIES 6
 
 /* Numbers that a pass holds for each hidden unit: its value and its gradient, by example. */
@@ -29,7 +31,6 @@ typedef struct Deck
 	uint32_t count;
 	uint32_t dealt;
 	uint32_t *order;
-	char *hand; /* [PASS_EXAMPLES] examples */
 } Deck;
 
 /* One part of what a step minimises: the mean of an objective over examples from a deck. */
@@ -41,6 +42,18 @@ typedef struct Term
 	double batch_share; /* how many examples, as a share of the batch size */
 } Term;
 
+/* Takes an equal part of each batch.  Lanes, and not the threads that run them, shape the result.
+ */
+typedef struct Lane
+{
+	Network *network;
+	float *gradient;
+	Random random; /* the first lane's also deals */
+	char *hand;    /* [PASS_EXAMPLES] examples */
+	int count;
+	double total; /* the objective of its last pass */
+} Lane;
+
 /* The learning rate rises, and then falls to zero at the last of `steps`. */
 typedef struct Trainer
 {
@@ -48,7 +61,9 @@ typedef struct Trainer
 	Schedule schedule;
 	int64_t steps;
 	Adam adam;
-	Random random;
+	int nlanes;
+	Lane *lanes;
+	size_t example_size; /* the most that the hands can take */
 } Trainer;
 
 extern Deck deck_of_examples(Host *host, const void *examples, size_t example_size, uint32_t count);
@@ -76,7 +91,5 @@ extern double trainer_run(Trainer *trainer, const Term *terms, int nterms, int64
 
 /* A whole training on the network's own loss. */
 extern void train_network(Network *network, const Options *options, Deck *deck);
-
-extern bool parameters_are_finite(const float *parameters, size_t count);
 
 #endif

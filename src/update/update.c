@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/numeric.h"
+#include "core/relay.h"
 #include "core/survey.h"
 #include "metrics/calibration.h"
 #include "metrics/matcher.h"
@@ -30,14 +31,13 @@ typedef struct Feed
 	Rows rows;
 	int64_t capacity;
 	int sign;
-	bool counts; /* the encoding does not have the rows yet */
 	bool (*take)(Model *model, const Rows *rows, int sign); /* the kind's way, if it has one */
 	bool consistent;
 	Reservoir *reservoir; /* samples them, unless NULL */
 } Feed;
 
 static Feed
-feed_start(Model *model, bool counts)
+feed_start(Model *model)
 {
 	Host *scratch = model->host->open_arena(model->host);
 	Feed feed = {.model = model,
@@ -45,7 +45,6 @@ feed_start(Model *model, bool counts)
 				 .rows = rows_allocate(scratch, 1, model->encoding->ncolumns),
 				 .capacity = 1,
 				 .sign = 1,
-				 .counts = counts,
 				 .take = model->kind->apply != NULL ? model->kind->apply : model->kind->observe,
 				 .consistent = true};
 
@@ -81,21 +80,44 @@ feed_make_room(Feed *feed)
 }
 
 static void
-feed_row(void *context, const Value *row)
+feed_change(void *context, const Value *row)
 {
 	Feed *feed = context;
 	Code *codes = rows_at(&feed->rows, feed->rows.count);
 
-	if (feed->counts)
-		encoding_count_row(feed->model->encoding, row, feed->sign, codes);
-	else
-		encoding_encode_row(feed->model->encoding, row, codes);
+	encoding_count_row(feed->model->encoding, row, feed->sign, codes);
 	if (feed->matcher != NULL)
 		matcher_count_row(feed->matcher, codes, row, feed->sign);
 	if (feed->reservoir != NULL)
 		reservoir_offer(feed->reservoir, codes);
 	if (feed->take != NULL && ++feed->rows.count == feed->capacity)
 		feed_make_room(feed);
+}
+
+static void
+feed_scanned(void *context, const Rows *rows)
+{
+	Feed *feed = context;
+
+	for (int64_t done = 0; done < rows->count && feed->take != NULL;)
+	{
+		int64_t count = LESSER(rows->count - done, feed->capacity - feed->rows.count);
+
+		memcpy(rows_at(&feed->rows, feed->rows.count), rows_at(rows, done),
+			   (size_t) count * rows->ncolumns * sizeof(Code));
+		done += count;
+		if ((feed->rows.count += count) == feed->capacity)
+			feed_make_room(feed);
+	}
+}
+
+static void
+match_scanned(void *context, const Rows *rows, const Value *values)
+{
+	Matcher *matcher = ((const Feed *) context)->matcher;
+
+	for (int64_t row = 0; row < rows->count && matcher != NULL; row++)
+		matcher_count_row(matcher, rows_at(rows, row), values + row * rows->ncolumns, 1);
 }
 
 /* False if the kind was asked to remove a row that it never had. */
@@ -113,7 +135,7 @@ feed_finish(Feed *feed)
 static bool
 take_changes(Model *model, RowSource *source, Reservoir *samples, bool tells_kind)
 {
-	Feed feed = feed_start(model, true);
+	Feed feed = feed_start(model);
 
 	if (!tells_kind)
 		feed.take = NULL;
@@ -121,7 +143,7 @@ take_changes(Model *model, RowSource *source, Reservoir *samples, bool tells_kin
 	{
 		feed.sign = i == 0 ? 1 : -1;
 		feed.reservoir = samples != NULL ? &samples[i] : NULL;
-		source->changes(source, feed.sign, feed_row, &feed);
+		source->changes(source, feed.sign, feed_change, &feed);
 		feed_flush(&feed);
 	}
 	return feed_finish(&feed) && encoding_is_consistent(model->encoding);
@@ -227,9 +249,10 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 	begin_kind(model, options, source);
 	if (exact || kind->observe != NULL || model->calibration != NULL)
 	{
-		Feed feed = feed_start(model, false);
+		Feed feed = feed_start(model);
 
-		source->scan(source, feed_row, &feed);
+		relay_scan(feed.scratch, source, model->encoding,
+				   (Recipient){feed_scanned, match_scanned, &feed});
 		feed_finish(&feed);
 	}
 	if (kind->gather != NULL)

@@ -13,8 +13,8 @@ from .data import Data
 from .report import Section
 from .sections import (attacks, capture, changes, classifier, completion, connections, faults,
                        groups, intervals, joins, mdn, methods, network, planner, scale, sequences,
-                       sketch, spatial, speed, subjoins, synthetic, tree, unlearning, vae, variants,
-                       views, worker)
+                       sketch, spatial, speed, subjoins, synthetic, threads, tree, unlearning, vae,
+                       variants, views, worker)
 from .server import Session
 
 SECTIONS = [
@@ -31,6 +31,7 @@ SECTIONS = [
     unlearning.SECTION,
     mdn.SECTION,
     vae.TRAINING,
+    threads.SECTION,
     sketch.SECTION,
     sketch.MIXTURES,
     sketch.OTHERS,

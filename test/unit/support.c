@@ -98,7 +98,8 @@ arena_close(Host *host)
 static void
 count_check(Host *host, double done)
 {
-	test_host_record(host)->checks++;
+	if (++test_host_record(host)->checks == test_host_record(host)->cancel_at)
+		host_fail(host, FAILURE_SYSTEM, NULL, "cancelled");
 }
 
 static void
@@ -107,6 +108,9 @@ throw_failure(Host *host, Failure failure, const char *message, const char *hint
 	HostRecord *record = test_host_record(host);
 	jmp_buf *catcher = record->catcher;
 
+	if (record->rescue != NULL)
+		record->rescue();
+	record->rescue = NULL;
 	record->failure = failure;
 	record->catcher = NULL;
 	(void) snprintf(record->message, sizeof(record->message), "%s", message);
@@ -114,6 +118,14 @@ throw_failure(Host *host, Failure failure, const char *message, const char *hint
 	if (catcher != NULL)
 		longjmp(*catcher, 1);
 	fail_msg("unexpected failure: %s", message);
+}
+
+static void
+protect(Host *host, void (*work)(void *context), void *context, void (*rescue)(void))
+{
+	test_host_record(host)->rescue = rescue;
+	work(context);
+	test_host_record(host)->rescue = NULL;
 }
 
 Host *
@@ -128,6 +140,7 @@ test_host_open(void)
 						 .close_arena = arena_close,
 						 .check = count_check,
 						 .fail = throw_failure,
+						 .protect = protect,
 						 .memory = (size_t) 256 << 20,
 						 .threads = 1};
 	return &arena->host;

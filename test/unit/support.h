@@ -29,8 +29,10 @@ typedef struct HostRecord
 	size_t bytes; /* held now */
 	size_t peak_bytes;
 	int64_t checks;
-	jmp_buf *catcher; /* set inside assert_fails */
-	Failure failure;  /* the last one */
+	jmp_buf *catcher;     /* set inside assert_fails */
+	void (*rescue)(void); /* set inside protect */
+	int64_t cancel_at;    /* the check that fails with FAILURE_SYSTEM, or 0 */
+	Failure failure;      /* the last one */
 	char message[512];
 	char hint[512];
 } HostRecord;

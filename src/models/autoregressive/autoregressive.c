@@ -90,12 +90,9 @@ load(Model *model, Reader *reader)
 	if (!load_shape(made, model->host, model->encoding, reader))
 		return false;
 	made_lay_out(made, model->host);
-	if (made->nparameters > reader_left(reader) / sizeof(float))
-		return false;
-	made_allocate(made, model->host);
-	read_array(reader, made->parameters, made->nparameters, sizeof(float));
+	made->parameters = parameters_load(model->host, reader, made->nparameters);
 	model->state = made;
-	return parameters_are_finite(made->parameters, made->nparameters);
+	return made->parameters != NULL;
 }
 
 const ModelKind autoregressive_kind = {

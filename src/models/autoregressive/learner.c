@@ -299,6 +299,14 @@ allocate_units(Host *scratch, int width)
 	return host_aligned_array(scratch, width, PASS_EXAMPLES * sizeof(float));
 }
 
+static Network *
+twin(const Network *network)
+{
+	const Learner *learner = (const Learner *) network;
+
+	return made_network(network->host, learner->made, learner->encoding);
+}
+
 Network *
 made_network(Host *scratch, Made *made, const Encoding *encoding)
 {
@@ -313,6 +321,7 @@ made_network(Host *scratch, Made *made, const Encoding *encoding)
 					 LEARNING_RATE / sqrt(made->nlayers)},
 		.has_distance = true,
 		.pass = pass,
+		.twin = twin,
 		.prune = prune,
 		.prepare = prepare,
 	};

@@ -85,12 +85,6 @@ made_lay_out(Made *made, Host *host)
 	}
 }
 
-void
-made_allocate(Made *made, Host *host)
-{
-	made->parameters = host_aligned_array(host, made->nparameters + TILE_LANES, sizeof(float));
-}
-
 /* The sample may take the other half of the memory. */
 static bool
 fits_memory(const Made *made, const Host *host)
@@ -207,7 +201,7 @@ made_create(Host *host, const Encoding *encoding, const Options *options)
 					  "a network of %zu parameters does not fit in the memory for training",
 					  made->nparameters);
 	}
-	made_allocate(made, host);
+	made->parameters = parameters_allocate(host, made->nparameters);
 	draw_parameters(made, encoding, &random);
 	return made;
 }
@@ -249,7 +243,7 @@ made_extend(Host *host, Made *made, const Encoding *encoding)
 		return NULL;
 	if (grown->nparameters == made->nparameters)
 		return made;
-	made_allocate(grown, host);
+	grown->parameters = parameters_allocate(host, grown->nparameters);
 	copy_parameters(grown, made);
 
 	/* Until it is tuned it believes what it did, and so can be a teacher. */

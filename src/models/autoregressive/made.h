@@ -56,9 +56,6 @@ typedef struct Made
 /* Places the layers, given the widths and each link's column, demand and tokens. */
 extern void made_lay_out(Made *made, Host *host);
 
-/* Allocates the parameters, all zero. */
-extern void made_allocate(Made *made, Host *host);
-
 /* Chooses a shape for the encoding, and draws its first parameters. */
 extern Made *made_create(Host *host, const Encoding *encoding, const Options *options);
 

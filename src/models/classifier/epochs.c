@@ -7,6 +7,7 @@
 
 #include <math.h>
 
+#include "core/crew.h"
 #include "core/numeric.h"
 #include "nn/training.h"
 
@@ -16,6 +17,7 @@
 #define HELD_OUT_SHARE 0.15
 #define LEAST_HELD_OUT 16
 #define MOST_HELD_OUT 10000
+#define ROWS_PER_TASK 16
 
 #define LEAST_ROUND_STEPS 32
 
@@ -57,27 +59,49 @@ hold_out(Deck *deck, const Rows *sample, int target, Random *random)
 	return held;
 }
 
-/* Brier's score: log loss would stop at the first overconfidence, while accuracy still rises. */
-static double
-held_out_error(Host *scratch, const Resnet *resnet, const Encoding *encoding, const Rows *sample,
-			   const Deck *held)
+typedef struct Exam
 {
+	const Resnet *resnet;
+	const Encoding *encoding;
+	const Rows *sample;
+	const Deck *held;
+	double sums[MOST_HELD_OUT / ROWS_PER_TASK + 1];
+} Exam;
+
+/* Brier's score: log loss would stop at the first overconfidence, while accuracy still rises. */
+static void
+score_rows(void *context, int64_t first, int64_t end, int thread)
+{
+	Exam *exam = context;
+	const Resnet *resnet = exam->resnet;
 	Place places[MAX_COLUMNS];
 	float probabilities[MAX_CLASSES];
 	double sum = 0;
 
-	resnet_settle(resnet);
-	for (uint32_t i = 0; i < held->count; i++)
+	for (int64_t i = first; i < end; i++)
 	{
-		const Code *row = rows_at(sample, held->order[i]);
+		const Code *row = rows_at(exam->sample, exam->held->order[i]);
 
-		features_place_codes(&resnet->features, encoding, row, places);
+		features_place_codes(&resnet->features, exam->encoding, row, places);
 		resnet_predict(resnet, places, probabilities);
 		probabilities[row[resnet->target] - 1] -= 1;
 		for (int k = 0; k < resnet->head.outputs; k++)
 			sum += probabilities[k] * probabilities[k];
-		host_check(scratch);
 	}
+	exam->sums[first / ROWS_PER_TASK] = sum;
+}
+
+static double
+held_out_error(Host *scratch, const Resnet *resnet, const Encoding *encoding, const Rows *sample,
+			   const Deck *held)
+{
+	Exam exam = {resnet, encoding, sample, held};
+	double sum = 0;
+
+	resnet_settle(resnet);
+	crew_cover(scratch, held->count, ROWS_PER_TASK, score_rows, &exam);
+	for (size_t i = 0; i < COUNT_OF(exam.sums); i++)
+		sum += exam.sums[i];
 	return sum / held->count;
 }
 

@@ -84,13 +84,14 @@ load(Model *model, Reader *reader)
 		resnet->widths[i] = 1 + (int) read_varint(reader, RESNET_MAX_WIDTH - 1);
 	if (!isfinite(resnet->epochs + resnet->weight_decay) ||
 		!features_load(&resnet->features, model->host, encoding, resnet->widths[0], reader) ||
-		!resnet_lay_out(resnet, encoding) ||
-		resnet->nparameters > reader_left(reader) / sizeof(float))
+		!resnet_lay_out(resnet, encoding))
 		return false;
-	resnet_allocate(resnet, model->host);
-	read_array(reader, resnet->parameters, resnet->nparameters, sizeof(float));
+	resnet->parameters = parameters_load(model->host, reader, resnet->nparameters);
+	if (resnet->parameters == NULL)
+		return false;
+	resnet->knots = host_aligned_array(model->host, resnet->features.lines_end, sizeof(float));
 	resnet_settle(resnet);
-	return parameters_are_finite(resnet->parameters, resnet->nparameters);
+	return true;
 }
 
 /* That of the row's class, given the rest.  A row without one claims nothing. */

@@ -272,6 +272,14 @@ default_schedule(const Resnet *resnet, int64_t labelled)
 	return (Schedule){fmin(examples, resnet_most_examples(rows)), (int) batch_size, LEARNING_RATE};
 }
 
+static Network *
+twin(const Network *network)
+{
+	const Learner *learner = (const Learner *) network;
+
+	return resnet_network(network->host, learner->resnet, learner->encoding);
+}
+
 Network *
 resnet_network(Host *scratch, const Resnet *resnet, const Encoding *encoding)
 {
@@ -290,6 +298,7 @@ resnet_network(Host *scratch, const Resnet *resnet, const Encoding *encoding)
 					.tuning_share = TUNING_SHARE,
 					.has_distance = true,
 					.pass = pass,
+					.twin = twin,
 					.emphasis = labelled > 0 && labelled < encoding->rows ? emphasis : NULL,
 					.loosen = loosen,
 					.prune = prune},

@@ -43,7 +43,7 @@ resnet_lay_out(Resnet *resnet, const Encoding *encoding)
 void
 resnet_allocate(Resnet *resnet, Host *host)
 {
-	resnet->parameters = host_aligned_array(host, resnet->nparameters + ROW_SPAN, sizeof(float));
+	resnet->parameters = parameters_allocate(host, resnet->nparameters);
 	resnet->knots = host_aligned_array(host, resnet->features.lines_end, sizeof(float));
 }
 

@@ -32,13 +32,6 @@ density_lay_out(Density *density, Host *host, const Encoding *encoding)
 							&density->nparameters);
 }
 
-void
-density_allocate(Density *density, Host *host)
-{
-	density->parameters =
-		host_aligned_array(host, density->nparameters + TILE_LANES, sizeof(float));
-}
-
 /* The sample may take the other half of the memory. */
 static bool
 fits_memory(const Density *density, const Host *host)
@@ -73,7 +66,7 @@ density_create(Host *host, const Encoding *encoding, const Options *options, int
 				  "Raise unlearn.training_memory, or make the option \"hidden\" smaller.",
 				  "a network of %zu parameters does not fit in the memory for training",
 				  density.nparameters);
-	density_allocate(&density, host);
+	density.parameters = parameters_allocate(host, density.nparameters);
 	randomize(density.parameters, (size_t) density.widths[0], BIAS_DEVIATION, &random);
 	for (int i = 1; i <= density.nhidden; i++)
 		dense_randomize(&density.layers[i], density.parameters,
@@ -93,7 +86,7 @@ density_extend(Density *density, Host *host, const Encoding *encoding)
 		return false;
 	if (grown.nparameters > density->nparameters)
 	{
-		density_allocate(&grown, host);
+		grown.parameters = parameters_allocate(host, grown.nparameters);
 		memcpy(grown.parameters, density->parameters, density->inputs[0].offset * sizeof(float));
 		for (int i = 0; i < density->ncolumns; i++)
 			memcpy(grown.parameters + grown.inputs[i].offset,

@@ -45,9 +45,6 @@ typedef struct Mdn
 
 extern void density_lay_out(Density *density, Host *host, const Encoding *encoding);
 
-/* Allocates the parameters, all zero. */
-extern void density_allocate(Density *density, Host *host);
-
 /* Chooses a shape for the encoding, and draws its first parameters. */
 extern Density density_create(Host *host, const Encoding *encoding, const Options *options,
 							  int measure);
@@ -67,6 +64,6 @@ extern void density_shortcut(const Density *density, const float *parameters, co
 extern void density_predict(Host *scratch, const Density *density, const Rows *rows, float *masses);
 
 /* The network as training sees it. */
-extern Network *density_network(Host *scratch, Density *density, const Encoding *encoding);
+extern Network *density_network(Host *scratch, const Density *density, const Encoding *encoding);
 
 #endif

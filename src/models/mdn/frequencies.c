@@ -39,15 +39,15 @@ find_place(const Frequencies *frequencies, const Code *combination)
 	}
 }
 
-static void
-make_room(Frequencies *frequencies)
+void
+frequencies_reserve(Frequencies *frequencies, size_t more)
 {
 	Host *host = frequencies->host;
 	Rows *known = &frequencies->combinations;
 	size_t count = (size_t) known->count;
 	size_t capacity = LEAST_CAPACITY;
 
-	while (capacity <= count)
+	while (capacity < count + more)
 		capacity *= 2;
 	known->codes = host_grow(host, known->codes, count, capacity, known->ncolumns * sizeof(Code));
 	frequencies->counts = host_grow(host, frequencies->counts, count, capacity, sizeof(int64_t));
@@ -65,7 +65,7 @@ frequencies_add(Frequencies *frequencies, const Code *row, int sign)
 	if (known->count > MOST_UNSETTLED)
 		refuse_more(frequencies->host);
 	if (known->count >= frequencies->capacity)
-		make_room(frequencies);
+		frequencies_reserve(frequencies, 1);
 
 	Code *combination = rows_at(known, known->count);
 

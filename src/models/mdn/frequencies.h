@@ -22,6 +22,9 @@ typedef struct Frequencies
 
 extern Frequencies frequencies_start(Host *host, int ncolumns, int measure);
 
+/* Adding `more` rows then needs no Host. */
+extern void frequencies_reserve(Frequencies *frequencies, size_t more);
+
 /* Counts a row `sign` times, and returns the number of its combination. */
 extern uint32_t frequencies_add(Frequencies *frequencies, const Code *row, int sign);
 

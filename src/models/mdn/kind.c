@@ -124,11 +124,8 @@ load(Model *model, Reader *reader)
 		!frequencies_load(&mdn->frequencies, encoding, reader))
 		return false;
 	density_lay_out(density, model->host, encoding);
-	if (density->nparameters > reader_left(reader) / sizeof(float))
-		return false;
-	density_allocate(density, model->host);
-	read_array(reader, density->parameters, density->nparameters, sizeof(float));
-	if (!parameters_are_finite(density->parameters, density->nparameters))
+	density->parameters = parameters_load(model->host, reader, density->nparameters);
+	if (density->parameters == NULL)
 		return false;
 	mdn_integrate(model);
 	return true;

@@ -278,8 +278,16 @@ allocate_activations(Host *scratch, const Density *density)
 	return activations;
 }
 
+static Network *
+twin(const Network *network)
+{
+	const Learner *learner = (const Learner *) network;
+
+	return density_network(network->host, learner->density, learner->encoding);
+}
+
 Network *
-density_network(Host *scratch, Density *density, const Encoding *encoding)
+density_network(Host *scratch, const Density *density, const Encoding *encoding)
 {
 	Learner *learner = HOST_NEW(scratch, Learner);
 	double examples = EXAMPLES_PER_ROOT_ROW * sqrt((double) encoding->rows);
@@ -294,6 +302,7 @@ density_network(Host *scratch, Density *density, const Encoding *encoding)
 		.tuning_share = TUNING_SHARE,
 		.has_distance = true,
 		.pass = pass,
+		.twin = twin,
 		.emphasis = emphasis,
 		.prune = prune,
 		.prepare = prepare,
@@ -305,6 +314,7 @@ density_network(Host *scratch, Density *density, const Encoding *encoding)
 		if (i != density->measure)
 			learner->emphases[i] = weigh_categories(scratch, &encoding->columns[i]);
 	learner->distinct = frequencies_start(scratch, density->ncolumns, density->measure);
+	frequencies_reserve(&learner->distinct, PASS_EXAMPLES);
 	learner->by_combination = allocate_units(scratch, &density->layers[0]);
 	learner->student = allocate_activations(scratch, density);
 	learner->teacher = allocate_activations(scratch, density);

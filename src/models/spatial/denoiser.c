@@ -97,6 +97,29 @@ epoch_examples(const NoisyGrid *grid)
 	return CLAMP(EXAMPLES_PER_CELL * plane_cells(&grid->plane), LEAST_EXAMPLES, MOST_EXAMPLES);
 }
 
+static void
+allocate_units(Denoiser *denoiser)
+{
+	Host *host = denoiser->network.host;
+
+	for (int i = 0; i <= denoiser->nlayers; i++)
+	{
+		size_t width = i < denoiser->nlayers ? denoiser->layers[i].inputs : NLEVELS;
+
+		denoiser->units[i] = host_aligned_array(host, width * PASS_EXAMPLES, sizeof(float));
+		denoiser->deltas[i] = host_aligned_array(host, width * PASS_EXAMPLES, sizeof(float));
+	}
+}
+
+static Network *
+twin(const Network *network)
+{
+	Denoiser *denoiser = host_copy(network->host, network, 1, 1, sizeof(Denoiser));
+
+	allocate_units(denoiser);
+	return &denoiser->network;
+}
+
 Network *
 denoiser_create(Host *host, const Neighbours *neighbours, const Options *options)
 {
@@ -110,22 +133,19 @@ denoiser_create(Host *host, const Neighbours *neighbours, const Options *options
 	*network =
 		(Network){.host = host,
 				  .defaults = {DEFAULT_EPOCHS * epoch_examples(neighbours->grid), 512, 0.006},
-				  .pass = pass};
+				  .pass = pass,
+				  .twin = twin};
 	denoiser->neighbours = neighbours;
 	denoiser->nlayers = last + 1;
-	for (int i = 0; i <= denoiser->nlayers; i++)
+	for (int i = 0; i <= last; i++)
 	{
-		int next = i >= last ? NLEVELS : hidden != NULL ? (int) hidden->numbers[i] : DEFAULT_WIDTH;
+		int next = i == last ? NLEVELS : hidden != NULL ? (int) hidden->numbers[i] : DEFAULT_WIDTH;
 
-		denoiser->units[i] =
-			host_aligned_array(host, (size_t) width * PASS_EXAMPLES, sizeof(float));
-		denoiser->deltas[i] =
-			host_aligned_array(host, (size_t) width * PASS_EXAMPLES, sizeof(float));
-		if (i <= last)
-			denoiser->layers[i] = dense_place(width, next, &network->nparameters);
+		denoiser->layers[i] = dense_place(width, next, &network->nparameters);
 		width = next;
 	}
-	network->parameters = host_aligned_array(host, network->nparameters, sizeof(float));
+	allocate_units(denoiser);
+	network->parameters = parameters_allocate(host, network->nparameters);
 	for (int i = 0; i <= last; i++)
 		dense_randomize(&denoiser->layers[i], network->parameters, i < last ? 0.7 : 0.3, &random);
 

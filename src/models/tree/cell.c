@@ -5,6 +5,9 @@
 #include "core/numeric.h"
 
 #define MOST_ENTRY_BYTES 10
+#define MOST_WORD_BYTES                                                                            \
+	((size_t) 64 * MOST_ENTRY_BYTES) /* of the buckets in a word of `touched`                      \
+									  */
 
 void
 cell_read_sample(const Cell *cell, Rows *sample)
@@ -56,7 +59,7 @@ packer_end_column(Packer *packer, uint32_t nbuckets)
 		if (bits == 0)
 			continue;
 
-		uint8_t *at = writer_room(&packer->body, (size_t) 64 * MOST_ENTRY_BYTES);
+		uint8_t *at = writer_room(&packer->body, MOST_WORD_BYTES);
 
 		for (; bits != 0; bits &= bits - 1)
 		{
@@ -86,6 +89,33 @@ packer_keep_column(Packer *packer, const Cell *cell)
 	write_array(&packer->body, cell->bytes + cell->offsets[packer->column],
 				cell_column_size(cell, packer->column), 1);
 	advance(packer);
+}
+
+size_t
+packer_most_growth(const Encoding *encoding, uint32_t rows)
+{
+	size_t entries = 0;
+
+	for (int i = 0; i < encoding->ncolumns; i++)
+		entries += LESSER(rows, encoding->columns[i].ncodes);
+	return entries * MOST_ENTRY_BYTES;
+}
+
+void
+packer_reserve(Packer *packer, size_t size)
+{
+	packer->offsets[0] = 0;
+	packer->body.size = 0;
+	(void) writer_room(&packer->body, size + MOST_WORD_BYTES);
+}
+
+Cell
+packer_draft(Packer *packer, uint32_t *offsets)
+{
+	memcpy(offsets, packer->offsets, (packer->column + 1) * sizeof(uint32_t));
+	packer->offsets[0] = packer->offsets[packer->column];
+	packer->column = 0;
+	return (Cell){.bytes = packer->body.bytes, .offsets = offsets};
 }
 
 void

@@ -112,6 +112,15 @@ extern void packer_add_cell(Packer *packer, const Cell *cell, uint32_t nbuckets,
 extern void packer_end_column(Packer *packer, uint32_t nbuckets);
 extern void packer_keep_column(Packer *packer, const Cell *cell);
 
+/* The most bytes that counting `rows` more rows can add to a cell's histograms. */
+extern size_t packer_most_growth(const Encoding *encoding, uint32_t rows);
+
+/* Starts afresh, with room to pack `size` bytes of histograms without calling the Host. */
+extern void packer_reserve(Packer *packer, size_t size);
+
+/* Returns the histograms as a cell without rows, which lasts until packer_reserve. */
+extern Cell packer_draft(Packer *packer, uint32_t *offsets);
+
 /* Replaces the cell's histograms and sample. */
 extern void packer_finish(Packer *packer, Cell *cell, const Rows *sample);
 

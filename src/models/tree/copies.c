@@ -1,5 +1,8 @@
 #include "models/tree/copies.h"
 
+#include <stdatomic.h>
+
+#include "core/crew.h"
 #include "core/lottery.h"
 #include "core/numeric.h"
 #include "models/model.h"
@@ -7,6 +10,9 @@
 /* Of one test.  Rows of many columns are rarely copies, so fewer will do. */
 #define DRAWN_ROWS 8192
 #define DRAWN_CODES 131072
+#define DRAWS_PER_TASK 256
+
+#define HASHED_PER_TASK 4096
 
 /* A table without equal rows is allowed this share of copies, or chance would stop it early. */
 #define TOLERANCE 0.002
@@ -24,6 +30,7 @@ struct Originals
 	uint64_t slot_mask;
 	double chance; /* the share of rows that equal another */
 	Random random;
+	uint64_t *hashes; /* of the sample's rows, until they are in `prints` */
 };
 
 /* Values that synthetic rows disguise must not keep a row from counting as a copy. */
@@ -43,12 +50,10 @@ visible_hash(const Encoding *encoding, const Code *codes)
 	return row_hash(visible, encoding->ncolumns);
 }
 
-/* The row's slot, or the free one where it would go. */
+/* The slot of the row with that hash, or the free one where it would go. */
 static uint32_t *
-find_print(const Originals *originals, const Code *codes, uint32_t *print)
+find_print(const Originals *originals, uint64_t hash, uint32_t *print)
 {
-	uint64_t hash = visible_hash(originals->encoding, codes);
-
 	*print = ((uint32_t) (hash >> 32) | 2) & ~1U;
 	for (;; hash++)
 	{
@@ -57,6 +62,15 @@ find_print(const Originals *originals, const Code *codes, uint32_t *print)
 		if (*slot == 0 || (*slot & ~1U) == *print)
 			return slot;
 	}
+}
+
+static void
+hash_rows(void *context, int64_t first, int64_t end, int thread)
+{
+	const Originals *originals = context;
+
+	for (int64_t row = first; row < end; row++)
+		originals->hashes[row] = visible_hash(originals->encoding, rows_at(originals->sample, row));
 }
 
 Originals *
@@ -70,44 +84,70 @@ originals_create(Host *scratch, const Encoding *encoding, const Rows *sample)
 		nslots *= 2;
 	*originals =
 		(Originals){scratch, encoding, sample, HOST_ARRAY(scratch, uint32_t, nslots), nslots - 1};
+	originals->hashes = HOST_ARRAY(scratch, uint64_t, sample->count);
+	crew_cover(scratch, sample->count, HASHED_PER_TASK, hash_rows, originals);
 	for (int64_t row = 0; row < sample->count; row++)
 	{
 		uint32_t print;
-		uint32_t *slot = find_print(originals, rows_at(sample, row), &print);
+		uint32_t *slot = find_print(originals, originals->hashes[row], &print);
 
 		if (*slot != 0)
 			recurring += 2 - (*slot & 1);
 		*slot = print | (*slot != 0);
 	}
 	originals->chance = (double) recurring / (double) sample->count;
-	host_check(scratch);
+	scratch->release(scratch, originals->hashes);
 	return originals;
+}
+
+typedef struct Drawing
+{
+	const Originals *originals;
+	const Members *cells;
+	uint32_t ncells;
+	double *below; /* [ncells + 1] rows */
+	int draws;
+	atomic_int copies;
+} Drawing;
+
+static void
+draw_rows(void *context, int64_t first, int64_t end, int thread)
+{
+	Drawing *drawing = context;
+	const Originals *originals = drawing->originals;
+	const Rows *sample = originals->sample;
+	Random random = originals->random;
+	int copies = 0;
+
+	random_skip(&random, (uint64_t) first * sample->ncolumns);
+	for (int64_t draw = first; draw < end; draw++)
+	{
+		double place = ((double) draw + 0.5) / drawing->draws;
+		const Members *cell =
+			&drawing->cells[lottery_pick(drawing->below, 0, drawing->ncells, place)];
+		Code codes[MAX_COLUMNS];
+		uint32_t print;
+
+		for (int i = 0; i < sample->ncolumns; i++)
+			codes[i] = rows_at(sample, cell->rows[random_below(&random, cell->count)])[i];
+		copies += *find_print(originals, visible_hash(originals->encoding, codes), &print) != 0;
+	}
+	drawing->copies += copies;
 }
 
 bool
 cells_copy_rows(Originals *originals, const Members *cells, uint32_t ncells)
 {
-	const Rows *sample = originals->sample;
-	Random *random = &originals->random;
-	double *below = HOST_ARRAY(originals->host, double, ncells + 1);
-	int draws = LESSER(DRAWN_ROWS, DRAWN_CODES / sample->ncolumns);
-	int copies = 0;
-
-	for (uint32_t i = 0; i < ncells; i++)
-		below[i + 1] = below[i] + cells[i].count;
-	for (int draw = 0; draw < draws; draw++)
-	{
-		const Members *cell = &cells[lottery_pick(below, 0, ncells, (draw + 0.5) / draws)];
-		Code codes[MAX_COLUMNS];
-		uint32_t print;
-
-		for (int i = 0; i < sample->ncolumns; i++)
-			codes[i] = rows_at(sample, cell->rows[random_below(random, cell->count)])[i];
-		copies += *find_print(originals, codes, &print) != 0;
-	}
-	originals->host->release(originals->host, below);
-
+	Host *host = originals->host;
+	int ncolumns = originals->sample->ncolumns;
+	Drawing drawing = {originals, cells, ncells, HOST_ARRAY(host, double, ncells + 1),
+					   LESSER(DRAWN_ROWS, DRAWN_CODES / ncolumns)};
 	double chance = originals->chance;
 
-	return copies > draws * (chance - MARGIN * chance * (1 - chance) + TOLERANCE);
+	for (uint32_t i = 0; i < ncells; i++)
+		drawing.below[i + 1] = drawing.below[i] + cells[i].count;
+	crew_cover(host, drawing.draws, DRAWS_PER_TASK, draw_rows, &drawing);
+	random_skip(&originals->random, (uint64_t) drawing.draws * ncolumns);
+	host->release(host, drawing.below);
+	return drawing.copies > drawing.draws * (chance - MARGIN * chance * (1 - chance) + TOLERANCE);
 }

@@ -49,7 +49,6 @@ struct Scorer
 {
 	const Encoding *encoding;
 	const Rows *sample;
-	Random random;
 	float **sizes; /* [ncolumns][ncodes] numbers in units of their mean magnitude, or NULL */
 	float **below; /* [ncolumns][ncodes + 1] share of the table's rows under each code */
 
@@ -86,43 +85,55 @@ relative_sizes(Host *scratch, const Column *column, int64_t rows)
 	return sizes;
 }
 
-Scorer *
-scorer_create(Host *scratch, const Encoding *encoding, const Rows *sample)
+static Scorer *
+copy_with_workspace(Host *scratch, const Scorer *common, Code most_codes)
+{
+	size_t ncolumns = (size_t) common->encoding->ncolumns;
+	size_t width = (size_t) common->width;
+	Scorer *scorer = host_aligned_array(scratch, 1, sizeof(Scorer));
+
+	*scorer = *common;
+	scorer->codes = HOST_ARRAY(scratch, Code, ncolumns * SCORED_ROWS);
+	scorer->groups = HOST_ARRAY(scratch, uint8_t, ncolumns * SCORED_ROWS);
+	scorer->steps = host_aligned_array(scratch, width, SCORED_ROWS);
+	scorer->groupings = host_aligned_array(scratch, ncolumns, sizeof(Grouping));
+	scorer->rows_up_to = host_aligned_array(scratch, width, sizeof(float));
+	scorer->weights = host_aligned_array(scratch, width, sizeof(float));
+	scorer->contrasts = host_aligned_array(scratch, width, sizeof(float));
+	scorer->heads = host_aligned_array(scratch, most_codes, sizeof(uint16_t));
+	scorer->joint = host_aligned_array(scratch, width * GROUPS, sizeof(uint16_t));
+	return scorer;
+}
+
+Scorer **
+scorers_create(Host *scratch, const Encoding *encoding, const Rows *sample)
 {
 	size_t ncolumns = (size_t) encoding->ncolumns;
-	size_t width = ncolumns * GROUPS;
-	Scorer *scorer = HOST_NEW(scratch, Scorer);
+	Scorer **scorers = HOST_ARRAY(scratch, Scorer *, scratch->threads);
+	Scorer common = {.encoding = encoding,
+					 .sample = sample,
+					 .below = HOST_ARRAY(scratch, float *, ncolumns),
+					 .sizes = HOST_ARRAY(scratch, float *, ncolumns),
+					 .width = (int) ncolumns * GROUPS};
 	Code most_codes = 0;
 
-	*scorer = (Scorer){.encoding = encoding,
-					   .sample = sample,
-					   .contrasts = HOST_ARRAY(scratch, float, width),
-					   .below = HOST_ARRAY(scratch, float *, ncolumns),
-					   .sizes = HOST_ARRAY(scratch, float *, ncolumns),
-					   .width = (int) width,
-					   .codes = HOST_ARRAY(scratch, Code, ncolumns * SCORED_ROWS),
-					   .groups = HOST_ARRAY(scratch, uint8_t, ncolumns * SCORED_ROWS),
-					   .steps = HOST_ARRAY(scratch, uint8_t, width * SCORED_ROWS),
-					   .groupings = HOST_ARRAY(scratch, Grouping, ncolumns),
-					   .rows_up_to = HOST_ARRAY(scratch, float, width),
-					   .weights = HOST_ARRAY(scratch, float, width),
-					   .joint = HOST_ARRAY(scratch, uint16_t, width * GROUPS)};
 	for (size_t i = 0; i < ncolumns; i++)
 	{
 		const Column *column = &encoding->columns[i];
 		int64_t rows = 0;
 
 		most_codes = GREATER(most_codes, column->ncodes);
-		scorer->sizes[i] = relative_sizes(scratch, column, encoding->rows);
-		scorer->below[i] = HOST_ARRAY(scratch, float, column->ncodes + 1);
+		common.sizes[i] = relative_sizes(scratch, column, encoding->rows);
+		common.below[i] = HOST_ARRAY(scratch, float, column->ncodes + 1);
 		for (Code code = 0; code < column->ncodes; code++)
 		{
 			rows += column->counts[code];
-			scorer->below[i][code + 1] = (float) rows / (float) GREATER(encoding->rows, 1);
+			common.below[i][code + 1] = (float) rows / (float) GREATER(encoding->rows, 1);
 		}
 	}
-	scorer->heads = HOST_ARRAY(scratch, uint16_t, most_codes);
-	return scorer;
+	for (int i = 0; i < scratch->threads; i++)
+		scorers[i] = copy_with_workspace(scratch, &common, most_codes);
+	return scorers;
 }
 
 /* The least code, which may be NULL, has a slot to itself. */
@@ -406,11 +417,12 @@ scorer_best_cut(Scorer *scorer, const Members *members)
 			contrast_categories(scorer, column);
 	}
 
+	Random random = {hash_word((uint64_t) members->count << 32 | members->rows[0])};
+
 	/* A wide table tries a random few of its columns, so that time grows with width, not its
 	 * square. */
 	for (int column = 0, wanted = MOST_CANDIDATES; column < ncolumns; column++)
-		if (scorer->groupings[column].count > 1 &&
-			random_below(&scorer->random, candidates--) < wanted)
+		if (scorer->groupings[column].count > 1 && random_below(&random, candidates--) < wanted)
 		{
 			try_column(scorer, column, &best);
 			wanted--;

@@ -26,7 +26,8 @@ typedef struct CellCut
 
 typedef struct Scorer Scorer;
 
-extern Scorer *scorer_create(Host *scratch, const Encoding *encoding, const Rows *sample);
+/* One for each of the host's threads.  They give the same results. */
+extern Scorer **scorers_create(Host *scratch, const Encoding *encoding, const Rows *sample);
 
 /* Each side keeps LEAST_CELL_ROWS of the members. */
 extern CellCut scorer_best_cut(Scorer *scorer, const Members *members);

@@ -3,12 +3,17 @@
 
 #include <string.h>
 
+#include "core/crew.h"
 #include "core/numeric.h"
 #include "models/tree/copies.h"
 
 /* Synthetic rows always follow so many splits, and one for every so many rows. */
 #define LEAST_STRONG_SPLITS 16
 #define ROWS_PER_STRONG_SPLIT 256
+
+/* Threads split the best few cells at once: too few for their halves to be kept waiting long. */
+#define CELLS_PER_WAVE_SPLIT 8
+#define MOST_WAVE_SPLITS 64
 
 /* Moves the rows at or past the threshold to `right`. */
 static void
@@ -32,52 +37,77 @@ divide_cell(const Rows *sample, CellCut cut, Members *cell, Members *right)
 	cell->count = left;
 }
 
+/* Lists up to `wanted` cells that a split would help, the best first.  Returns how many. */
 static uint32_t
-best_cell(const CellCut *cuts, uint32_t count)
+choose_cells(const CellCut *cuts, uint32_t ncells, uint32_t wanted, uint32_t *best)
 {
-	uint32_t best = 0;
-	float gain = 0;
+	uint32_t count = 0;
+	float least = 0;
 
-	for (uint32_t i = 0; i < count; i++)
-		if (__builtin_expect(cuts[i].gain > gain, 0))
-			gain = cuts[best = i].gain;
-	return best;
+	for (uint32_t i = 0; i < ncells; i++)
+		if (__builtin_expect(cuts[i].gain > least, 0))
+		{
+			uint32_t at = count < wanted ? count++ : count - 1;
+
+			for (; at > 0 && cuts[best[at - 1]].gain < cuts[i].gain; at--)
+				best[at] = best[at - 1];
+			best[at] = i;
+			least = count == wanted ? cuts[best[count - 1]].gain : 0;
+		}
+	return count;
 }
 
 typedef struct Growth
 {
+	const Tree *tree;
 	const Rows *sample;
-	Scorer *scorer;
+	Scorer **scorers;
 	Members *cells;
-	CellCut *cuts; /* each cell's best */
-	uint32_t *spare;
+	CellCut *cuts;   /* each cell's best */
+	uint32_t *spare; /* laid out as the cells' rows are, which start with the first cell's */
+	uint32_t wave[MOST_WAVE_SPLITS];
 } Growth;
 
 static void
-split_until(Tree *tree, const Growth *growth, uint32_t nsplits)
+split_cell(void *context, int task, int thread)
 {
+	const Growth *growth = context;
 	Members *cells = growth->cells;
-	CellCut *cuts = growth->cuts;
+	uint32_t left = growth->wave[task];
+	uint32_t right = growth->tree->nsplits + 1 + task;
 
-	while (tree->nsplits < nsplits)
+	cells[right].rows = growth->spare + (cells[left].rows - cells[0].rows);
+	divide_cell(growth->sample, growth->cuts[left], &cells[left], &cells[right]);
+	growth->cuts[left] = scorer_best_cut(growth->scorers[thread], &cells[left]);
+	growth->cuts[right] = scorer_best_cut(growth->scorers[thread], &cells[right]);
+}
+
+static void
+split_until(Tree *tree, Growth *growth, uint32_t nsplits)
+{
+	int threads = tree->host->threads;
+
+	for (uint32_t count = 1; tree->nsplits < nsplits && count > 0; tree->nsplits += count)
 	{
-		uint32_t right = tree->nsplits + 1;
-		uint32_t best = best_cell(cuts, right);
+		uint32_t most =
+			threads > 1 ? CLAMP(tree->nsplits / CELLS_PER_WAVE_SPLIT, 2, MOST_WAVE_SPLITS) : 1;
 
-		if (cuts[best].gain == 0)
-			break;
-		tree->splits[tree->nsplits++] = (Split){best, cuts[best].column, cuts[best].threshold};
-		cells[right].rows = growth->spare;
-		divide_cell(growth->sample, cuts[best], &cells[best], &cells[right]);
-		cuts[best] = scorer_best_cut(growth->scorer, &cells[best]);
-		cuts[right] = scorer_best_cut(growth->scorer, &cells[right]);
+		count = choose_cells(growth->cuts, tree->nsplits + 1, LESSER(most, nsplits - tree->nsplits),
+							 growth->wave);
+		for (uint32_t i = 0; i < count; i++)
+		{
+			CellCut cut = growth->cuts[growth->wave[i]];
+
+			tree->splits[tree->nsplits + i] = (Split){growth->wave[i], cut.column, cut.threshold};
+		}
+		crew_run(threads, (int) count, split_cell, growth);
 		host_check(tree->host);
 	}
 }
 
 /* Grows by a quarter at a time, until rows drawn from the cells begin to copy the sample's. */
 static void
-split_strongly(Host *scratch, Tree *tree, const Growth *growth, uint32_t nsplits)
+split_strongly(Host *scratch, Tree *tree, Growth *growth, uint32_t nsplits)
 {
 	uint32_t sure =
 		GREATER((uint32_t) (growth->sample->count / ROWS_PER_STRONG_SPLIT), LEAST_STRONG_SPLITS);
@@ -105,7 +135,9 @@ void
 tree_grow(Tree *tree, const Rows *sample, uint32_t most_splits)
 {
 	Host *scratch = tree->host->open_arena(tree->host);
-	Growth growth = {sample, scorer_create(scratch, tree->encoding, sample),
+	Growth growth = {tree,
+					 sample,
+					 scorers_create(scratch, tree->encoding, sample),
 					 HOST_ARRAY(scratch, Members, most_splits + 1),
 					 HOST_ARRAY(scratch, CellCut, most_splits + 1),
 					 HOST_ARRAY(scratch, uint32_t, sample->count)};
@@ -114,11 +146,11 @@ tree_grow(Tree *tree, const Rows *sample, uint32_t most_splits)
 	*root = (Members){HOST_ARRAY(scratch, uint32_t, sample->count), (uint32_t) sample->count};
 	for (uint32_t i = 0; i < root->count; i++)
 		root->rows[i] = i;
-	growth.cuts[0] = scorer_best_cut(growth.scorer, root);
+	growth.cuts[0] = scorer_best_cut(growth.scorers[0], root);
 	tree->splits = HOST_ARRAY(tree->host, Split, most_splits);
 	split_strongly(scratch, tree, &growth, LESSER(most_splits, MOST_SAMPLED_CELLS - 1));
 	split_until(tree, &growth, LESSER(most_splits, MOST_SAMPLED_CELLS - 1));
-	links_learn(tree->host, &tree->links, growth.scorer, sample->ncolumns, growth.cells,
+	links_learn(tree->host, &tree->links, growth.scorers, sample->ncolumns, growth.cells,
 				tree->nsplits + 1);
 
 	/* With no links the cells lean no common way, and more of them do more than a sample would. */

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/crew.h"
 #include "core/numeric.h"
 #include "models/tree/postings.h"
 
@@ -44,6 +45,7 @@ index_of(Tree *tree)
 	*index = (Index){.host = host,
 					 .tree = tree,
 					 .nlanes = nlanes,
+					 .threads = 1,
 					 .spare_bytes = host->memory / MEMORY_FOR_POSTINGS,
 					 .unit = UINT32_C(1) << (__builtin_clz(largest) - 1),
 					 .columns = HOST_ARRAY(host, ColumnIndex, tree->encoding->ncolumns),
@@ -79,6 +81,17 @@ index_drop(Tree *tree)
 	if (tree->index != NULL)
 		tree->host->close_arena(tree->index->host);
 	tree->index = NULL;
+}
+
+void
+index_prepare(Index *index)
+{
+	int ncolumns = index->tree->encoding->ncolumns;
+
+	index->threads = index->host->threads;
+	postings_build(index, 0, ncolumns);
+	for (int i = 0; i < ncolumns; i++)
+		index->columns[i].uses = USES_BEFORE_POSTINGS + 1;
 }
 
 uint32_t *
@@ -119,7 +132,7 @@ index_count(Index *index, Host *scratch, int column, const BucketRange *ranges, 
 	memset(counts, 0, index->nlanes * sizeof(uint32_t));
 	if (own->postings == NULL && own->uses <= USES_BEFORE_POSTINGS &&
 		own->uses++ == USES_BEFORE_POSTINGS)
-		own->postings = postings_build(index, column);
+		postings_build(index, column, 1);
 	if (own->postings != NULL)
 	{
 		for (int i = 0; i < nranges; i++)
@@ -237,6 +250,32 @@ bucket_moments(Index *index, int column, const double *means)
 	return moments;
 }
 
+typedef struct Summing
+{
+	const Index *index;
+	int column;
+	const Moments *of_bucket;
+} Summing;
+
+static void
+sum_block(void *context, int block, int thread)
+{
+	const Summing *summing = context;
+	const Index *index = summing->index;
+	uint32_t nbuckets = index->tree->buckets[summing->column].count;
+	uint32_t first = (uint32_t) block * BLOCK_LANES;
+
+	for (uint32_t lane = first; lane < LESSER(first + BLOCK_LANES, index->tree->ncells); lane++)
+	{
+		Cursor cursor = cell_cursor(index->cells[lane], summing->column, nbuckets);
+		Moments total = {0};
+
+		while (cursor_next(&cursor))
+			moments_add(&total, &summing->of_bucket[cursor.bucket], cursor.count);
+		index->columns[summing->column].moments[lane] = total;
+	}
+}
+
 const Moments *
 index_moments(Index *index, int column, const double *means)
 {
@@ -257,15 +296,8 @@ index_moments(Index *index, int column, const double *means)
 
 	Moments *of_bucket = bucket_moments(index, column, means);
 
-	for (uint32_t lane = 0; lane < index->tree->ncells; lane++)
-	{
-		Cursor cursor = cell_cursor(index->cells[lane], column, buckets->count);
-		Moments total = {0};
-
-		while (cursor_next(&cursor))
-			moments_add(&total, &of_bucket[cursor.bucket], cursor.count);
-		own->moments[lane] = total;
-	}
+	crew_run(index->threads, (int) index->all.nblocks, sum_block,
+			 &(Summing){index, column, of_bucket});
 	memcpy(own->means, means, buckets->ncodes * sizeof(double));
 	index->host->release(index->host, of_bucket);
 	if (is_first)

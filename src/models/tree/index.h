@@ -70,6 +70,7 @@ typedef struct Index
 	const Tree *tree;
 	uint32_t nlanes; /* whole blocks */
 	uint32_t unit;   /* one row in fixed point */
+	int threads;     /* that build its parts */
 	ColumnIndex *columns;
 	size_t spare_bytes; /* for more postings */
 
@@ -92,6 +93,10 @@ typedef struct Index
 
 extern Index *index_of(Tree *tree);
 extern void index_drop(Tree *tree);
+
+/* Before many questions: builds every column's postings, and from now on uses the host's threads.
+ */
+extern void index_prepare(Index *index);
 
 /* [count][nlanes] words, which last until the next call. */
 extern uint32_t *index_workspace(Index *index, size_t count);

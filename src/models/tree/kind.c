@@ -201,6 +201,8 @@ tree_settle(Model *model, const Options *options)
 	{
 		index_drop(tree);
 		end_training(tree);
+		if (model->calibration != NULL)
+			index_prepare(index_of(tree));
 		return true;
 	}
 	for (uint32_t i = 0; i < tree->ncells; i++)

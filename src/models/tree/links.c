@@ -2,10 +2,16 @@
 
 #include <math.h>
 
+#include "core/crew.h"
 #include "core/numeric.h"
 
 /* Mean squared correlation, beyond chance, below which a pair is not worth its time. */
-#define LEAST_LINK 0.03F
+#define LEAST_LINK 0.03
+
+/* Merits are summed in fixed point, where it does not matter which thread had which cell. */
+#define MERIT_UNIT 65536.0F
+
+#define CELLS_PER_TASK 4
 
 static VECTORIZED float
 correlation(const float *ranks, int nrows, int first, int second)
@@ -21,7 +27,7 @@ correlation(const float *ranks, int nrows, int first, int second)
 }
 
 static void
-choose_pairs(Links *links, float *merits, int ncolumns, float least)
+choose_pairs(Links *links, int64_t *merits, int ncolumns, int64_t least)
 {
 	for (; links->count < MOST_LINKS; links->count++)
 	{
@@ -36,48 +42,89 @@ choose_pairs(Links *links, float *merits, int ncolumns, float least)
 	}
 }
 
-void
-links_learn(Host *host, Links *links, Scorer *scorer, int ncolumns, const Members *cells,
-			uint32_t ncells)
+typedef struct Linking
 {
-	float *merits = HOST_ARRAY(host, float, (size_t) ncolumns *ncolumns);
-	float *ranks = HOST_ARRAY(host, float, (size_t) ncolumns *SCORED_ROWS);
-	float rows = 0;
+	Links *links;
+	Scorer *const *scorers;
+	int ncolumns;
+	const Members *cells;
+	float *ranks[MOST_THREADS];    /* [ncolumns][SCORED_ROWS] */
+	int64_t *merits[MOST_THREADS]; /* [ncolumns][ncolumns] */
+} Linking;
 
-	for (const Members *cell = cells; cell < cells + ncells && cell->count > 1; cell++)
+static void
+add_merits(void *context, int64_t first, int64_t end, int thread)
+{
+	const Linking *linking = context;
+	int ncolumns = linking->ncolumns;
+
+	for (const Members *cell = linking->cells + first;
+		 cell < linking->cells + end && cell->count > 1; cell++)
 	{
-		int nrows = scorer_ranks(scorer, cell, ranks);
+		int nrows = scorer_ranks(linking->scorers[thread], cell, linking->ranks[thread]);
 
 		for (int a = 0; a < ncolumns; a++)
 			for (int b = a + 1; b < ncolumns; b++)
 			{
-				float r = correlation(ranks, nrows, a, b);
+				float r = correlation(linking->ranks[thread], nrows, a, b);
 
 				if (r != 0)
-					merits[a * ncolumns + b] +=
-						(float) cell->count * (r * r - 1 / (float) (nrows - 1));
+					linking->merits[thread][a * ncolumns + b] +=
+						(int64_t) (MERIT_UNIT * (float) cell->count *
+								   (r * r - 1 / (float) (nrows - 1)));
 			}
-		rows += (float) cell->count;
-		host_check(host);
 	}
-	choose_pairs(links, merits, ncolumns, LEAST_LINK * rows);
-	for (int i = 0; i < links->count; i++)
-		links->items[i].strengths = HOST_ARRAY(host, int8_t, ncells);
-	for (uint32_t cell = 0; cell < ncells && links->count > 0; cell++)
-	{
-		int nrows = scorer_ranks(scorer, &cells[cell], ranks);
+}
 
-		for (Link *link = links->items; link < links->items + links->count; link++)
+static void
+measure_strengths(void *context, int64_t first, int64_t end, int thread)
+{
+	const Linking *linking = context;
+	const Links *links = linking->links;
+
+	for (int64_t cell = first; cell < end; cell++)
+	{
+		int nrows =
+			scorer_ranks(linking->scorers[thread], &linking->cells[cell], linking->ranks[thread]);
+
+		for (const Link *link = links->items; link < links->items + links->count; link++)
 		{
-			float r = correlation(ranks, nrows, link->columns[0], link->columns[1]);
+			float r =
+				correlation(linking->ranks[thread], nrows, link->columns[0], link->columns[1]);
 			float strength = r * FULL_STRENGTH;
 
 			link->strengths[cell] =
 				(int8_t) lrintf(CLAMP(strength, 1 - FULL_STRENGTH, FULL_STRENGTH - 1));
 		}
 	}
-	host->release(host, merits);
-	host->release(host, ranks);
+}
+
+void
+links_learn(Host *host, Links *links, Scorer *const *scorers, int ncolumns, const Members *cells,
+			uint32_t ncells)
+{
+	Host *scratch = host->open_arena(host);
+	Linking linking = {links, scorers, ncolumns, cells};
+	size_t npairs = (size_t) ncolumns * ncolumns;
+	double rows = 0;
+
+	for (int i = 0; i < scratch->threads; i++)
+	{
+		linking.ranks[i] = host_aligned_array(scratch, ncolumns, SCORED_ROWS * sizeof(float));
+		linking.merits[i] = host_aligned_array(scratch, npairs, sizeof(int64_t));
+	}
+	crew_cover(scratch, ncells, CELLS_PER_TASK, add_merits, &linking);
+	for (int i = 1; i < scratch->threads; i++)
+		for (size_t pair = 0; pair < npairs; pair++)
+			linking.merits[0][pair] += linking.merits[i][pair];
+	for (uint32_t i = 0; i < ncells; i++)
+		rows += cells[i].count;
+	choose_pairs(links, linking.merits[0], ncolumns, (int64_t) (MERIT_UNIT * LEAST_LINK * rows));
+	for (int i = 0; i < links->count; i++)
+		links->items[i].strengths = HOST_ARRAY(host, int8_t, ncells);
+	if (links->count > 0)
+		crew_cover(scratch, ncells, CELLS_PER_TASK, measure_strengths, &linking);
+	scratch->close_arena(scratch);
 }
 
 void

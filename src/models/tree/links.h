@@ -26,7 +26,7 @@ typedef struct Links
 	Link items[MOST_LINKS]; /* strongest first */
 } Links;
 
-extern void links_learn(Host *host, Links *links, Scorer *scorer, int ncolumns,
+extern void links_learn(Host *host, Links *links, Scorer *const *scorers, int ncolumns,
 						const Members *cells, uint32_t ncells);
 
 /* Cell `gone`, with that share of their rows, joins cell `kept`. */

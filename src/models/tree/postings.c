@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/crew.h"
 #include "core/numeric.h"
 
 /* Marks lie about one posting apart for every so many lanes. */
@@ -104,12 +105,32 @@ write_marks(Postings *postings, size_t block, uint32_t *restrict steps)
 	memset(steps, 0, sizeof(totals) * postings->nmarks);
 }
 
-static void
-fill_postings(Postings *postings, const Index *index, int column, const uint32_t *following)
+/* One column's postings in the making. */
+typedef struct Draft
 {
+	const Index *index;
+	int column;
+	Postings *postings;  /* NULL if they do not fit */
+	uint32_t *following; /* [nbuckets] */
+	uint32_t *next;      /* [nbuckets] items */
+	uint32_t *steps;
+} Draft;
+
+static void
+fill_postings(void *drafts, int task, int thread)
+{
+	const Draft *draft = (const Draft *) drafts + task;
+	const Index *index = draft->index;
+	int column = draft->column;
+	Postings *postings = draft->postings;
 	uint32_t nbuckets = index->tree->buckets[column].count;
-	uint32_t *next = HOST_ARRAY(index->host, uint32_t, nbuckets);
-	uint32_t *steps = HOST_ARRAY(index->host, uint32_t, (size_t) postings->nmarks * BLOCK_LANES);
+	const uint32_t *following = draft->following;
+	uint32_t *next = draft->next;
+	uint32_t *steps = draft->steps;
+
+	if (postings == NULL)
+		return;
+
 	const Edge *edges = postings->edges;
 
 	for (uint32_t bucket = 0; bucket < nbuckets; bucket++)
@@ -132,16 +153,13 @@ fill_postings(Postings *postings, const Index *index, int column, const uint32_t
 		if ((lane + 1) % BLOCK_LANES == 0 || lane + 1 == index->tree->ncells)
 			write_marks(postings, lane - lane % BLOCK_LANES, steps);
 	}
-	index->host->release(index->host, next);
-	index->host->release(index->host, steps);
 }
 
-Postings *
-postings_build(Index *index, int column)
+static Draft
+draft_start(Host *scratch, const Index *index, int column)
 {
 	Host *host = index->host;
 	uint32_t nbuckets = index->tree->buckets[column].count;
-	uint32_t *sizes = HOST_ARRAY(host, uint32_t, nbuckets);
 	Postings *postings = HOST_NEW(host, Postings);
 
 	*postings = (Postings){.nlanes = index->nlanes,
@@ -149,35 +167,83 @@ postings_build(Index *index, int column)
 						   .ndigits = 1,
 						   .edges = HOST_ARRAY(host, Edge, nbuckets + 1),
 						   .marked = HOST_ARRAY(host, Edge, nbuckets + 1)};
+	return (Draft){index, column, postings, HOST_ARRAY(scratch, uint32_t, nbuckets),
+				   HOST_ARRAY(scratch, uint32_t, nbuckets)};
+}
+
+static void
+measure_postings(void *drafts, int task, int thread)
+{
+	const Draft *draft = (const Draft *) drafts + task;
+	const Index *index = draft->index;
+	uint32_t nbuckets = index->tree->buckets[draft->column].count;
+	uint32_t *sizes = draft->following;
+
 	for (uint32_t lane = 0; lane < index->tree->ncells; lane++)
 	{
 		const Cell *cell = index->cells[lane];
 
 		if (cell->rows > UINT16_MAX)
-			postings->ndigits = 2;
-		for (Cursor at = cell_cursor(cell, column, nbuckets); cursor_next(&at);)
+			draft->postings->ndigits = 2;
+		for (Cursor at = cell_cursor(cell, draft->column, nbuckets); cursor_next(&at);)
 			sizes[at.bucket] += count_at(&at, cell) / UINT16_MAX + 1;
 	}
-	place_marks(postings, nbuckets, sizes);
+	place_marks(draft->postings, nbuckets, sizes);
+}
 
-	size_t nitems = postings->edges[nbuckets].item;
-	size_t ndigits = postings->nlanes * postings->nmarks * postings->ndigits;
-	size_t bytes = nitems * sizeof(Posting) + ndigits * sizeof(uint16_t);
-	bool fits = bytes <= index->spare_bytes;
+static size_t
+marks_size(const Postings *postings)
+{
+	return postings->nlanes * postings->nmarks * postings->ndigits * sizeof(uint16_t);
+}
 
-	if (fits)
+static void
+allocate_postings(Host *scratch, Index *index, Draft *draft)
+{
+	Postings *postings = draft->postings;
+	size_t nitems = postings->edges[index->tree->buckets[draft->column].count].item;
+	size_t bytes = nitems * sizeof(Posting) + marks_size(postings);
+
+	if (bytes > index->spare_bytes)
 	{
-		postings->items = HOST_ARRAY(host, Posting, nitems);
-		postings->marks = host_aligned_array(host, ndigits, sizeof(uint16_t));
-		fill_postings(postings, index, column, sizes);
-		postings->items = host_share(host, postings->items, nitems * sizeof(Posting));
-		postings->marks = host_share_aligned(host, postings->marks, ndigits * sizeof(uint16_t));
-		postings->edges = host_share(host, postings->edges, (nbuckets + 1) * sizeof(Edge));
-		postings->marked = host_share(host, postings->marked, (nbuckets + 1) * sizeof(Edge));
-		index->spare_bytes -= bytes;
+		draft->postings = NULL;
+		return;
 	}
-	host->release(host, sizes);
-	return fits ? postings : NULL;
+	index->spare_bytes -= bytes;
+	postings->items = HOST_ARRAY(index->host, Posting, nitems);
+	postings->marks = host_aligned_array(index->host, marks_size(postings), 1);
+	draft->steps = HOST_ARRAY(scratch, uint32_t, (size_t) postings->nmarks * BLOCK_LANES);
+}
+
+static void
+share_postings(Host *host, Postings *postings, size_t nbuckets)
+{
+	postings->items =
+		host_share(host, postings->items, postings->edges[nbuckets].item * sizeof(Posting));
+	postings->marks = host_share_aligned(host, postings->marks, marks_size(postings));
+	postings->edges = host_share(host, postings->edges, (nbuckets + 1) * sizeof(Edge));
+	postings->marked = host_share(host, postings->marked, (nbuckets + 1) * sizeof(Edge));
+}
+
+void
+postings_build(Index *index, int first, int count)
+{
+	Host *scratch = index->host->open_arena(index->host);
+	Draft *drafts = HOST_ARRAY(scratch, Draft, count);
+
+	for (int i = 0; i < count; i++)
+		drafts[i] = draft_start(scratch, index, first + i);
+	crew_run(index->threads, count, measure_postings, drafts);
+	for (int i = 0; i < count; i++)
+		allocate_postings(scratch, index, &drafts[i]);
+	crew_run(index->threads, count, fill_postings, drafts);
+	for (int i = 0; i < count; i++)
+	{
+		if (drafts[i].postings != NULL)
+			share_postings(index->host, drafts[i].postings, index->tree->buckets[first + i].count);
+		index->columns[first + i].postings = drafts[i].postings;
+	}
+	scratch->close_arena(scratch);
 }
 
 /* Adds the postings from one edge up to another, or subtracts them if it lies before. */

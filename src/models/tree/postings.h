@@ -9,8 +9,8 @@
 
 typedef struct Postings Postings;
 
-/* NULL if the index has no room for them. */
-extern Postings *postings_build(Index *index, int column);
+/* Sets the postings of `count` columns, or NULL where the index has no room for them. */
+extern void postings_build(Index *index, int first, int count);
 
 /* Adds each live lane's weighted rows in the range to `counts`. */
 extern void postings_add(const Postings *postings, const BucketRange *range, const Live *live,

@@ -202,7 +202,7 @@ autoencoder_create(Host *host, const Encoding *encoding, const Options *options)
 					  "an autoencoder of %zu parameters does not fit in the memory for training",
 					  vae->nparameters);
 	}
-	vae->parameters = host_aligned_array(host, vae->nparameters, sizeof(float));
+	vae->parameters = parameters_allocate(host, vae->nparameters);
 	draw_parameters(vae, encoding, &random);
 	return vae;
 }
@@ -235,7 +235,7 @@ autoencoder_extend(Host *host, const Autoencoder *vae, const Encoding *encoding)
 		return NULL;
 	if (grown->nunits == vae->nunits)
 		return grown;
-	grown->parameters = host_aligned_array(host, grown->nparameters, sizeof(float));
+	grown->parameters = parameters_allocate(host, grown->nparameters);
 	memcpy(grown->parameters, vae->parameters, output_layer(vae)->offset * sizeof(float));
 	memcpy(grown->parameters + embedding_row(&grown->input, grown->nunits),
 		   vae->parameters + embedding_row(&vae->input, vae->nunits),

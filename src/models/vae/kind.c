@@ -93,11 +93,8 @@ load(Model *model, Reader *reader)
 		if (!field_load(&vae->fields[i], model->host, &model->encoding->columns[i], reader))
 			return false;
 	autoencoder_lay_out(vae);
-	if (vae->nparameters > reader_left(reader) / sizeof(float))
-		return false;
-	vae->parameters = host_aligned_array(model->host, vae->nparameters, sizeof(float));
-	read_array(reader, vae->parameters, vae->nparameters, sizeof(float));
-	return parameters_are_finite(vae->parameters, vae->nparameters);
+	vae->parameters = parameters_load(model->host, reader, vae->nparameters);
+	return vae->parameters != NULL;
 }
 
 const ModelKind vae_kind = {

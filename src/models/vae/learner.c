@@ -244,6 +244,14 @@ allocate_both(Host *scratch, const Autoencoder *vae)
 				  signals_allocate(scratch, &vae->decoder)};
 }
 
+static Network *
+twin(const Network *network)
+{
+	const Learner *learner = (const Learner *) network;
+
+	return autoencoder_network(network->host, learner->vae, learner->encoding);
+}
+
 Network *
 autoencoder_network(Host *scratch, Autoencoder *vae, const Encoding *encoding)
 {
@@ -257,6 +265,7 @@ autoencoder_network(Host *scratch, Autoencoder *vae, const Encoding *encoding)
 					.defaults = {LESSER(examples, MOST_EXAMPLES), BATCH_SIZE, LEARNING_RATE},
 					.has_distance = true,
 					.pass = pass,
+					.twin = twin,
 					.start = start,
 					.prepare = prepare,
 					.prune = prune},

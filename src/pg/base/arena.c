@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "miscadmin.h"
+#include "storage/ipc.h"
 #include "utils/memutils.h"
 
 #include "pg/base/settings.h"
@@ -75,6 +76,7 @@ arena_open(Host *parent)
 		AllocSetContextCreate(arena_context(parent), "unlearn arena", ALLOCSET_DEFAULT_SIZES);
 	Host *host = arena_in(context, ((Arena *) parent)->hook);
 
+	host->threads = parent->threads;
 	arena_share_in(host, ((Arena *) parent)->commons);
 	return host;
 }
@@ -108,6 +110,21 @@ arena_fail(Host *host, Failure failure, const char *message, const char *hint)
 			hint != NULL ? errhint("%s", hint) : 0);
 }
 
+static void
+call_rescue(int code, Datum rescue)
+{
+	(*(void (**)(void)) DatumGetPointer(rescue))();
+}
+
+/* FATAL skips PG_CATCH, and yet frees memory as it aborts the transaction. */
+static void
+arena_protect(Host *host, void (*work)(void *context), void *context, void (*rescue)(void))
+{
+	PG_ENSURE_ERROR_CLEANUP(call_rescue, PointerGetDatum(&rescue));
+	work(context);
+	PG_END_ENSURE_ERROR_CLEANUP(call_rescue, PointerGetDatum(&rescue));
+}
+
 Host *
 arena_in(MemoryContext context, ProgressHook hook)
 {
@@ -119,6 +136,7 @@ arena_in(MemoryContext context, ProgressHook hook)
 						 .close_arena = arena_close,
 						 .check = arena_check,
 						 .fail = arena_fail,
+						 .protect = arena_protect,
 						 .intern = arena_intern,
 						 .memory = (size_t) setting_training_memory * 1024,
 						 .threads = setting_training_threads};

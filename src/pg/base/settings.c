@@ -7,6 +7,8 @@
 #include "utils/guc.h"
 #include "utils/plancache.h"
 
+#include "core/crew.h"
+
 #define MINUTES_PER_YEAR (365 * 24 * 60)
 
 /* A backend that answers holds the pending rows, so wide ones count for more. */
@@ -53,8 +55,8 @@ settings_define(void)
 							setting_training_time, 1, INT_MAX, PGC_SUSET, GUC_UNIT_S, NULL, NULL,
 							NULL);
 	DefineCustomIntVariable("unlearn.training_threads", "Caps the threads of one training run.",
-							NULL, &setting_training_threads, setting_training_threads, 1, 64,
-							PGC_SUSET, 0, NULL, NULL, NULL);
+							NULL, &setting_training_threads, setting_training_threads, 1,
+							MOST_THREADS, PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("unlearn.history_retention",
 							"Sets how long the rows of unlearn.history are kept.", NULL,
 							&setting_history_retention, setting_history_retention, 0, INT_MAX,
