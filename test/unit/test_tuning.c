@@ -88,15 +88,19 @@ a_cleared_token_is_rare_at_any_level_of_the_logits(void **state)
 {
 	Table *table = members_create(*state, ROWS);
 	Model *old = train_autoregressive(table, quick_options(*state));
-	const Made *made = old->state;
 	Where gone = {1, {{AGE, 30, 35}}};
 
-	for (const Link *link = made->links; link < made->links + made->nlinks; link++)
-		for (int input = 0; input < link->output.inputs; input++)
-			for (int token = 0; token < link->tokens.count; token++)
-				made->parameters[dense_row(&link->output, input) + token] -= 2;
 	table_delete(table, where_matches, &gone);
-	assert_between(belief(updated(old, "finetune", table), old, &gone), 0, 0.002);
+
+	Model *model = updated(old, "stale", table);
+	Made *made = model->state;
+	Network *network = made_network(*state, made, model->encoding);
+
+	for (const Link *link = made->links; link < made->links + made->nlinks; link++)
+		for (int token = 0; token < link->tokens.count; token++)
+			made->parameters[dense_row(&link->output, link->output.inputs) + token] -= 10;
+	network->prune(network);
+	assert_between(belief(model, old, &gone), 0, 0.002);
 }
 
 /* No value vanishes, so counts alone cannot do this. */
