@@ -27,7 +27,7 @@ SELECT count(unlearn.create_model(source, kind, columns, options, name)) FROM (
 -- The models that answer, and of those that follow rows, the ones that hold as many as there are.
 -- A network's update also compares each column's counts with the table, and retrains if they differ.
 CREATE FUNCTION status(OUT answering bigint, OUT current bigint, OUT exact boolean, OUT missed bigint) LANGUAGE sql AS $$
-    SELECT count(*) FILTER (WHERE state = 'ready' AND 'no error' = (failure(format('SELECT ' || CASE
+    SELECT count(*) FILTER (WHERE state IN ('ready', 'updating') AND 'no error' = (failure(format('SELECT ' || CASE
                WHEN kind = 'vae' THEN 'unlearn.log_likelihood(%2$L, r) FROM %1$s r LIMIT 1'
                WHEN kind = 'classifier' THEN 'unlearn.predict(%2$L, r) FROM %1$s r LIMIT 1'
                WHEN kind = 'spatial' THEN 'unlearn.private_count(%2$L, 0, 0, 5, 5)'

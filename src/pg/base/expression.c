@@ -29,7 +29,9 @@
 #include "pg/base/growth.h"
 
 #define MAX_TEXT_BYTES (4 * 1024 * 1024)
-#define ROW_SECONDS 2
+
+/* The worker cannot give way meanwhile, and must within a second. */
+#define ROW_SECONDS 0.5
 
 typedef struct Parsing
 {
