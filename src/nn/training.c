@@ -22,6 +22,10 @@
 #define LANE_COPIES 2
 #define LANES_MEMORY_SHARE 0.125
 
+/* Over this many epochs, drawing with replacement shows the examples about as evenly as shuffling.
+ */
+#define EVEN_EPOCHS 8
+
 /* A step moves the parameters in so many slices for each lane, and each slice in cached blocks. */
 #define SLICES_PER_LANE 4
 #define BLOCK_PARAMETERS 1024
@@ -56,23 +60,31 @@ deck_weight(const Deck *deck, const Network *network)
 	return weight;
 }
 
-/* Fills the hand by the next moves of a Fisher-Yates shuffle.  Copying last overlaps cache misses.
- */
+/* The next move of a Fisher-Yates shuffle. */
+static inline uint32_t
+shuffle_next(Deck *deck, Random *random)
+{
+	uint32_t *next = &deck->order[deck->dealt];
+	uint32_t *drawn = next + random_below(random, deck->count - deck->dealt);
+	uint32_t example = *drawn;
+
+	*drawn = *next;
+	*next = example;
+	deck->dealt = deck->dealt + 1 < deck->count ? deck->dealt + 1 : 0;
+	return example;
+}
+
+/* Without `shuffles` it leaves the deck as it is.  Copying last overlaps cache misses. */
 static void
-deal(Deck *deck, const Network *network, char *hand, int count, Random *random)
+deal(Deck *deck, const Network *network, const Lane *lane, bool shuffles, Random *random)
 {
 	const char *dealt[PASS_EXAMPLES];
+	int count = lane->count;
 
 	for (int i = 0; i < count;)
 	{
-		uint32_t *next = &deck->order[deck->dealt];
-		uint32_t *drawn = next + random_below(random, deck->count - deck->dealt);
-		uint32_t example = *drawn;
-
-		*drawn = *next;
-		*next = example;
-		deck->dealt = deck->dealt + 1 < deck->count ? deck->dealt + 1 : 0;
-
+		uint32_t example =
+			shuffles ? shuffle_next(deck, random) : deck->order[random_below(random, deck->count)];
 		const char *bytes = deck->examples + example * deck->example_size;
 
 		if (network->emphasis == NULL || random_unit(random) < network->emphasis(network, bytes))
@@ -82,7 +94,7 @@ deal(Deck *deck, const Network *network, char *hand, int count, Random *random)
 		for (size_t at = 0; at < deck->example_size; at += CACHE_LINE)
 			__builtin_prefetch(dealt[i] + at);
 	for (int i = 0; i < count; i++)
-		memcpy(hand + i * deck->example_size, dealt[i], deck->example_size);
+		memcpy(lane->hand + i * deck->example_size, dealt[i], deck->example_size);
 }
 
 Schedule
@@ -177,12 +189,18 @@ deal_round(const Trainer *trainer, Deck *deck, int left)
 	int count = LESSER(left, trainer->nlanes * PASS_EXAMPLES);
 	Random random = trainer->lanes[0].random;
 
+	/* Passing examples over is slow, and only one thread at a time can shuffle. */
+	bool lanes_draw = trainer->nlanes > 1 && trainer->network->emphasis != NULL &&
+					  trainer->schedule.examples >= EVEN_EPOCHS * (double) deck->count;
+
 	for (int i = 0; i < trainer->nlanes; i++)
 	{
 		Lane *lane = &trainer->lanes[i];
 
 		lane->count = count / trainer->nlanes + (i < count % trainer->nlanes);
-		deal(deck, trainer->network, lane->hand, lane->count, &random);
+		lane->deck = lanes_draw ? deck : NULL;
+		if (!lanes_draw)
+			deal(deck, trainer->network, lane, true, &random);
 	}
 	trainer->lanes[0].random = random;
 }
@@ -194,6 +212,8 @@ pass_in_lane(void *context, int task, int thread)
 	Lane *lane = &run->trainer->lanes[task];
 	Random random = lane->random; /* lanes share cache lines */
 
+	if (lane->deck != NULL)
+		deal(lane->deck, lane->network, lane, false, &random);
 	lane->total = lane->count == 0 ? 0
 								   : lane->network->pass(lane->network, lane->hand, lane->count,
 														 &run->mean, &random, lane->gradient);

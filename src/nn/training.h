@@ -51,6 +51,7 @@ typedef struct Lane
 	Random random; /* the first lane's also deals */
 	char *hand;    /* [PASS_EXAMPLES] examples */
 	int count;
+	Deck *deck;   /* if it must still draw them itself */
 	double total; /* the objective of its last pass */
 } Lane;
 

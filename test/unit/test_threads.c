@@ -21,11 +21,11 @@ static const char *const kinds[] = {"tree", "autoregressive", "mdn", "vae", "cla
 static Writer
 trained_bytes(Host *host, const char *kind)
 {
-	static const double epochs = 2;
+	static const double epochs = 8;
 	static const double age = AGE;
 	static const double plan = PLAN;
 	Host *arena = host->open_arena(host);
-	Table *table = members_create(arena, strcmp(kind, "tree") == 0 ? 12000 : 600);
+	Table *table = members_create(arena, strcmp(kind, "tree") == 0 ? 12000 : 300);
 	Options options = options_with(arena, quick_options(arena), "epochs", 1, &epochs);
 
 	options = options_with(arena, options, "measure", 1, &age);
