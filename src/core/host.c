@@ -57,6 +57,22 @@ host_share_aligned(Host *host, void *items, size_t size)
 }
 
 void *
+host_share_labelled(Host *host, void *items, size_t size, ArrayLabel label)
+{
+	void *shared = host_share_aligned(host, items, size);
+
+	if (shared != items)
+		host->label(host, label, shared);
+	return shared;
+}
+
+void *
+host_recall(Host *host, ArrayLabel label)
+{
+	return host->label != NULL ? host->label(host, label, NULL) : NULL;
+}
+
+void *
 host_copy(Host *host, const void *items, size_t count, size_t capacity, size_t item_size)
 {
 	void *copy = host_array(host, capacity, item_size);

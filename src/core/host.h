@@ -23,6 +23,13 @@ typedef enum Failure
 
 typedef struct Host Host;
 
+/* Names an array that follows from a loaded model alone: a place in its bytes, and a number. */
+typedef struct ArrayLabel
+{
+	const void *place;
+	int number;
+} ArrayLabel;
+
 struct Host
 {
 	void *(*alloc)(Host *host, size_t size); /* zeroed, aligned to 8 bytes */
@@ -42,6 +49,9 @@ struct Host
 	/* Optional: a read-only copy that other processes have too, aligned to a cache line; or NULL.
 	 */
 	void *(*intern)(Host *host, const void *items, size_t size);
+
+	/* With that: labels such a copy, or finds the one that any process labelled if it is NULL. */
+	void *(*label)(Host *host, ArrayLabel label, const void *copy);
 
 	size_t memory; /* bytes that one training run may hold, its sample included */
 	int threads;   /* threads that one training run may use, as in its parent */
@@ -70,6 +80,12 @@ extern void *host_grow(Host *host, void *items, size_t count, size_t capacity, s
  */
 extern void *host_share(Host *host, void *items, size_t size);
 extern void *host_share_aligned(Host *host, void *items, size_t size);
+
+/* As host_share_aligned, and other processes may then recall the array rather than work it out. */
+extern void *host_share_labelled(Host *host, void *items, size_t size, ArrayLabel label);
+
+/* NULL unless some process has shared it. */
+extern void *host_recall(Host *host, ArrayLabel label);
 
 static inline void
 host_check(Host *host)

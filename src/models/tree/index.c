@@ -130,9 +130,12 @@ index_count(Index *index, Host *scratch, int column, const BucketRange *ranges, 
 	ColumnIndex *own = &index->columns[column];
 
 	memset(counts, 0, index->nlanes * sizeof(uint32_t));
-	if (own->postings == NULL && own->uses <= USES_BEFORE_POSTINGS &&
-		own->uses++ == USES_BEFORE_POSTINGS)
-		postings_build(index, column, 1);
+	if (own->postings == NULL && own->uses <= USES_BEFORE_POSTINGS)
+	{
+		own->postings = postings_recall(index, column);
+		if (own->uses++ == USES_BEFORE_POSTINGS && own->postings == NULL)
+			postings_build(index, column, 1);
+	}
 	if (own->postings != NULL)
 	{
 		for (int i = 0; i < nranges; i++)
@@ -168,7 +171,10 @@ const uint16_t *
 index_sampled_codes(Index *index, int column)
 {
 	size_t stride = (size_t) index->nlanes * SAMPLE_SLOTS;
+	ArrayLabel label = index_label(index, index->tree->encoding->ncolumns);
 
+	if (index->sampled == NULL)
+		index->sampled = host_recall(index->host, label);
 	if (index->sampled != NULL)
 		return index->sampled + column * stride;
 
@@ -186,7 +192,8 @@ index_sampled_codes(Index *index, int column)
 			for (size_t i = 0; i < ncolumns; i++)
 				first[i * stride + slot * BLOCK_LANES] = (uint16_t) rows_at(&sample, slot)[i];
 	}
-	index->sampled = host_share_aligned(index->host, codes, ncolumns * stride * sizeof(uint16_t));
+	index->sampled =
+		host_share_labelled(index->host, codes, ncolumns * stride * sizeof(uint16_t), label);
 	return index->sampled + column * stride;
 }
 

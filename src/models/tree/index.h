@@ -117,4 +117,11 @@ extern const int8_t *index_strengths(Index *index, int link);
 /* [nlanes] */
 extern const Moments *index_moments(Index *index, int column, const double *means);
 
+/* Of a column's postings, or past the last column of the sampled codes. */
+static inline ArrayLabel
+index_label(const Index *index, int column)
+{
+	return (ArrayLabel){index->tree->cells[0].bytes, column};
+}
+
 #endif

@@ -40,6 +40,16 @@ struct Postings
 	uint16_t *marks; /* [ndigits][nmarks][nlanes] */
 };
 
+/* The arrays lie in one block, which others may recall: a cache line for this, and then each. */
+typedef struct Extent
+{
+	uint32_t nmarks;
+	uint32_t ndigits;
+	uint32_t nitems;
+} Extent;
+
+#define EXTENT_BYTES 64
+
 /* Damaged bytes must not ask for more postings than the cell has rows for. */
 static inline uint32_t
 count_at(const Cursor *cursor, const Cell *cell)
@@ -114,6 +124,8 @@ typedef struct Draft
 	uint32_t *following; /* [nbuckets] */
 	uint32_t *next;      /* [nbuckets] items */
 	uint32_t *steps;
+	char *block;
+	size_t bytes;
 } Draft;
 
 static void
@@ -165,8 +177,8 @@ draft_start(Host *scratch, const Index *index, int column)
 	*postings = (Postings){.nlanes = index->nlanes,
 						   .spacing = index->nlanes / LANES_PER_SPACING,
 						   .ndigits = 1,
-						   .edges = HOST_ARRAY(host, Edge, nbuckets + 1),
-						   .marked = HOST_ARRAY(host, Edge, nbuckets + 1)};
+						   .edges = HOST_ARRAY(scratch, Edge, nbuckets + 1),
+						   .marked = HOST_ARRAY(scratch, Edge, nbuckets + 1)};
 	return (Draft){index, column, postings, HOST_ARRAY(scratch, uint32_t, nbuckets),
 				   HOST_ARRAY(scratch, uint32_t, nbuckets)};
 }
@@ -192,37 +204,69 @@ measure_postings(void *drafts, int task, int thread)
 }
 
 static size_t
-marks_size(const Postings *postings)
+marks_size(const Index *index, Extent extent)
 {
-	return postings->nlanes * postings->nmarks * postings->ndigits * sizeof(uint16_t);
+	return (size_t) index->nlanes * extent.nmarks * extent.ndigits * sizeof(uint16_t);
+}
+
+static Postings
+postings_in(const Index *index, int column, char *block)
+{
+	Extent extent = *(const Extent *) block;
+	Edge *edges = (Edge *) (block + EXTENT_BYTES + marks_size(index, extent));
+	Edge *marked = edges + index->tree->buckets[column].count + 1;
+
+	return (Postings){.nlanes = index->nlanes,
+					  .spacing = index->nlanes / LANES_PER_SPACING,
+					  .nmarks = extent.nmarks,
+					  .ndigits = (int) extent.ndigits,
+					  .items = (Posting *) (marked + extent.nmarks),
+					  .edges = edges,
+					  .marked = marked,
+					  .marks = (uint16_t *) (block + EXTENT_BYTES)};
 }
 
 static void
 allocate_postings(Host *scratch, Index *index, Draft *draft)
 {
-	Postings *postings = draft->postings;
-	size_t nitems = postings->edges[index->tree->buckets[draft->column].count].item;
-	size_t bytes = nitems * sizeof(Posting) + marks_size(postings);
+	Postings plan = *draft->postings;
+	size_t nedges = (size_t) index->tree->buckets[draft->column].count + 1;
+	Extent extent = {plan.nmarks, (uint32_t) plan.ndigits, plan.edges[nedges - 1].item};
 
-	if (bytes > index->spare_bytes)
+	draft->bytes = EXTENT_BYTES + marks_size(index, extent) +
+				   (nedges + extent.nmarks) * sizeof(Edge) + extent.nitems * sizeof(Posting);
+	if (draft->bytes > index->spare_bytes)
 	{
 		draft->postings = NULL;
 		return;
 	}
-	index->spare_bytes -= bytes;
-	postings->items = HOST_ARRAY(index->host, Posting, nitems);
-	postings->marks = host_aligned_array(index->host, marks_size(postings), 1);
-	draft->steps = HOST_ARRAY(scratch, uint32_t, (size_t) postings->nmarks * BLOCK_LANES);
+	index->spare_bytes -= draft->bytes;
+	draft->block = host_aligned_array(index->host, draft->bytes, 1);
+	*(Extent *) draft->block = extent;
+	*draft->postings = postings_in(index, draft->column, draft->block);
+	memcpy(draft->postings->edges, plan.edges, nedges * sizeof(Edge));
+	memcpy(draft->postings->marked, plan.marked, extent.nmarks * sizeof(Edge));
+	draft->steps = HOST_ARRAY(scratch, uint32_t, (size_t) extent.nmarks * BLOCK_LANES);
 }
 
 static void
-share_postings(Host *host, Postings *postings, size_t nbuckets)
+share_postings(Index *index, const Draft *draft)
 {
-	postings->items =
-		host_share(host, postings->items, postings->edges[nbuckets].item * sizeof(Posting));
-	postings->marks = host_share_aligned(host, postings->marks, marks_size(postings));
-	postings->edges = host_share(host, postings->edges, (nbuckets + 1) * sizeof(Edge));
-	postings->marked = host_share(host, postings->marked, (nbuckets + 1) * sizeof(Edge));
+	ArrayLabel label = index_label(index, draft->column);
+
+	*draft->postings = postings_in(
+		index, draft->column, host_share_labelled(index->host, draft->block, draft->bytes, label));
+}
+
+Postings *
+postings_recall(Index *index, int column)
+{
+	char *block = host_recall(index->host, index_label(index, column));
+	Postings *postings = block != NULL ? HOST_NEW(index->host, Postings) : NULL;
+
+	if (postings != NULL)
+		*postings = postings_in(index, column, block);
+	return postings;
 }
 
 void
@@ -240,7 +284,7 @@ postings_build(Index *index, int first, int count)
 	for (int i = 0; i < count; i++)
 	{
 		if (drafts[i].postings != NULL)
-			share_postings(index->host, drafts[i].postings, index->tree->buckets[first + i].count);
+			share_postings(index, &drafts[i]);
 		index->columns[first + i].postings = drafts[i].postings;
 	}
 	scratch->close_arena(scratch);

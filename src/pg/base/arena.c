@@ -95,6 +95,14 @@ arena_intern(Host *host, const void *items, size_t size)
 	return commons != NULL ? commons_intern(commons, items, size) : NULL;
 }
 
+static void *
+arena_label(Host *host, ArrayLabel label, const void *copy)
+{
+	Commons *commons = ((Arena *) host)->commons;
+
+	return commons != NULL ? commons_label(commons, label, copy) : NULL;
+}
+
 static void
 arena_check(Host *host, double done)
 {
@@ -138,6 +146,7 @@ arena_in(MemoryContext context, ProgressHook hook)
 						 .fail = arena_fail,
 						 .protect = arena_protect,
 						 .intern = arena_intern,
+						 .label = arena_label,
 						 .memory = (size_t) setting_training_memory * 1024,
 						 .threads = setting_training_threads};
 	arena->context = context;

@@ -49,6 +49,8 @@ typedef struct Array
 {
 	size_t size;
 	dsa_pointer items;
+	size_t place; /* of its label, from the start of the segment; or 0 */
+	int number;
 } Array;
 
 /* A segment holds this, the root of the arrays' area, and the stored bytes. */
@@ -316,6 +318,43 @@ intern(void *argument)
 	if (array < header->arrays + header->narrays)
 		wanted->shared = items_of(commons, array);
 	LWLockRelease(&header->lock);
+}
+
+typedef struct Labelling
+{
+	Commons *commons;
+	size_t place;
+	int number;
+	const void *shared;
+} Labelling;
+
+/* Equal arrays are one, which keeps its first label. */
+static void
+label_or_find(void *argument)
+{
+	Labelling *wanted = argument;
+	Header *header = (Header *) at_offset(wanted->commons, 0);
+	bool finds = wanted->shared == NULL;
+
+	LWLockAcquire(&header->lock, finds ? LW_SHARED : LW_EXCLUSIVE);
+	for (Array *array = header->arrays; array < header->arrays + header->narrays; array++)
+		if (finds && array->place == wanted->place && array->number == wanted->number)
+			wanted->shared = items_of(wanted->commons, array);
+		else if (!finds && array->place == 0 && items_of(wanted->commons, array) == wanted->shared)
+			*array = (Array){array->size, array->items, wanted->place, wanted->number};
+	LWLockRelease(&header->lock);
+}
+
+void *
+commons_label(Commons *commons, ArrayLabel label, const void *shared)
+{
+	size_t place = (uintptr_t) label.place - (uintptr_t) at_offset(commons, 0);
+	Labelling wanted = {commons, place, label.number, shared};
+
+	if (place < BYTES_OFFSET || place >= dsm_segment_map_length(commons->segment) ||
+		IsInParallelMode() || attempt(label_or_find, &wanted) != NULL)
+		return NULL;
+	return unconstify(void *, wanted.shared);
 }
 
 void *

@@ -8,6 +8,8 @@
 #ifndef UNLEARN_PG_COMMONS_H
 #define UNLEARN_PG_COMMONS_H
 
+#include "core/host.h"
+
 typedef struct Commons Commons;
 
 /* Writes the stored bytes.  False if they are damaged. */
@@ -24,5 +26,11 @@ extern const uint8 *commons_bytes(const Commons *commons);
 
 /* An equal array in common, aligned to a cache line; or NULL. */
 extern void *commons_intern(Commons *commons, const void *items, size_t size);
+
+/*
+ * Labels an array that commons_intern returned.  Without one, returns that which has the label, or
+ * NULL.  A label's place lies in commons_bytes.
+ */
+extern void *commons_label(Commons *commons, ArrayLabel label, const void *shared);
 
 #endif
