@@ -12,9 +12,9 @@ from . import report
 from .data import Data
 from .report import Section
 from .sections import (attacks, capture, changes, classifier, completion, connections, faults,
-                       groups, intervals, joins, mdn, methods, network, planner, scale, sequences,
-                       sketch, spatial, speed, subjoins, synthetic, threads, tree, unlearning, vae,
-                       variants, views, worker)
+                       groups, intervals, joins, matrix, mdn, methods, network, planner, rates,
+                       scale, sequences, sketch, spatial, speed, subjoins, synthetic, threads, tree,
+                       unlearning, vae, variants, views, worker)
 from .server import Session
 
 SECTIONS = [
@@ -61,6 +61,8 @@ SECTIONS = [
     spatial.VARIANTS,
     completion.SECTION,
     completion.GRID,
+    *matrix.SECTIONS,
+    rates.SECTION,
 ]
 
 
