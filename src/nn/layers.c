@@ -131,9 +131,11 @@ dense_apply_row(const Dense *dense, const float *parameters, const float *in, fl
 		float sums[ROW_SPAN] = {0};
 
 		for (int input = 0; input < dense->inputs; input++, weights += dense->outputs)
+		{
 #pragma omp simd
 			for (int lane = 0; lane < ROW_SPAN; lane++)
 				sums[lane] += in[input] * weights[lane];
+		}
 #pragma omp simd
 		for (int lane = 0; lane < ROW_SPAN; lane++)
 			out[first + lane] = sums[lane] + weights[lane];

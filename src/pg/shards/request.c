@@ -33,7 +33,7 @@ reply_shape(void)
 											 FLOAT8OID, FLOAT8OID, TEXTOID};
 	TupleDesc shape = CreateTemplateTupleDesc(REPLY_COLUMNS);
 
-	for (AttrNumber attnum = 1; attnum <= REPLY_COLUMNS; attnum++)
+	for (AttrNumber attnum = 1; attnum <= (AttrNumber) REPLY_COLUMNS; attnum++)
 		TupleDescInitEntry(shape, attnum, NULL, types[attnum - 1], -1, 0);
 	return shape;
 }
