@@ -11,6 +11,7 @@
 
 #include "pg/answers/step.h"
 #include "pg/base/effort.h"
+#include "pg/filter/clock.h"
 #include "pg/filter/probe.h"
 
 /* Groups that are on average finer than this share of a bin would be mostly guesswork. */
@@ -40,6 +41,7 @@ typedef struct Labeller
 
 	/* Of the expression, or while bins are being cut, of its step */
 	Probe *probe; /* NULL for the column itself */
+	Clock *clock; /* of the step, or NULL */
 	SortSupport order;
 	int16 length;
 	bool by_value;
@@ -225,7 +227,35 @@ find_turn(const Labeller *labeller, double low, double high)
 	return high;
 }
 
-/* A step is monotone, so a stretch with equal ends has one value. */
+/* A change of clocks in (from, to], or INFINITY.  One far from both ends hides no other value. */
+static double
+change_near_ends(const Labeller *labeller, double from, double to)
+{
+	if (labeller->clock == NULL)
+		return INFINITY;
+
+	double near = fmin(from + LONGEST_CLOCK_CHANGE, to);
+	double change = clock_next_change(labeller->clock, from, near);
+
+	return isinf(change) && near < to
+			   ? clock_next_change(labeller->clock, fmax(near, to - LONGEST_CLOCK_CHANGE), to)
+			   : change;
+}
+
+/* Where the piece that starts at `from` has ended, or INFINITY if it holds through `last`. */
+static double
+find_end(const Labeller *labeller, double from, double last)
+{
+	double end =
+		from >= last || stays_until(labeller, last) ? INFINITY : find_turn(labeller, from, last);
+	double change = change_near_ends(labeller, from, isinf(end) ? last : end - 1);
+
+	return isinf(change)
+			   ? end
+			   : fmin(find_end(labeller, from, fmin(change - 1, nextafter(change, from))), change);
+}
+
+/* A step is monotone, so a stretch with equal ends has one value unless clocks change in it. */
 static void
 add_bin(Labeller *labeller, Code code)
 {
@@ -235,7 +265,9 @@ add_bin(Labeller *labeller, Code code)
 	column_extent(labeller->column, code, &from, &last);
 	if (labeller->type->scale == SCALE_REAL)
 		last = fmax(from, last - (last - from) * 1e-9);
-	if (stays_until(labeller, last))
+	if (stays_until(labeller, last) &&
+		(labeller->clock == NULL ||
+		 (stays_until(labeller, from) && isinf(change_near_ends(labeller, from, last)))))
 	{
 		add_piece(labeller, code, from, NULL);
 		return;
@@ -245,7 +277,7 @@ add_bin(Labeller *labeller, Code code)
 		Sample sample = evaluate_at(labeller, from);
 
 		add_piece(labeller, code, from, &sample);
-		if (from >= last || stays_until(labeller, last))
+		if (isinf(from = find_end(labeller, from, last)))
 			return;
 		if (--labeller->spare < 0)
 		{
@@ -254,7 +286,6 @@ add_bin(Labeller *labeller, Code code)
 
 			refusal_raise(&refusal);
 		}
-		from = find_turn(labeller, from, last);
 	}
 }
 
@@ -356,6 +387,8 @@ label_codes(Host *scratch, const ModelView *view, Filter filter, int index, Node
 	labels->labelling.column = index;
 	labels->type = getBaseType(exprType(expression));
 	use_expression(&labeller, step);
+	if (labeller.column->binned)
+		labeller.clock = clock_create(view->shape, index, step, 1);
 
 	/* NULL lies first on the axis. */
 	for (uint32 i = 1; i <= ranking->axis.nslots; i++)

@@ -11,6 +11,13 @@
 
 #define MAX_BISECTIONS 80
 
+/* Where an expression comes to reach a constant.  No row lies between the two places. */
+typedef struct Turn
+{
+	double short_at; /* the last position that was seen to fall short */
+	Cut cut;
+} Turn;
+
 static const ColumnType *
 type_of(const Comparison *comparison)
 {
@@ -88,6 +95,7 @@ comparison_prepare(Comparison *comparison, const Subject *subject, Oid operator,
 	fmgr_info(order, &comparison->order);
 	comparison->ranking = view_ranking(subject->view, subject->column);
 	comparison->probe = plain ? NULL : probe_create(shape, column_side, subject->varno);
+	comparison->clock = clock_create(shape, subject->column, column_side, subject->varno);
 	return true;
 }
 
@@ -122,7 +130,7 @@ first_rank(Comparison *comparison, Code low, Datum constant, bool beyond)
 
 /* The first slot whose value, or whose bin's lower edge, reaches the constant. */
 static uint32
-first_slot(Comparison *comparison, Datum constant, bool beyond)
+first_slot(Comparison *comparison, Datum constant, bool beyond, double *short_at)
 {
 	const Axis *axis = &comparison->ranking->axis;
 	uint32 found = axis->nslots;
@@ -151,31 +159,19 @@ first_slot(Comparison *comparison, Datum constant, bool beyond)
 			high = middle;
 		}
 		else
+		{
+			*short_at = axis->slots[live].position;
 			low = live + 1;
+		}
 	}
 	return found;
 }
 
-/*
- * On a column binned by size: the first place from which the compared expression is at least the
- * constant or, with `beyond`, more than it.
- */
-static Cut
-comparison_search(Comparison *comparison, Datum constant, bool beyond)
+/* Moves a turn to between two positions, if the expression reaches the constant there. */
+static Turn
+narrow_turn(Comparison *comparison, Datum constant, bool beyond, double low, double high, Turn turn)
 {
-	const Axis *axis = &comparison->ranking->axis;
 	const ColumnType *type = type_of(comparison);
-	uint32 slot = first_slot(comparison, constant, beyond);
-	uint32 bin = axis->slots[slot - 1].last_bin;
-	Cut cut = slot < axis->nslots ? (Cut){axis->slots[slot].position, false} : CUT_LAST;
-
-	if (bin == 0)
-		return cut;
-
-	/* The bin before that slot starts too low, but the turn may come inside it. */
-	const Bin *edges = &axis->column->entries[axis->slots[bin].code].bin;
-	double low = edges->low;
-	double high = Min(edges->high, cut.at);
 
 	for (int i = 0; i < MAX_BISECTIONS; i++)
 	{
@@ -184,11 +180,86 @@ comparison_search(Comparison *comparison, Datum constant, bool beyond)
 		if (middle <= low || middle >= high)
 			break;
 		if (reaches(comparison, type_at_position(type, middle), constant, beyond))
-			cut = (Cut){high = middle, false};
+			turn.cut = (Cut){high = middle, false};
 		else
 			low = middle;
 	}
-	return cut;
+	turn.short_at = fmax(turn.short_at, low);
+	return turn;
+}
+
+/*
+ * On a column binned by size: the first place from which the compared expression is at least the
+ * constant or, with `beyond`, more than it.
+ */
+static Turn
+comparison_search(Comparison *comparison, Datum constant, bool beyond)
+{
+	const Axis *axis = &comparison->ranking->axis;
+	Turn turn = {-INFINITY, CUT_LAST};
+	uint32 slot = first_slot(comparison, constant, beyond, &turn.short_at);
+	uint32 bin = axis->slots[slot - 1].last_bin;
+
+	if (slot < axis->nslots)
+		turn.cut = (Cut){axis->slots[slot].position, false};
+	if (bin == 0)
+		return turn;
+
+	/* The bin before that slot starts too low, but the turn may come inside it. */
+	const Bin *edges = &axis->column->entries[axis->slots[bin].code].bin;
+
+	return narrow_turn(comparison, constant, beyond, edges->low, Min(edges->high, turn.cut.at),
+					   turn);
+}
+
+/* Where the comparison holds, if the values between two cuts are those that equal the constant. */
+static ValueSet
+passing_set(const Comparison *comparison, Cut before, Cut after)
+{
+	int strategy = comparison->strategy;
+	Cut from = strategy < BTEqualStrategyNumber      ? CUT_AFTER_NULL
+			   : strategy == BTGreaterStrategyNumber ? after
+													 : before;
+	Cut to = strategy > BTEqualStrategyNumber   ? CUT_LAST
+			 : strategy == BTLessStrategyNumber ? before
+												: after;
+
+	return value_set_between(comparison->subject->scratch, from, to);
+}
+
+/* Works out anew which positions in [from, to) pass, where the expression is monotone. */
+static ValueSet
+redo_stretch(Comparison *comparison, Datum constant, ValueSet holds, double from, double to)
+{
+	Host *scratch = comparison->subject->scratch;
+	Turn end = {from, {to, false}};
+	ValueSet stretch = value_set_between(scratch, (Cut){from, false}, end.cut);
+	ValueSet passing =
+		passing_set(comparison, narrow_turn(comparison, constant, false, from - 1, to, end).cut,
+					narrow_turn(comparison, constant, true, from - 1, to, end).cut);
+
+	return value_set_combine(scratch, value_set_combine(scratch, holds, SET_DIFFERENCE, stretch),
+							 SET_UNION,
+							 value_set_combine(scratch, passing, SET_INTERSECTION, stretch));
+}
+
+/* Where clocks change, an expression passes a value more than once, and a search finds one turn. */
+static ValueSet
+follow_clock(Comparison *comparison, Datum constant, ValueSet holds, double turn)
+{
+	double from = turn - LONGEST_CLOCK_CHANGE;
+	double to = turn + LONGEST_CLOCK_CHANGE;
+
+	if (isinf(clock_next_change(comparison->clock, from, to)))
+		return holds;
+	while (from < to)
+	{
+		double end = fmin(clock_next_change(comparison->clock, from, to), to);
+
+		holds = redo_stretch(comparison, constant, holds, from, end);
+		from = end;
+	}
+	return holds;
 }
 
 static double
@@ -259,6 +330,7 @@ comparison_truth(Comparison *comparison, Datum constant, bool is_null)
 	bool hashed = axis->column->binned && !axis->by_number;
 	int strategy = comparison->strategy;
 	ValueSet in_bin = {0};
+	Turn turns[2] = {0};
 	Cut before;
 	Cut after;
 
@@ -272,8 +344,10 @@ comparison_truth(Comparison *comparison, Datum constant, bool is_null)
 	}
 	else if (axis->by_number)
 	{
-		before = comparison_search(comparison, constant, false);
-		after = comparison_search(comparison, constant, true);
+		for (int beyond = 0; beyond < 2; beyond++)
+			turns[beyond] = comparison_search(comparison, constant, beyond);
+		before = turns[false].cut;
+		after = turns[true].cut;
 	}
 	else
 	{
@@ -291,14 +365,13 @@ comparison_truth(Comparison *comparison, Datum constant, bool is_null)
 		}
 	}
 
-	Cut from = strategy < BTEqualStrategyNumber      ? CUT_AFTER_NULL
-			   : strategy == BTGreaterStrategyNumber ? after
-													 : before;
-	Cut to = strategy > BTEqualStrategyNumber   ? CUT_LAST
-			 : strategy == BTLessStrategyNumber ? before
-												: after;
-	ValueSet holds = value_set_between(scratch, from, to);
+	ValueSet holds = passing_set(comparison, before, after);
 
+	for (int beyond = 0; beyond < 2 && comparison->clock != NULL; beyond++)
+	{
+		holds = follow_clock(comparison, constant, holds, turns[beyond].short_at);
+		holds = follow_clock(comparison, constant, holds, turns[beyond].cut.at);
+	}
 	if (in_bin.ncuts > 0)
 		holds = value_set_combine(scratch, holds, SET_UNION, in_bin);
 	holds.blurred = hashed && strategy != BTEqualStrategyNumber;

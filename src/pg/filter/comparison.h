@@ -4,6 +4,7 @@
 
 #include "fmgr.h"
 
+#include "pg/filter/clock.h"
 #include "pg/filter/probe.h"
 
 /* Where a condition on one column is true and where false.  Elsewhere it is NULL. */
@@ -33,6 +34,7 @@ typedef struct Comparison
 	Oid collation;
 	Oid constant_type;
 	Probe *probe; /* NULL for the column itself */
+	Clock *clock; /* NULL if the expression never steps back */
 } Comparison;
 
 /* False if this is no comparison that the column's order can decide. */

@@ -27,7 +27,7 @@ typedef struct Monotone
 	int argument; /* that it grows with */
 } Monotone;
 
-/* Conversions between time zones step back for an hour a year, which is less than a bin's error. */
+/* Those that pass through local time step back where clocks change: see clock.h. */
 static const Monotone monotone_functions[] = {
 	{F_INT4_INT2, 0},
 	{F_INT8_INT2, 0},
@@ -241,7 +241,7 @@ is_positive_constant(Node *argument)
 	return value.number > 0 && isfinite(value.number);
 }
 
-static int
+int
 growing_argument(Oid function, const List *arguments)
 {
 	for (size_t i = 0; i < lengthof(monotone_functions); i++)
@@ -261,20 +261,30 @@ growing_argument(Oid function, const List *arguments)
 	return -1;
 }
 
+const List *
+call_arguments(Node *call, Oid *function)
+{
+	if (IsA(call, FuncExpr))
+	{
+		*function = ((FuncExpr *) call)->funcid;
+		return ((FuncExpr *) call)->args;
+	}
+	set_opfuncid(castNode(OpExpr, call));
+	*function = ((OpExpr *) call)->opfuncid;
+	return ((OpExpr *) call)->args;
+}
+
 bool
 expression_is_monotone(const Shape *shape, Node *expression, int varno)
 {
 	if (plain_column(shape, expression, varno) >= 0)
 		return true;
-	if (IsA(expression, OpExpr))
-		set_opfuncid((OpExpr *) expression);
-	else if (!IsA(expression, FuncExpr))
+	if (!IsA(expression, OpExpr) && !IsA(expression, FuncExpr))
 		return false;
 
-	bool is_call = IsA(expression, FuncExpr);
-	List *arguments = is_call ? ((FuncExpr *) expression)->args : ((OpExpr *) expression)->args;
-	int growing = growing_argument(
-		is_call ? ((FuncExpr *) expression)->funcid : ((OpExpr *) expression)->opfuncid, arguments);
+	Oid function;
+	const List *arguments = call_arguments(expression, &function);
+	int growing = growing_argument(function, arguments);
 
 	for (int i = 0; i < list_length(arguments) && growing >= 0; i++)
 		if (i == growing ? !expression_is_monotone(shape, list_nth(arguments, i), varno)

@@ -18,7 +18,16 @@ extern Datum evaluate_constant(Node *expression, bool *is_null);
 /* The model's column that an expression is, apart from relabelling; or -1. */
 extern int plain_column(const Shape *shape, Node *expression, int varno);
 
-/* Whether the expression is a column, or never decreases as the one column that it reads grows. */
+/* Of a FuncExpr or an OpExpr. */
+extern const List *call_arguments(Node *call, Oid *function);
+
+/* The argument that a monotone function grows with, or -1. */
+extern int growing_argument(Oid function, const List *arguments);
+
+/*
+ * Whether the expression is a column, or never decreases as the one column that it reads grows,
+ * except where clocks change.
+ */
 extern bool expression_is_monotone(const Shape *shape, Node *expression, int varno);
 
 /* Whether a text argument is a constant in the list, which ends with NULL.  Ignores case. */
