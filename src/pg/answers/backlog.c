@@ -2,7 +2,10 @@
 
 #include "pg/answers/backlog.h"
 
+#include "tcop/pquery.h"
+#include "utils/fmgroids.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "models/origins.h"
 #include "pg/base/arena.h"
@@ -20,6 +23,18 @@ bool
 nothing_happened_since(const Horizon *seen, uint64 activity, const Horizon *now)
 {
 	return activity == own_activity() && horizon_includes(now, seen) && horizon_includes(seen, now);
+}
+
+bool
+backlog_is_ahead_of_query(int32 model)
+{
+	if (!ActiveSnapshotSet() || !buffer_changed_since(model, GetActiveSnapshot()->curcid))
+		return false;
+
+	/* A trigger may see the statement that fired it, which must not fail. */
+	return (ActivePortal != NULL && ActivePortal->name[0] != '\0' &&
+			ActivePortal->strategy == PORTAL_ONE_SELECT) ||
+		   DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH)) == 0;
 }
 
 static void
@@ -141,8 +156,10 @@ read_queue(Backlog *backlog, Snapshot snapshot, const Horizon *horizon)
 	if (seen == NULL || horizon->end > seen->end)
 		queue_read(model, snapshot, (QueueRange){seen != NULL ? seen->end : 0, 0, true}, add_item,
 				   &others);
+
+	/* Rows that the snapshot sees may have left the buffer after it was taken. */
 	if (own_transaction() != 0)
-		queue_read(model, snapshot, (QueueRange){own_transaction(), backlog->own_sequence, false},
+		queue_read(model, NULL, (QueueRange){own_transaction(), backlog->own_sequence, false},
 				   add_item, &(Reading){backlog, &backlog->queued, true});
 }
 

@@ -37,6 +37,9 @@ extern uint64 own_activity(void);
 /* Whether no transaction has ended since `seen`, and this one has not written since `activity`. */
 extern bool nothing_happened_since(const Horizon *seen, uint64 activity, const Horizon *now);
 
+/* Whether this transaction has changed rows since the running query or cursor began. */
+extern bool backlog_is_ahead_of_query(int32 model);
+
 /* The view's definition and shape must be set.  A new context goes under the model's own. */
 extern void backlog_update(Backlog *backlog, const Model *model, Snapshot snapshot,
 						   const Horizon *horizon);

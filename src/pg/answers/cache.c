@@ -456,6 +456,16 @@ cache_view(const TableModel *model, Refusal *refusal)
 {
 	if (!fits_table(model, refusal))
 		return NULL;
+	if (backlog_is_ahead_of_query(model->definition->id))
+	{
+		*refusal =
+			(Refusal){ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+					  psprintf("model \"%s\" cannot answer a cursor or query that began before "
+							   "this transaction changed its rows",
+							   model->definition->name),
+					  "Fetch the answers before the change, or ask in a new statement after it."};
+		return NULL;
+	}
 
 	Snapshot snapshot = state_snapshot(model->definition->id);
 	Horizon *horizon = horizon_of(snapshot);

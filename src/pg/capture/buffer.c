@@ -5,6 +5,7 @@
 #include "access/xact.h"
 #include "common/pg_prng.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "pg/base/locks.h"
 #include "pg/base/settings.h"
@@ -27,8 +28,9 @@ typedef struct Account
 {
 	int32 model;
 	int64 limit;
-	int64 allowance;    /* rows that may still be queued before counting again */
-	int overflow_level; /* of the subtransaction that recorded a rebuild, or 0 */
+	int64 allowance;        /* rows that may still be queued before counting again */
+	int overflow_level;     /* of the subtransaction that recorded a rebuild, or 0 */
+	CommandId last_command; /* that changed a row */
 } Account;
 
 typedef struct RowBuffer
@@ -146,6 +148,11 @@ buffer_add(const Subscriber *subscriber, TupleTableSlot *deleted, TupleTableSlot
 	RowBuffer *buffer = find_buffer(subscriber);
 	int start = buffer->rows.len;
 
+	/* Triggers that ran before this one may have moved the current command on. */
+	CommandId command =
+		ActiveSnapshotSet() ? GetActiveSnapshot()->curcid : GetCurrentCommandId(false);
+
+	buffer->account->last_command = Max(buffer->account->last_command, command);
 	if (buffer->account->overflow_level != 0)
 		return;
 	buffer_changes++;
@@ -224,6 +231,17 @@ buffer_read(int32 model, ItemVisitor visit, void *context)
 		if (buffer->account->model == model && buffer->written_level == 0 && buffer->rows.len > 0)
 			visit(context, item_of(buffer));
 	}
+}
+
+bool
+buffer_changed_since(int32 model, CommandId command)
+{
+	ListCell *cell;
+
+	foreach(cell, accounts)
+		if (((Account *) lfirst(cell))->model == model)
+			return ((Account *) lfirst(cell))->last_command >= command;
+	return false;
 }
 
 /* What a subtransaction did now belongs to its parent, or was never done. */

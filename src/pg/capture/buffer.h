@@ -38,4 +38,7 @@ extern void buffer_flush(void);
 /* Visits what is not yet in the queue, without writing. */
 extern void buffer_read(int32 model, ItemVisitor visit, void *context);
 
+/* Whether this transaction changed the model's rows in that command or a later one. */
+extern bool buffer_changed_since(int32 model, CommandId command);
+
 #endif
