@@ -121,6 +121,20 @@ SELECT how('EXECUTE total') = 'visits_tree' AS approximated;
 EXECUTE total;
 ROLLBACK;
 
+-- A domain's check is exact however it is reached, even if it was planned with the setting off.
+CREATE FUNCTION passes(int) RETURNS boolean STABLE LANGUAGE sql AS 'SELECT is_exact()';
+CREATE FUNCTION exceeds(int, int) RETURNS boolean STABLE LANGUAGE sql AS 'SELECT is_exact()';
+CREATE OPERATOR >>> (LEFTARG = int, RIGHTARG = int, FUNCTION = exceeds);
+CREATE DOMAIN checked AS int CHECK (passes(VALUE) AND VALUE >>> 0);
+SET unlearn.approximate = off;
+SELECT 1::checked;
+SET unlearn.approximate = on;
+SELECT is_exact() AS before;
+SELECT 1::checked AS by_cast, '{1}'::checked[] AS by_literal, is_exact() AS outside;
+DO $$ DECLARE variable checked := 1; BEGIN END $$;
+DROP DOMAIN checked;
+DROP FUNCTION passes, exceeds CASCADE;
+
 CREATE ROLE regress_viewer;
 GRANT SELECT ON long_visits, stored TO regress_viewer;
 PREPARE through_view AS SELECT count(*) FROM long_visits;

@@ -14,6 +14,7 @@
 #include "utils/fmgroids.h"
 #include "utils/rls.h"
 
+#include "pg/approximate/domains.h"
 #include "pg/base/compat.h"
 #include "pg/base/settings.h"
 #include "pg/catalog/definition.h"
@@ -194,6 +195,8 @@ forbid_within(const Frame *frame)
 
 	if (DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH)) > 0)
 		return "it runs inside a trigger";
+	if (domain_check_may_be_running())
+		return "it runs inside a function that a domain's constraint calls";
 	if (InLocalUserIdChange() || InSecurityRestrictedOperation())
 		return "it runs with another role's rights";
 	if (MyBackendType != B_BACKEND || IsInParallelMode())
@@ -274,6 +277,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 void
 circumstances_init(void)
 {
+	domains_init();
 	next_planner = planner_hook != NULL ? planner_hook : standard_planner;
 	planner_hook = on_planning;
 	next_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;

@@ -5,7 +5,9 @@
 #include <limits.h>
 
 #include "utils/guc.h"
+#include "utils/inval.h"
 #include "utils/plancache.h"
+#include "utils/syscache.h"
 
 #include "core/crew.h"
 
@@ -34,6 +36,10 @@ assign_approximate(bool value, void *extra)
 {
 	if (value != setting_approximate)
 		ResetPlanCache();
+
+	/* Domains keep their checks planned, with calls inlined that must now be followed. */
+	if (value && !setting_approximate)
+		CallSyscacheCallbacks(CONSTROID, 0);
 }
 
 void
