@@ -34,6 +34,7 @@ parse_ask(Relation table, const Ask *ask, const OuterColumns *outer)
 	ExpressionText filter = {.text = ask->filter,
 							 .role = "filter",
 							 .params = ask->params,
+							 .takes_params = !ask->for_belief,
 							 .is_condition = true,
 							 .outer = outer};
 	Parsed parsed = {list_make1(expression_parse(table, &filter))};

@@ -47,7 +47,7 @@ refuse(const Parsing *parsing, const char *what)
 {
 	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("a %s cannot use %s", parsing->source->role, what),
-			parsing->source->is_condition
+			parsing->source->takes_params
 				? errhint("Compute the value first, and pass it in params.")
 				: errhint("Use the table's columns, constants and built-in functions."));
 }
@@ -211,12 +211,15 @@ resolve_column(ParseState *state, ColumnRef *reference)
 static Node *
 resolve_parameter(ParseState *state, ParamRef *reference)
 {
-	const List *params = ((const Parsing *) state->p_ref_hook_state)->source->params;
+	const ExpressionText *source = ((const Parsing *) state->p_ref_hook_state)->source;
+	const List *params = source->params;
 
 	if (reference->number < 1 || reference->number > list_length(params))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_PARAMETER),
 				errmsg("there is no parameter $%d", reference->number),
-				errhint("Pass its value as text in the array params."),
+				source->takes_params
+					? errhint("Pass its value as text in the array params.")
+					: errhint("Write the value itself: this %s takes no parameters.", source->role),
 				parser_errposition(state, reference->location));
 
 	const char *text = list_nth(params, reference->number - 1);

@@ -19,8 +19,9 @@ typedef struct OuterColumns
 typedef struct ExpressionText
 {
 	const char *text;
-	const char *role; /* for messages: "filter", "column" */
-	List *params;     /* C strings for $1 and on; a NULL pointer is SQL's NULL */
+	const char *role;  /* for messages: "filter", "column" */
+	List *params;      /* C strings for $1 and on; a NULL pointer is SQL's NULL */
+	bool takes_params; /* the caller has that argument */
 	bool is_condition;
 
 	/* If not NULL, text that names the column `old_name` now means `new_name`. */

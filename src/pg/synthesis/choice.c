@@ -47,8 +47,11 @@ Choice
 choose_generator(Host *host, const Ask *ask)
 {
 	Relation table = ask_open_source(ask->source);
-	ExpressionText text = {
-		.text = ask->filter, .role = "filter", .params = ask->params, .is_condition = true};
+	ExpressionText text = {.text = ask->filter,
+						   .role = "filter",
+						   .params = ask->params,
+						   .takes_params = true,
+						   .is_condition = true};
 	Choice choice = {.clause = (Node *) expression_parse(table, &text)};
 
 	require_readable(ask->source, shape_attnums(choice.clause));
