@@ -28,8 +28,10 @@ count_codes(Host *scratch, const Field *field, const Column *column)
 {
 	float *codes = HOST_ARRAY(scratch, float, field_cells(field));
 
-	for (Code code = 0; code < column->ncodes; code++)
-		codes[field_cell_of(field, code)]++;
+	for (Code code = 0; field->has_modes && code < column->ncodes; code++)
+		codes[field->slots.of_code[code]]++;
+	for (int cell = 0; !field->has_modes && cell < field->classes.count; cell++)
+		codes[cell] = (float) (field->classes.starts[cell + 1] - field->classes.starts[cell]);
 	return codes;
 }
 
@@ -102,14 +104,25 @@ vae_belief(Host *scratch, const Model *model, const Box *box)
 	return fmin(fmax(box->nfilters > 1 ? joint_belief(scratch, vae, box, shares) : belief, 0), 1);
 }
 
+static bool
+lacks_codes(const Column *column, const Rows *rows, int index)
+{
+	for (int64_t row = 0; row < rows->count; row++)
+		if (rows_at(rows, row)[index] >= column->ncodes)
+			return true;
+	return false;
+}
+
 /* A value without a code may be any of the erased ones. */
 static Sharing
-share_cells(Host *scratch, const Field *field, const Column *column)
+share_cells(Host *scratch, const Field *field, const Column *column, bool needs_erased)
 {
 	Sharing sharing = {count_codes(scratch, field, column),
 					   HOST_ARRAY(scratch, float, field_cells(field))};
 	float erased = 0;
 
+	if (!needs_erased)
+		return sharing;
 	for (Code code = 0; code < column->ncodes; code++)
 		erased += column->entries[code].kind == ENTRY_ERASED ? 1 : 0;
 	for (Code code = 0; code < column->ncodes; code++)
@@ -228,7 +241,8 @@ vae_log_likelihood(Host *scratch, const Model *model, const Encoding *known, con
 	for (size_t i = 0; i < half; i++)
 		assessor.noise[half + i] = -assessor.noise[i];
 	for (int i = 0; i < vae->nfields; i++)
-		assessor.sharings[i] = share_cells(scratch, &vae->fields[i], &model->encoding->columns[i]);
+		assessor.sharings[i] = share_cells(scratch, &vae->fields[i], &model->encoding->columns[i],
+										   lacks_codes(&model->encoding->columns[i], rows, i));
 	for (int64_t first = 0; first < rows->count; first += PASS_EXAMPLES)
 	{
 		inputs_read(&assessor.inputs, model->encoding, rows_at(rows, first),
