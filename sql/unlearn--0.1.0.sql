@@ -210,14 +210,29 @@ CREATE FUNCTION unlearn.answer_as_shard(
     source regclass, aggregates text[], measure text, filter text, model text, group_by text[],
     confidence float8, time_zone text, date_style text)
 RETURNS TABLE (aggregate integer, key text[], estimate float8, low float8, high float8, answered_by text)
-STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp SET timezone = 'UTC'
-SET datestyle = 'ISO' SET extra_float_digits = 3 LANGUAGE sql AS $$
-    SELECT set_config('timezone', time_zone, true), set_config('datestyle', date_style, true);
+STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3
+SET standard_conforming_strings = on SET transform_null_equals = off SET array_nulls = on
+LANGUAGE plpgsql AS $$
+DECLARE
+    own_zone text := current_setting('timezone');
+    own_style text := current_setting('datestyle');
+
+    -- A local partition's never differ, and it may be asked in parallel mode, where nothing can be set.
+    differs boolean := own_zone <> time_zone OR own_style <> date_style;
+BEGIN
+    IF differs THEN
+        PERFORM set_config('timezone', time_zone, true), set_config('datestyle', date_style, true);
+    END IF;
+    RETURN QUERY
     SELECT a.place::integer,
            ARRAY(SELECT e.key ->> item FROM unnest(group_by) WITH ORDINALITY k(item, place) ORDER BY k.place),
            e.estimate, e.low, e.high, e.answered_by
     FROM (SELECT * FROM unnest(aggregates) WITH ORDINALITY a(name, place) WHERE name IS NOT NULL OFFSET 0) a,
-         unlearn.estimate(source, a.name, measure, filter, model, NULL, group_by, confidence) e
+         unlearn.estimate(source, a.name, measure, filter, model, NULL, group_by, confidence) e;
+    IF differs THEN
+        PERFORM set_config('timezone', own_zone, true), set_config('datestyle', own_style, true);
+    END IF;
+END
 $$;
 COMMENT ON FUNCTION unlearn.answer_as_shard IS 'answers for a server on which this table is a foreign partition';
 

@@ -58,6 +58,23 @@ agrees(q{approx_count('sales', 'note = $1', params => ARRAY['a''); \'])}, 'SELEC
 agrees(q{approx_count('sales', $$sold::date = '02/03/2024' AND sold < now()$$)},
     q{SELECT count(*) FROM sales WHERE sold >= '02/03/2024' AND sold < '03/03/2024'},
     q{times mean what they do to the caller}, q{SET timezone = 'Asia/Tokyo'; SET datestyle = 'SQL, DMY'});
+agrees(q{approx_count('sales', $$shop = current_setting('app.shop', true)::int$$)},
+    'SELECT count(*) FROM sales WHERE shop = 3', q{settings are the caller's}, 'SET app.shop = 3');
+agrees(q{approx_count('sales', 'note = $1', params => ARRAY[$$a'); \$$])}, 'SELECT count(note) FROM sales',
+    'a backslash stays one', 'SET standard_conforming_strings = off');
+agrees(q{SELECT approx_count('sales') + 0 * count(*) FROM here}, 'SELECT count(*) FROM sales', 'in a parallel query',
+    'SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0');
+like($head->error_of(<<'SQL'), qr/inheritance[ ]children/x, 'rows that no shard holds are not left out');
+BEGIN;
+CREATE FOREIGN TABLE parent (shop int) SERVER shard0 OPTIONS (table_name 'it''s');
+CREATE TABLE child () INHERITS (parent);
+SELECT approx_count('parent');
+SQL
+like($head->error_of(<<'SQL'), qr/groups[ ]that[ ]are[ ]equal[ ]here/x, 'nor are groups that only a shard tells apart');
+BEGIN;
+CREATE FOREIGN TABLE daily (sold date) SERVER shard0 OPTIONS (table_name 'it''s');
+SELECT * FROM unlearn.estimate('daily', group_by => '{sold}');
+SQL
 is($head->sql(q{SELECT approx_avg('sales', 'price', 'price < 0') IS NULL AND approx_sum('sales', 'price', 'price < 0') IS NULL}),
     't', 'NULL over no rows');
 is($head->sql(q{SELECT key->>'size', estimate, answered_by FROM unlearn.estimate('sales', group_by => '{size}')}),

@@ -5,6 +5,7 @@
 #include "access/relation.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
@@ -41,10 +42,15 @@ reply_shape(void)
 static List *
 add_shards(List *shards, Oid table)
 {
+	bool is_foreign = get_rel_relkind(table) == RELKIND_FOREIGN_TABLE;
 	ListCell *cell;
 
-	if (get_rel_relkind(table) == RELKIND_FOREIGN_TABLE ||
-		!any_is_foreign(table_members(table, AccessShareLock)))
+	if (is_foreign && find_inheritance_children(table, NoLock) != NIL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("foreign table \"%s\" has inheritance children, whose rows its server lacks",
+					   get_rel_name(table)),
+				errhint("Make them all partitions of one table."));
+	if (is_foreign || !any_is_foreign(table_members(table, AccessShareLock)))
 		return lappend_oid(shards, table);
 	foreach(cell, find_inheritance_children(table, AccessShareLock))
 		shards = add_shards(shards, lfirst_oid(cell));
@@ -87,13 +93,23 @@ shard_naming(Relation source, Oid shard)
 	return deparse_context_for_plan_tree(statement, list_make1(entry->alias->aliasname));
 }
 
-/* now() and current_user are the caller's, and the same for all shards. */
+static bool
+reads_outer_value(Node *node, void *context)
+{
+	return node != NULL && (IsA(node, Var) || IsA(node, CaseTestExpr) ||
+							expression_tree_walker(node, reads_outer_value, context));
+}
+
+/* now(), current_user and current_setting() are the caller's, and the same for all shards. */
 static Node *
 fix_session_values(Node *node, void *context)
 {
 	if (node == NULL)
 		return NULL;
-	if (IsA(node, SQLValueFunction) || (IsA(node, FuncExpr) && ((FuncExpr *) node)->args == NIL))
+	if (IsA(node, SQLValueFunction) ||
+		(IsA(node, FuncExpr) &&
+		 func_volatile(((FuncExpr *) node)->funcid) != PROVOLATILE_IMMUTABLE &&
+		 !reads_outer_value(node, NULL)))
 		return (Node *) evaluate_expr((Expr *) node, exprType(node), exprTypmod(node),
 									  exprCollation(node));
 	return expression_tree_mutator(node, fix_session_values, context);

@@ -147,11 +147,22 @@ pool_group(Aggregate aggregate, const Reply *replies, int count)
 	ShardReport *reports = palloc(count * sizeof(ShardReport));
 	List *models = NIL;
 	int nreports = 0;
+	int reported = 0; /* a bit for each aggregate of the shard in hand */
 
 	for (int i = 0; i < count; i++)
 	{
 		if (i == 0 || replies[i].shard != replies[i - 1].shard)
+		{
 			reports[nreports++] = shard_report_empty();
+			reported = 0;
+		}
+		if (reported & 1 << replies[i].aggregate)
+			ereport(ERROR, errcode(ERRCODE_FDW_ERROR),
+					errmsg("model \"%s\" of a shard tells apart groups that are equal here",
+						   replies[i].model),
+					errhint("Give the foreign table's columns the types and collations of the "
+							"shard's own."));
+		reported |= 1 << replies[i].aggregate;
 		reports[nreports - 1].of[replies[i].aggregate] = replies[i].answer;
 		if (text_list_find(models, replies[i].model) < 0)
 			models = lappend(models, replies[i].model);
