@@ -104,3 +104,15 @@ SELECT round(100 * unlearn.belief('survey_autoregressive', 'age BETWEEN 30 AND 3
 SELECT model, version, method, deleted_rows, finished_at - started_at AS took
 FROM unlearn.history WHERE model = 'survey_autoregressive' ORDER BY version;
 SELECT * FROM compare('survey');
+
+\echo '== 8. Make up rows that look like the table =='
+\echo
+SELECT * FROM unlearn.synthesize(NULL::people, 5, seed => 1);
+
+\echo '== 9. Train a classifier, and predict the jobs of new people =='
+\echo
+SELECT unlearn.create_model('survey', 'classifier', options => '{"target": "job", "epochs": 2}');
+CALL unlearn.wait();
+SELECT *, unlearn.predict('survey_classifier', newcomer) AS job
+FROM (VALUES (20, 'Oxford', 7000), (45, 'London', 95000), (74, 'Torquay', 21000))
+     newcomer (age, city, salary);
