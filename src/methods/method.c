@@ -1,6 +1,6 @@
 #include "methods/method.h"
 
-#include <string.h>
+#include <strings.h>
 
 #include "methods/tuning.h"
 #include "models/sisa/sisa.h"
@@ -54,7 +54,7 @@ const Method *
 method_find(const ModelKind *kind, const char *name)
 {
 	for (const Method *method = methods; method->name != NULL; method++)
-		if (strcmp(method->name, name) == 0 && method_serves(method, kind))
+		if (strcasecmp(method->name, name) == 0 && method_serves(method, kind))
 			return method;
 	return NULL;
 }

@@ -1,6 +1,6 @@
 #include "models/model.h"
 
-#include <string.h>
+#include <strings.h>
 
 #include "models/autoregressive/autoregressive.h"
 #include "models/classifier/classifier.h"
@@ -20,7 +20,7 @@ const ModelKind *
 model_kind_find(const char *name)
 {
 	for (const ModelKind *const *kind = model_kinds; *kind != NULL; kind++)
-		if (strcmp((*kind)->name, name) == 0)
+		if (strcasecmp((*kind)->name, name) == 0)
 			return *kind;
 	return NULL;
 }

@@ -59,9 +59,12 @@ covers(const Ask *ask, const TableModel *model, const Parsed *parsed, Asked *ask
 
 	if (definition->kind->tabulate == NULL && definition->kind->answer == NULL && !ask->for_belief)
 	{
-		*refusal = (Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
-							 psprintf("model \"%s\" of kind %s does not answer aggregates",
-									  definition->name, definition->kind->name)};
+		*refusal =
+			(Refusal){ERRCODE_FEATURE_NOT_SUPPORTED,
+					  psprintf("model \"%s\" of kind %s does not answer aggregates",
+							   definition->name, definition->kind->name),
+					  definition->kind->privacy != NULL ? "Ask it with unlearn.private_count."
+														: "Use a model of kind tree."};
 		return false;
 	}
 	if (model->shape == NULL)

@@ -159,7 +159,7 @@ check_arguments(const Ask *ask, Summary summary)
 {
 	if (!(ask->confidence > 0 && ask->confidence <= 1))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("confidence must be above 0 and at most 1"));
+				errmsg("confidence must be above 0 and at most 1"), errhint("Give 0.95 for 95%%."));
 	if (summary != SUMMARY_COUNT && ask->measure == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("every aggregate but count needs a measure"),

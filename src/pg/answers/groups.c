@@ -67,7 +67,8 @@ groups_require_fraction(double fraction)
 {
 	if (!(fraction >= 0 && fraction <= 1))
 		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-				errmsg("a percentile's fraction must be between 0 and 1"));
+				errmsg("a percentile's fraction must be between 0 and 1"),
+				errhint("Give 0.95 for the 95th percentile."));
 }
 
 bool

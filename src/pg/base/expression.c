@@ -25,6 +25,7 @@
 #include "utils/ruleutils.h"
 #include "utils/typcache.h"
 
+#include "pg/base/advice.h"
 #include "pg/base/effort.h"
 #include "pg/base/growth.h"
 
@@ -33,11 +34,17 @@
 /* The worker cannot give way meanwhile, and must within a second. */
 #define ROW_SECONDS 0.5
 
+#define CONDITION_FORM                                                                             \
+	"Write only what would follow WHERE, as in: age BETWEEN 30 AND 35 AND city IN ('Oslo', "       \
+	"'Rome')."
+#define COLUMN_FORM "Give each column as an item of its own, as in ARRAY['city', 'age']."
+
 typedef struct Parsing
 {
 	Relation table;
 	const ExpressionText *source;
 	const char *text; /* trimmed */
+	const char *form; /* a hint for any error, while the text's form is being judged */
 } Parsing;
 
 static void refuse(const Parsing *parsing, const char *what) __attribute__((noreturn));
@@ -62,7 +69,8 @@ trim_text(const char *text)
 	while (scanner_isspace(*text))
 		text++;
 	if (pg_strncasecmp(text, where, strlen(where)) == 0 &&
-		(scanner_isspace(text[strlen(where)]) || text[strlen(where)] == '('))
+		(scanner_isspace(text[strlen(where)]) || text[strlen(where)] == '(' ||
+		 text[strlen(where)] == '"'))
 		text += strlen(where);
 	for (length = strlen(text); length > 0; length--)
 		if (!scanner_isspace(text[length - 1]) && text[length - 1] != ';')
@@ -82,6 +90,37 @@ point_into_text(void *text)
 	internalerrquery(text);
 }
 
+static const char *
+advise(const Parsing *parsing, int code)
+{
+	const char *hint = NULL;
+
+	if (code == ERRCODE_SYNTAX_ERROR || code == ERRCODE_UNDEFINED_COLUMN ||
+		code == ERRCODE_UNDEFINED_FUNCTION)
+		hint = advice_on_slips(parsing->text, code);
+	if (hint == NULL && code == ERRCODE_SYNTAX_ERROR && !parsing->source->is_condition)
+		hint = advice_on_column(parsing->table, parsing->text);
+	if (code == ERRCODE_INVALID_DATETIME_FORMAT)
+		return "Write a whole date, time or interval, as in '2024-03-01', '2024-03-01 14:30' or '7 "
+			   "days'.";
+	if (code == ERRCODE_GROUPING_ERROR && !parsing->source->is_condition)
+		return "Name the column alone, without an aggregate around it.";
+	return hint == NULL && (code == ERRCODE_SYNTAX_ERROR || code == ERRCODE_DATATYPE_MISMATCH)
+			   ? parsing->form
+			   : hint;
+}
+
+static void
+explain_error(void *argument)
+{
+	const Parsing *parsing = argument;
+	const char *hint = advise(parsing, geterrcode());
+
+	point_into_text(unconstify(char *, parsing->text));
+	if (hint != NULL)
+		errhint("%s", hint);
+}
+
 static Node *
 parse_raw(const Parsing *parsing)
 {
@@ -93,9 +132,9 @@ parse_raw(const Parsing *parsing)
 		select->whereClause || select->groupClause || select->havingClause ||
 		select->windowClause || select->sortClause || select->limitCount || select->limitOffset ||
 		select->lockingClause)
-		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
-				errmsg("a %s must be one expression, with nothing after it", parsing->source->role),
-				parsing->source->is_condition ? errhint("Join conditions with AND or OR.") : 0);
+		ereport(
+			ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+			errmsg("a %s must be one expression, with nothing after it", parsing->source->role));
 	return target->val;
 }
 
@@ -133,7 +172,9 @@ vet_call(const Parsing *parsing, FuncCall *call)
 			refuse(parsing,
 				   psprintf("the user-defined function %s", NameListToString(call->funcname)));
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
-				errmsg("function %s does not exist", NameListToString(call->funcname)));
+				errmsg("function %s does not exist", NameListToString(call->funcname)),
+				errhint("Use PostgreSQL's built-in functions, as in extract(year FROM day) or "
+						"coalesce(x, 0)."));
 	}
 	call->funcname = SystemFuncName(name);
 }
@@ -175,7 +216,10 @@ resolve_column(ParseState *state, ColumnRef *reference)
 	int nfields = list_length(reference->fields);
 
 	if (!IsA(llast(reference->fields), String))
-		refuse(parsing, "*");
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a %s cannot use *", source->role),
+				errhint("Leave the argument out for all %s.",
+						source->is_condition ? "rows" : "rows or columns"));
 
 	const char *name = strVal(llast(reference->fields));
 	const char *qualifier = nfields > 1 ? strVal(list_nth(reference->fields, nfields - 2)) : NULL;
@@ -198,13 +242,20 @@ resolve_column(ParseState *state, ColumnRef *reference)
 
 	Expr *column = expression_of_column(parsing->table, name);
 
-	if (column == NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-			errmsg("column \"%s\" of table \"%s\" does not exist", name, table),
-			errhint("Put text values in single quotes, and names with capitals in double quotes."),
-			parser_errposition(state, reference->location));
-	return (Node *) column;
+	if (column != NULL)
+		return (Node *) column;
+
+	const char *advice = advice_on_column(parsing->table, name);
+
+	ereport(
+		ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+		errmsg("column \"%s\" of table \"%s\" does not exist", name, table),
+		errhint(
+			"%s",
+			advice != NULL
+				? advice
+				: "Put text values in single quotes, and names with capitals in double quotes."),
+		parser_errposition(state, reference->location));
 }
 
 /* A parameter is a quoted literal that never went through the lexer: its context types it. */
@@ -283,9 +334,9 @@ expression_parse(Relation table, const ExpressionText *source)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a %s may be at most %d bytes long", source->role, MAX_TEXT_BYTES));
 
-	Parsing parsing = {table, source, trim_text(source->text)};
-	ErrorContextCallback context = {error_context_stack, point_into_text,
-									unconstify(char *, parsing.text)};
+	Parsing parsing = {table, source, trim_text(source->text),
+					   source->is_condition ? CONDITION_FORM : COLUMN_FORM};
+	ErrorContextCallback context = {error_context_stack, explain_error, &parsing};
 	ParseState *state = make_parsestate(NULL);
 
 	if (parsing.text[0] == '\0')
@@ -299,10 +350,12 @@ expression_parse(Relation table, const ExpressionText *source)
 
 	Node *node = parse_raw(&parsing);
 
+	parsing.form = NULL;
 	growth_check_raw(node, source->params, source->role);
 	vet_raw(node, &parsing);
 	node = transformExpr(state, node,
 						 source->is_condition ? EXPR_KIND_WHERE : EXPR_KIND_GENERATED_COLUMN);
+	parsing.form = CONDITION_FORM;
 	if (source->is_condition)
 		node = coerce_to_boolean(state, node, "WHERE");
 	assign_expr_collations(state, node);

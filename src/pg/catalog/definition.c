@@ -5,6 +5,7 @@
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
@@ -12,6 +13,7 @@
 
 #include "pg/base/text_list.h"
 #include "pg/catalog/catalog.h"
+#include "pg/catalog/privileges.h"
 #include "pg/catalog/readers.h"
 
 enum
@@ -219,6 +221,29 @@ definition_by_id(int32 id)
 	return found != NIL ? linitial(found) : NULL;
 }
 
+/* People give a model's table or kind for its name. */
+static void
+report_no_such_model(const List *definitions, const char *name)
+{
+	List *meant = NIL;
+	ListCell *cell;
+
+	foreach(cell, definitions)
+	{
+		const Definition *definition = lfirst(cell);
+		const char *table = get_rel_name(definition->source);
+
+		if (table != NULL &&
+			(pg_strcasecmp(name, table) == 0 || pg_strcasecmp(name, definition->name) == 0 ||
+			 pg_strcasecmp(name, definition->kind->name) == 0) &&
+			may_read_columns(definition->source, definition_attnums(definition), GetUserId()))
+			meant = lappend(meant, psprintf("'%s'", definition->name));
+	}
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("model \"%s\" does not exist", name),
+			meant != NIL ? errhint("Give the model's own name: %s.", text_list_join(meant))
+						 : errhint("The view unlearn.models lists the models by name."));
+}
+
 Definition *
 definition_by_name(const char *name, bool missing_ok)
 {
@@ -232,9 +257,7 @@ definition_by_name(const char *name, bool missing_ok)
 		if (strcmp(((Definition *) lfirst(cell))->name, name) == 0)
 			return lfirst(cell);
 	if (!missing_ok)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("model \"%s\" does not exist", name),
-				errhint("The view unlearn.models lists the models by name."));
+		report_no_such_model(definitions, name);
 	return NULL;
 }
 

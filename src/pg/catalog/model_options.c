@@ -37,7 +37,7 @@ static const char *const type_descriptions[] = {
 	[OPTION_OBJECT] = "a JSON object",
 	[OPTION_FILTERS] = "a list of 1 to 100,000 filters, each as text",
 	[OPTION_RECTANGLES] = "rectangles as [x_min, y_min, x_max, y_max], at most 100,000, in numbers",
-	[OPTION_INTEGERS] = "a list of whole numbers",
+	[OPTION_INTEGERS] = "a JSON list of whole numbers",
 	[OPTION_COLUMNS] = "a list of the model's columns",
 };
 
@@ -63,7 +63,7 @@ find_spec(const ModelKind *kind, const char *name)
 	{
 		const OptionSpec *spec = lfirst(cell);
 
-		if (strcmp(spec->name, name) == 0)
+		if (pg_strcasecmp(spec->name, name) == 0)
 			return spec;
 		if (text_list_find(names, spec->name) < 0)
 			names = lappend(names, pstrdup(spec->name));
@@ -219,6 +219,8 @@ static void
 name_option_in_error(void *name)
 {
 	errcontext("option \"%s\"", (char *) name);
+	if (geterrcode() == ERRCODE_INVALID_DATETIME_FORMAT)
+		errhint("Give seconds, or text such as \"5 minutes\".");
 }
 
 static void
@@ -344,6 +346,28 @@ json_text(const char *text)
 	value->val.string.val = pstrdup(text);
 	value->val.string.len = (int) strlen(text);
 	return value;
+}
+
+Jsonb *
+options_respell(const ModelKind *kind, Jsonb *options)
+{
+	require_object(options);
+
+	JsonbIterator *iterator = JsonbIteratorInit(&options->root);
+	JsonbParseState *respelled = NULL;
+	JsonbIteratorToken token;
+	JsonbValue value;
+
+	pushJsonbValue(&respelled, WJB_BEGIN_OBJECT, NULL);
+	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
+		if (token == WJB_KEY)
+			pushJsonbValue(
+				&respelled, token,
+				json_text(
+					find_spec(kind, pnstrdup(value.val.string.val, value.val.string.len))->name));
+		else if (token == WJB_VALUE)
+			pushJsonbValue(&respelled, token, &value);
+	return JsonbValueToJsonb(pushJsonbValue(&respelled, WJB_END_OBJECT, NULL));
 }
 
 Jsonb *

@@ -28,4 +28,7 @@ extern bool options_need_training(const Definition *before, const Definition *af
  */
 extern Jsonb *options_follow_columns(const Definition *definition, const List *columns);
 
+/* A user's options under their proper names, whatever their case.  An unknown one is an error. */
+extern Jsonb *options_respell(const ModelKind *kind, Jsonb *options);
+
 #endif

@@ -168,7 +168,7 @@ queue_summary_add(void *context, const QueueItem *item)
 
 	/* Retraining does all that any other method would. */
 	if (item->kind == ITEM_WAIT && item->size > 0 &&
-		(summary->method == NULL || strcmp(summary->method, "retrain") != 0))
+		(summary->method == NULL || pg_strcasecmp(summary->method, "retrain") != 0))
 		summary->method = pnstrdup(item->data, item->size);
 }
 

@@ -133,7 +133,7 @@ define_model(const ModelRequest *request, bool is_restored)
 	definition->name = choose_name(definition, request->name);
 	definition->options = request->options == NULL
 							  ? DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum("{}")))
-							  : request->options;
+							  : options_respell(definition->kind, request->options);
 	columns_take(definition, table,
 				 request->columns == 0 ? columns_worth_modelling(table)
 									   : text_list_from_array(request->columns));
@@ -250,11 +250,12 @@ SQL_FUNCTION(unlearn_alter_model)
 	const Definition *before =
 		lock_model(definition_by_name(TEXT_ARGUMENT(0), false), AccessShareLock, false);
 	Definition after = *before;
+	Jsonb *changes = options_respell(before->kind, PG_GETARG_JSONB_P(1));
 
-	after.options = options_merge(before->options, PG_GETARG_JSONB_P(1));
+	after.options = options_merge(before->options, changes);
 	after.options = options_follow_columns(&after, after.columns);
 	measure_require(&after);
-	workload_take(&after, PG_GETARG_JSONB_P(1));
+	workload_take(&after, changes);
 	privacy_take_options(before, &after);
 	complete_take(&after, false);
 	if (bases_revise(&after) || list_length(after.columns) > list_length(before->columns))

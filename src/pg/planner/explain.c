@@ -32,7 +32,8 @@ static void
 refuse_statement(void)
 {
 	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("unlearn.explain takes one SELECT, INSERT, UPDATE, DELETE or MERGE statement"));
+			errmsg("unlearn.explain takes one SELECT, INSERT, UPDATE, DELETE or MERGE statement"),
+			errhint("Pass the statement alone, without EXPLAIN."));
 }
 
 /* Parameters get their types from their context, and stay unknown as in a generic plan. */

@@ -65,7 +65,8 @@ SQL_FUNCTION(unlearn_private_count)
 	if (privacy == NULL)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("model \"%s\" of kind %s gives no private counts", definition->name,
-					   definition->kind->name));
+					   definition->kind->name),
+				errhint("Create a model of kind spatial."));
 	for (int i = 0; i < CORNERS; i++)
 		corners[i] = PG_GETARG_FLOAT8(1 + i);
 	if (!(corners[0] <= corners[2] && corners[1] <= corners[3]))
