@@ -113,7 +113,7 @@ read_reply(HeapTuple row, TupleDesc shape, const Keys *keys)
 		reply.answer.low = DatumGetFloat8(values[REPLY_LOW]);
 		reply.answer.high = DatumGetFloat8(values[REPLY_HIGH]);
 	}
-	for (int i = 0; i < list_length(key); i++)
+	for (int i = 0; key != NIL && i < keys->count; i++)
 		reply.key[i] = read_key(&keys->types[i], list_nth(key, i));
 	return reply;
 }
