@@ -290,7 +290,7 @@ RETURNS TABLE (relation regclass, model text, estimate float8, stock_estimate fl
 STRICT ROWS 5 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_explain';
 COMMENT ON FUNCTION unlearn.explain IS 'what the planner takes from models for a query, and why not';
 
--- Evidence of forgetting
+-- Classifiers
 
 CREATE FUNCTION unlearn.predict(model text, input anyelement)
 RETURNS text STABLE STRICT PARALLEL RESTRICTED COST 100
@@ -301,6 +301,8 @@ CREATE FUNCTION unlearn.predict_proba(model text, input anyelement)
 RETURNS jsonb STABLE STRICT PARALLEL RESTRICTED COST 100
 LANGUAGE c AS 'MODULE_PATHNAME', 'unlearn_predict_proba';
 COMMENT ON FUNCTION unlearn.predict_proba IS 'the probability that a classifier gives each class for a row';
+
+-- Evidence of forgetting
 
 CREATE FUNCTION unlearn.log_likelihood(model text, input anyelement)
 RETURNS float8 STABLE STRICT PARALLEL RESTRICTED COST 1000

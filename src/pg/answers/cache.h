@@ -32,12 +32,10 @@ extern void cache_init(void);
 
 extern const TableModels *cache_table(Relation table);
 
-/* The same for a view that is not locked.  It waits for no lock and keeps none; NULL if it would.
- */
+/* The same for a view that is not locked.  It keeps no lock, and gives NULL rather than wait. */
 extern const TableModels *cache_view_models(Oid view);
 
-/* While the cache is held, nothing in it is freed.  Sweeping afterwards frees what it has dropped.
- */
+/* While the cache is held, nothing in it is freed.  A later sweep frees what it has dropped. */
 extern void cache_hold(bool holds);
 extern void cache_sweep(void);
 

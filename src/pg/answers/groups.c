@@ -149,8 +149,7 @@ groups_key(const Groups *groups, size_t group, int key)
 	return &groups->labels[key]->items[index % groups->labels[key]->labelling.nlabels];
 }
 
-/* The measure's rows as a whole number: no more than the group's, and all if none can be left out.
- */
+/* The measure's rows as a whole number: at most the group's, and all if none can be left out. */
 static double
 counted_rows(const Groups *groups, size_t group, double rows, bool takes_all)
 {

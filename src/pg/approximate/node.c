@@ -17,8 +17,7 @@ typedef struct ApproximateState
 	PlanState *exact; /* NULL if the solution stands */
 } ApproximateState;
 
-/* All is computed here: later the executor may be in parallel mode, where errors cannot be caught.
- */
+/* All is computed here, since in parallel mode, which may follow, errors cannot be caught. */
 static void
 begin(CustomScanState *node, EState *executor, int flags)
 {

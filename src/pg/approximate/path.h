@@ -1,5 +1,4 @@
-/* unlearn.approximate in the planner: puts a model's answer in the place of a table's aggregation.
- */
+/* unlearn.approximate in the planner: puts a model's answer in place of a table's aggregation. */
 #ifndef UNLEARN_PG_APPROXIMATE_PATH_H
 #define UNLEARN_PG_APPROXIMATE_PATH_H
 

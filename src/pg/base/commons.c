@@ -233,8 +233,7 @@ join(void *argument)
 	if (directory == NULL)
 		open_directory();
 
-	/* Of connections that come at once, all but one create in vain, and attach in a second round.
-	 */
+	/* Of connections that come at once, all but one create in vain, and attach next round. */
 	for (int round = 0; round < 2 && commons->area == NULL; round++)
 	{
 		Listing listing = look_up(joining->stamp);

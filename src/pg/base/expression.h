@@ -40,8 +40,7 @@ extern Expr *expression_parse(Relation table, const ExpressionText *source);
 /* What keeps an analysed expression from being evaluated for a model, or NULL. */
 extern const char *expression_objection(Node *expression);
 
-/* An error context callback: positions refer to the text, and not to the statement that passed it.
- */
+/* An error context callback: positions refer to the text, not to the statement that passed it. */
 extern void point_into_text(void *text);
 
 /*

@@ -85,8 +85,7 @@ mentions(const char *text, const char *name)
 	return strstr(without_quoting(text), without_quoting(name)) != NULL;
 }
 
-/* A stored filter names such things only after these marks.  Options follow columns by themselves.
- */
+/* A stored filter names such things only after these marks.  Options follow columns anyway. */
 static bool
 is_concerned(const Parsed *parsed, const char *text)
 {

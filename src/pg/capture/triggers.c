@@ -152,8 +152,7 @@ triggers_acting(Oid table, bool for_rows)
 	return InvalidOid;
 }
 
-/* Queries stop seeing such a partition before the command that detaches it ends, if it ever does.
- */
+/* Queries stop seeing such a partition before the command that detaches it ends, if ever. */
 static bool
 is_losing_partition(Oid table)
 {

@@ -256,8 +256,10 @@ catalog_end(CatalogScan *scan)
 	pfree(scan);
 }
 
-/* Keeps a row from output plugins that know no publications.  `key` is the only index, on the first
- * columns. */
+/*
+ * Keeps a row from output plugins that know no publications.  `key` is the only index, on the
+ * first columns.
+ */
 static void
 insert_undecoded(Relation heap, Oid key, HeapTuple tuple, Datum *values, bool *nulls)
 {

@@ -8,8 +8,7 @@
 /* Raises an error for any option that is unknown or out of range. */
 extern Options options_parse(const Definition *definition);
 
-/* The named method, or with NULL the model's own.  `standing` refuses those for one refresh only.
- */
+/* The named method, or with NULL the model's own.  `standing` refuses those only for refresh. */
 extern const Method *options_method(const Definition *definition, const Options *options,
 									const char *name, bool standing);
 

@@ -1,5 +1,4 @@
-/* unlearn.queue: what each model has yet to take in.  Rows commit or roll back with their writer.
- */
+/* unlearn.queue: what each model has yet to take in.  Rows share their writer's fate. */
 #ifndef UNLEARN_PG_QUEUE_H
 #define UNLEARN_PG_QUEUE_H
 

@@ -5,12 +5,10 @@
 #include "core/source.h"
 #include "pg/catalog/shape.h"
 
-/* Reads the filters that a user has just given.  Raises an error for one that cannot be compiled.
- */
+/* Reads the filters that a user has just given.  Raises an error if one cannot be compiled. */
 extern void workload_take(Definition *definition, Jsonb *given);
 
-/* After DDL: spells them anew, and drops those that no longer work.  Names are as in
- * ExpressionText. */
+/* After DDL: respells them, and drops those that now fail.  Names are as in ExpressionText. */
 extern void workload_revise(Definition *definition, const char *old_name, const char *new_name);
 
 /* As RowSource.compile. */

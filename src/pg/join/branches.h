@@ -78,8 +78,7 @@ struct JoinIndex
 	Value *row;
 	int64 steps;
 
-	/* Look-ups miss the cache, so those of the root's first rows are kept as far as memory allows.
-	 */
+	/* Look-ups miss the cache, so those of the root's first rows are kept while memory lasts. */
 	uint32 *known_groups; /* [known_capacity][the root's nchildren] */
 	int64 known_rows;
 	int64 known_capacity;

@@ -13,8 +13,7 @@
 #include "pg/planner/match.h"
 #include "pg/planner/report.h"
 
-/* With this many rows in a sample or a join of samples, it and PostgreSQL's estimate count alike.
- */
+/* A sample, or a join of samples, with this many rows weighs as much as PostgreSQL's estimate. */
 #define TELLING_SAMPLED_ROWS 3
 
 typedef struct Asked
@@ -107,8 +106,7 @@ ask_scan(PlannerInfo *root, const Asked *asked, const Role *role)
 		passing = temper(passing, all * clauselist_selectivity(root, taken, 0, JOIN_INNER, NULL),
 						 cells->scale);
 
-	/* Pending deletes are taken to be like the other rows, and inserts are PostgreSQL's to judge.
-	 */
+	/* Pending deletes are taken to be like the other rows; inserts are PostgreSQL's to judge. */
 	scan.rows = passing * (1 - (double) table->deleted_rows / all);
 	if (table->inserted_rows > 0)
 		scan.rows += (double) table->inserted_rows *

@@ -51,8 +51,7 @@ list_index_conditions(const IndexPath *path)
 							 add_predicate_to_index_quals(index, conditions.bounding)};
 }
 
-/* The model's figure is for rows that pass the scan's filter, so a low one says nothing of the
- * rest. */
+/* The model speaks of rows that pass the filter, so a low figure says nothing of the rest. */
 static double
 lookup_correction(const ScanEstimate *scan, const IndexPath *path)
 {

@@ -19,8 +19,7 @@ typedef struct Finding
 /* Whether unlearn.explain is planning a query, so that reasons are worth composing. */
 extern bool report_is_wanted(void);
 
-/* A run of the planner starts (1) or ends (-1).  Nested ones may be another role's, and go untold.
- */
+/* A run of the planner starts (1) or ends (-1).  Nested ones, maybe another role's, go untold. */
 extern void report_nest(int change);
 
 /* Copies the texts. */

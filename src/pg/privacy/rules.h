@@ -12,8 +12,7 @@ extern bool privacy_is_insider(Oid table, const Bitmapset *attnums);
 /* Raises an error unless the current user is an insider or one of the model's readers. */
 extern void privacy_require_reader(const Definition *definition);
 
-/* For wait's method 'retrain': asks for a collection, but only of a model that it was given by
- * name. */
+/* For wait's method 'retrain': asks for a collection, but only of a model that was named. */
 extern bool privacy_request_retraining(const Definition *definition, bool by_name);
 
 /* Raises an error if any of the models is private, since those keep what they have collected. */

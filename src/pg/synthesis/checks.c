@@ -84,8 +84,7 @@ partition_bounds(Relation table, const List *partitions)
 	return list_length(bounds) == 1 ? linitial(bounds) : make_orclause(bounds);
 }
 
-/* Copies of their names and conditions, since planning a condition may rebuild the table's
- * descriptor. */
+/* Their names and conditions are copied: planning one may rebuild the table's descriptor. */
 static List *
 read_constraints(Relation table)
 {

@@ -239,8 +239,7 @@ inventor_of(Draft *draft, Field *field)
 	return inventor;
 }
 
-/* A key whose range is used up, such as one partition's, goes on in the next that its checks allow.
- */
+/* A key that has used up a range, such as a partition's, moves to the next that checks allow. */
 static bool
 move_to_higher_range(Draft *draft, Field *field)
 {

@@ -101,7 +101,7 @@ insert_batch(Generator *generator, SPIPlanPtr insert, TupleDesc columns, int64 *
 {
 	ArrayBuildState *rows = initArrayResult(columns->tdtypeid, CurrentMemoryContext, false);
 
-	for (size_t bytes = 0; bytes<BATCH_BYTES && * left> 0; --*left)
+	for (size_t bytes = 0; *left > 0 && bytes < BATCH_BYTES; --*left)
 	{
 		generator_next(generator);
 

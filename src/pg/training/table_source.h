@@ -1,5 +1,4 @@
-/* A table and its partitions, or a view, and a model's queue as a RowSource, all under one
- * snapshot. */
+/* A table or a view, and a model's queue, as a RowSource under one snapshot. */
 #ifndef UNLEARN_PG_TABLE_SOURCE_H
 #define UNLEARN_PG_TABLE_SOURCE_H
 
@@ -24,8 +23,7 @@ typedef struct SourceRequest
 	bool (*includes)(void *context, Relation leaf, TupleTableSlot *slot);
 	bool includes_few; /* probably: one scan to list them may then spare all others */
 
-	/* A sample may come from some of a large table's pages, and its count of rows be an estimate.
-	 */
+	/* A sample may come from some of a large table's pages, and only estimate its rows. */
 	bool may_skim;
 } SourceRequest;
 
