@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "pg/base/attempt.h"
+#include "pg/base/locks.h"
 
 #include <signal.h>
 
@@ -12,8 +13,6 @@
 #include "utils/guc.h"
 #include "utils/resowner.h"
 #include "utils/timestamp.h"
-
-#include "pg/catalog/catalog.h"
 
 #define SHIELDED_LOCK_TIMEOUT_MS 100
 
@@ -46,7 +45,7 @@ attempt_and_end(void (*call)(void *argument), void *argument, void (*end)(void))
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
-	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
+	if (error != NULL && is_cancellation(error->sqlerrcode))
 		ReThrowError(error);
 	return error;
 }
@@ -97,7 +96,7 @@ static bool
 would_have_waited(const ErrorData *error, TimestampTz since)
 {
 	return error != NULL && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE &&
-		   !catalog_is_impatient &&
+		   !locks_are_impatient &&
 		   (LockTimeout == 0 ||
 			!TimestampDifferenceExceeds(since, GetCurrentTimestamp(), LockTimeout));
 }

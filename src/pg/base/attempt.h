@@ -18,4 +18,18 @@ extern ErrorData *attempt_and_unlock(void (*call)(void *argument), void *argumen
 /* The same without notices, which can quote a value of the model that the query never meets. */
 extern ErrorData *attempt_quietly(void (*call)(void *argument), void *argument);
 
+/* By a user, a timeout or a shutdown.  Such an error must never be swallowed or reworded. */
+static inline bool
+is_cancellation(int code)
+{
+	return ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION;
+}
+
+/* Someone else had a lock, so the same work may succeed later. */
+static inline bool
+is_contention(int code)
+{
+	return code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_T_R_DEADLOCK_DETECTED;
+}
+
 #endif

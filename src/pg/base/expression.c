@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "pg/base/attempt.h"
 #include "pg/base/expression.h"
 
 #include "access/sysattr.h"
@@ -381,7 +382,7 @@ evaluate_discreetly(ExprState *state, ExprContext *context, bool *is_null, const
 	{
 		int code = geterrcode();
 
-		if (ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION)
+		if (is_cancellation(code))
 			PG_RE_THROW();
 		MemoryContextSwitchTo(context->ecxt_per_query_memory);
 		FlushErrorState();

@@ -10,6 +10,8 @@
 /* SQL's advisory lock functions use classes 1 and 2, so they cannot collide with these. */
 #define LOCK_CLASS ('u' << 8 | 'l')
 
+bool locks_are_impatient;
+
 LOCKTAG
 lock_tag(LockPurpose purpose, int32 model)
 {

@@ -16,6 +16,9 @@ typedef enum LockPurpose
 	LOCK_WORK_COMING   /* shared by transactions that are about to commit work for it */
 } LockPurpose;
 
+/* While this is set, a scan of the catalog that would wait for a lock raises an error instead. */
+extern bool locks_are_impatient;
+
 extern LOCKTAG lock_tag(LockPurpose purpose, int32 model);
 
 /* Whether the lock could be had now.  Works outside transactions too. */

@@ -25,6 +25,7 @@
 #include "utils/syscache.h"
 
 #include "pg/base/compat.h"
+#include "pg/base/locks.h"
 
 #define VERSIONS_PER_WATCH 256
 
@@ -32,7 +33,6 @@ static const char *const table_names[CATALOG_TABLES] = {"definition", "state", "
 														"receipt",    "spend", "collection"};
 
 uint64 catalog_writes;
-bool catalog_is_impatient;
 void (*catalog_watch)(void);
 
 static struct
@@ -109,7 +109,7 @@ require_catalog(void)
 static LOCKMODE
 lock_still_needed(Oid relation, LOCKMODE mode)
 {
-	if (!catalog_is_impatient)
+	if (!locks_are_impatient)
 		return mode;
 	if (!ConditionalLockRelationOid(relation, mode))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),

@@ -47,9 +47,6 @@ typedef struct CatalogScan
 /* Counts this backend's writes to the tables, so that caches can tell that there were none. */
 extern uint64 catalog_writes;
 
-/* While this is set, a scan that would wait for a lock raises an error instead. */
-extern bool catalog_is_impatient;
-
 /* If set, long scans call this now and then.  It may raise an error. */
 extern void (*catalog_watch)(void);
 

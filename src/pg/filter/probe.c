@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "pg/base/attempt.h"
 #include "pg/filter/probe.h"
 
 #include "executor/executor.h"
@@ -153,7 +154,7 @@ probe_at(Probe *probe, Datum value, bool value_is_null, bool *is_null)
 
 		const ErrorData *error = CopyErrorData();
 
-		if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION ||
+		if (is_cancellation(error->sqlerrcode) ||
 			holds_no_value(error, &probe->shape->columns[probe->column].type))
 			PG_RE_THROW();
 		FlushErrorState();

@@ -237,8 +237,7 @@ gives_up(const Definition *definition, void (*step)(void *argument), void *argum
 		return false;
 
 	/* A command that cannot have its locks now can be tried again, and need not cost the model. */
-	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
-		error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED)
+	if (is_contention(error->sqlerrcode))
 		ReThrowError(unconstify(ErrorData *, error));
 	ereport(NOTICE, errmsg("dropping model \"%s\": %s", definition->name, error->message));
 	model_remove(definition);

@@ -21,6 +21,7 @@
 #include "pg/base/arena.h"
 #include "pg/base/attempt.h"
 #include "pg/base/expression.h"
+#include "pg/base/locks.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/privileges.h"
@@ -456,19 +457,19 @@ estimate_remaining(void *argument)
 const char *
 scan_guarded(void (*call)(void *argument), void *argument)
 {
-	bool was_impatient = catalog_is_impatient;
+	bool was_impatient = locks_are_impatient;
 	ErrorData *volatile error = NULL;
 
 	if (IsInParallelMode())
 		return "the query is planned during a parallel one";
-	catalog_is_impatient = true;
+	locks_are_impatient = true;
 	PG_TRY();
 	{
 		error = attempt_quietly(call, argument);
 	}
 	PG_FINALLY();
 	{
-		catalog_is_impatient = was_impatient;
+		locks_are_impatient = was_impatient;
 	}
 	PG_END_TRY();
 	return error == NULL ? NULL

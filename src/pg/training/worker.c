@@ -16,6 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "core/numeric.h"
+#include "pg/base/attempt.h"
 #include "pg/base/compat.h"
 #include "pg/base/effort.h"
 #include "pg/base/locks.h"
@@ -263,13 +264,6 @@ record_failure(void *argument)
 	CommitTransactionCommand();
 }
 
-static bool
-gave_way(const ErrorData *error)
-{
-	return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
-		   error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
-}
-
 /* Whether the task came to an end, so that there may be more to do at once. */
 static bool
 perform(Task *task)
@@ -279,7 +273,7 @@ perform(Task *task)
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 	task->error = contain(run_task_in_time, task);
-	if (task->error != NULL && !gave_way(task->error))
+	if (task->error != NULL && !is_contention(task->error->sqlerrcode))
 		(void) contain(record_failure, task);
 	running_task = NULL;
 	activity_report_idle();
@@ -294,7 +288,7 @@ next_round(void)
 	Round round = {0};
 	const ErrorData *error = contain(plan_round, &round);
 
-	if (error != NULL && !gave_way(error))
+	if (error != NULL && !is_contention(error->sqlerrcode))
 	{
 		ereport(LOG, errcode(error->sqlerrcode),
 				errmsg("%s stops: %s", WORKER_NAME, error->message));
