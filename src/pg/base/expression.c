@@ -29,6 +29,7 @@
 #include "pg/base/advice.h"
 #include "pg/base/effort.h"
 #include "pg/base/growth.h"
+#include "pg/base/settings.h"
 
 #define MAX_TEXT_BYTES (4 * 1024 * 1024)
 
@@ -419,8 +420,7 @@ expression_fix_settings(void)
 	int level = NewGUCNestLevel();
 
 	for (size_t i = 0; i < lengthof(settings); i++)
-		(void) set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
-								 GUC_ACTION_SAVE, true, 0, false);
+		settings_override(settings[i][0], settings[i][1], GUC_ACTION_SAVE);
 	return level;
 }
 

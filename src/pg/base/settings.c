@@ -22,7 +22,7 @@ int setting_training_memory = 256 * 1024;
 int setting_training_time = 3600;
 int setting_training_threads = 1;
 int setting_history_retention = MINUTES_PER_YEAR;
-int setting_queue_limit = 2000000;
+static int setting_queue_limit = 2000000;
 
 static void
 assign_planner(bool value, void *extra)
@@ -77,4 +77,10 @@ int64
 settings_queue_limit(int ncolumns)
 {
 	return (int64) setting_queue_limit * QUEUE_LIMIT_COLUMNS / Max(ncolumns, QUEUE_LIMIT_COLUMNS);
+}
+
+void
+settings_override(const char *name, const char *value, GucAction action)
+{
+	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, action, true, 0, false);
 }

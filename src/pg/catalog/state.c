@@ -96,6 +96,16 @@ state_read(int32 model, Snapshot snapshot, State *state)
 	return exists;
 }
 
+bool
+state_lock_if_current(const State *state)
+{
+	State latest;
+
+	model_lock(state->model);
+	return catalog_exists() && state_read(state->model, NULL, &latest) &&
+		   latest.stamp == state->stamp;
+}
+
 void
 state_write(const State *state)
 {

@@ -52,6 +52,9 @@ extern bool state_read(int32 model, Snapshot snapshot, State *state);
 /* Writes the state->size stored bytes.  False if they are damaged. */
 extern bool state_read_bytes(const State *state, Snapshot snapshot, uint8 *bytes);
 
+/* Takes the model's lock, and says whether this is still its latest state. */
+extern bool state_lock_if_current(const State *state);
+
 /* The rest need the model's lock. */
 extern void state_write(const State *state);
 

@@ -10,6 +10,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/base/attempt.h"
+#include "pg/base/settings.h"
 #include "pg/capture/capture.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
@@ -129,8 +130,7 @@ lock_briefly(void *table)
 {
 	int level = NewGUCNestLevel();
 
-	(void) set_config_option("lock_timeout", RELEASE_LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION,
-							 GUC_ACTION_SAVE, true, 0, false);
+	settings_override("lock_timeout", RELEASE_LOCK_TIMEOUT, GUC_ACTION_SAVE);
 	LockRelationOid(*(Oid *) table, AccessExclusiveLock);
 	table_members(*(Oid *) table, AccessExclusiveLock);
 	AtEOXact_GUC(true, level);

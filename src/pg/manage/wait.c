@@ -7,7 +7,6 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "storage/latch.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -16,6 +15,7 @@
 
 #include "pg/base/compat.h"
 #include "pg/base/text_list.h"
+#include "pg/base/timing.h"
 #include "pg/capture/buffer.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/model_options.h"
@@ -199,9 +199,7 @@ poll_requests(Waiting *waiting)
 		long waited_ms =
 			TimestampDifferenceMilliseconds(waiting->started_at, GetCurrentTimestamp());
 
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 Min(1 + waited_ms / 32, LONGEST_NAP_MS), PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
+		nap(Min(1 + waited_ms / 32, LONGEST_NAP_MS));
 		CHECK_FOR_INTERRUPTS();
 	}
 }

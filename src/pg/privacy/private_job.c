@@ -11,6 +11,8 @@
 #include "utils/timestamp.h"
 
 #include "pg/base/locks.h"
+#include "pg/base/settings.h"
+#include "pg/base/timing.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/model_options.h"
@@ -136,17 +138,6 @@ start_step(Step *step, int32 model)
 	return step->definition != NULL && state_read(model, step->snapshot, &step->state);
 }
 
-/* Takes the model's lock, and says whether it is still as the step found it. */
-static bool
-lock_unchanged(const Step *step)
-{
-	State current;
-
-	model_lock(step->state.model);
-	return catalog_exists() && state_read(step->state.model, NULL, &current) &&
-		   current.stamp == step->state.stamp;
-}
-
 static void
 pay(Step *step)
 {
@@ -228,8 +219,7 @@ collect(Step *step, Permit *permit)
 
 	privacy->release(counts, &entropy, &content);
 	begin(step);
-	(void) set_config_option("lock_timeout", "0", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
-							 true, 0, false);
+	settings_override("lock_timeout", "0", GUC_ACTION_LOCAL);
 	model_lock(model);
 	if (definition_by_id(model) != NULL)
 	{
@@ -272,11 +262,11 @@ fit(Step *step)
 	Writer bytes = fit_collection(step, &collection);
 
 	begin(step);
-	if (lock_unchanged(step))
+	if (state_lock_if_current(&step->state))
 	{
 		state->version++;
 		state->layout = step->shape->inputs.layout;
-		state->seconds = (double) (GetCurrentTimestamp() - step->started_at) / USECS_PER_SEC;
+		state->seconds = seconds_since(step->started_at);
 		queue_remove(state->model, step->horizon, ALL_BUT_WAITS);
 		queue_remove(state->model, step->horizon, ONLY_WAITS);
 		state_publish(step->definition, state, CONTENT_STORED, &bytes);
@@ -294,7 +284,7 @@ fit(Step *step)
 static void
 answer_waiters(Step *step)
 {
-	if (lock_unchanged(step))
+	if (state_lock_if_current(&step->state))
 	{
 		queue_remove(step->state.model, step->horizon, ONLY_WAITS);
 		step->state.attempts = 0;

@@ -12,6 +12,7 @@
 
 #include "pg/base/locks.h"
 #include "pg/base/settings.h"
+#include "pg/base/timing.h"
 #include "pg/capture/buffer.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
@@ -171,15 +172,10 @@ reason_to_retrain(const Job *job)
 static bool
 start_publishing(Job *job)
 {
-	State current;
-
 	start_transaction(job);
 	if (job->in_worker)
-		(void) set_config_option("lock_timeout", PUBLISH_LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION,
-								 GUC_ACTION_LOCAL, true, 0, false);
-	model_lock(job->model);
-	if (!catalog_exists() || !state_read(job->model, NULL, &current) ||
-		current.stamp != job->state.stamp)
+		settings_override("lock_timeout", PUBLISH_LOCK_TIMEOUT, GUC_ACTION_LOCAL);
+	if (!state_lock_if_current(&job->state))
 		return false;
 	if (job->in_worker)
 		queue_remove(job->model, job->horizon, ONLY_WAITS);
@@ -203,7 +199,7 @@ publish(Job *job, const Model *model, const char *method, const char *reason)
 			if (model->encoding->columns[i].binned)
 				state->binned = lappend_int(state->binned, i);
 		queue_remove(job->model, job->horizon, ALL_BUT_WAITS);
-		state->seconds = (double) (GetCurrentTimestamp() - job->started_at) / USECS_PER_SEC;
+		state->seconds = seconds_since(job->started_at);
 		state_publish(job->definition, state, CONTENT_STORED, &bytes);
 		receipt_write(job->definition,
 					  &(Receipt){state->version, method, reason, job->queued.deleted_rows,

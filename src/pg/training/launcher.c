@@ -8,7 +8,6 @@
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "storage/latch.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -16,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/base/compat.h"
+#include "pg/base/timing.h"
 #include "pg/training/launch.h"
 
 #define LAUNCHER_NAME "unlearn launcher"
@@ -79,9 +79,7 @@ pause_for(long milliseconds, BackgroundWorkerHandle *worker)
 	while (milliseconds > 0 &&
 		   (worker == NULL || GetBackgroundWorkerPid(worker, &pid) != BGWH_STOPPED))
 	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
-						 PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
+		nap(milliseconds);
 		CHECK_FOR_INTERRUPTS();
 		milliseconds = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), until);
 	}

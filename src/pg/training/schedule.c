@@ -13,6 +13,7 @@
 #include "pg/base/attempt.h"
 #include "pg/base/locks.h"
 #include "pg/base/settings.h"
+#include "pg/base/timing.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/model_options.h"
@@ -27,12 +28,6 @@
 #define PROMPT_ATTEMPTS 3
 #define FIRST_BACKOFF_SECONDS 5.0
 #define LONGEST_BACKOFF_SECONDS 900.0
-
-static double
-seconds_since(TimestampTz time)
-{
-	return (double) (GetCurrentTimestamp() - time) / USECS_PER_SEC;
-}
 
 /* One attempt that ended without an error was merely interrupted. */
 static bool
@@ -153,8 +148,7 @@ schedule_record_attempt(int32 model, Attempt *attempt)
 	UnregisterSnapshot(snapshot);
 
 	/* Losing this record loses nothing but a pause. */
-	(void) set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION,
-							 GUC_ACTION_LOCAL, true, 0, false);
+	settings_override("synchronous_commit", "off", GUC_ACTION_LOCAL);
 	state.attempts = Min(state.attempts, PG_INT32_MAX - 1) + 1;
 	state.attempted_at = GetCurrentTimestamp();
 	state_write(&state);

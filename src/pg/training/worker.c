@@ -8,7 +8,6 @@
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
-#include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
@@ -21,6 +20,7 @@
 #include "pg/base/effort.h"
 #include "pg/base/locks.h"
 #include "pg/base/settings.h"
+#include "pg/base/timing.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/queue.h"
@@ -299,15 +299,6 @@ next_round(void)
 }
 
 static void
-nap(long milliseconds)
-{
-	pgstat_report_stat(false);
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
-					 PG_WAIT_EXTENSION);
-	ResetLatch(MyLatch);
-}
-
-static void
 become_the_worker(void)
 {
 	LOCKTAG alive = lock_tag(LOCK_WORKER_ALIVE, 0);
@@ -377,6 +368,9 @@ unlearn_worker_main(Datum database)
 				 TimestampDifferenceExceeds(worked_at, started_at, LINGER_MS))
 			exit_unless_work_is_coming();
 		if (!progressed)
+		{
+			pgstat_report_stat(false);
 			nap(CLAMP(nap_ms, SHORTEST_NAP_MS, LONGEST_NAP_MS));
+		}
 	}
 }
