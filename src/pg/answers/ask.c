@@ -215,11 +215,7 @@ ask_with_neighbours(Relation table, const Ask *ask)
 		refusal_raise(&refusal);
 	if (ask->aggregate == AGGREGATE_COUNT && parsed.measure != NULL)
 	{
-		NullTest *known = makeNode(NullTest);
-
-		known->arg = (Expr *) parsed.measure;
-		known->nulltesttype = IS_NOT_NULL;
-		parsed.clauses = lappend(parsed.clauses, known);
+		parsed.clauses = lappend(parsed.clauses, expression_not_null(parsed.measure));
 		asked.measure = NO_MEASURE;
 	}
 

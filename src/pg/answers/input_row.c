@@ -51,10 +51,6 @@ convert(Datum datum, Form_pg_attribute field, Form_pg_attribute column)
 	Oid to = getBaseTypeAndTypmod(column->atttypid, &typmod);
 	ColumnType ignored;
 	Oid cast;
-	Oid output;
-	Oid input;
-	Oid parameter;
-	bool is_varlena;
 
 	if (from == to)
 		return datum;
@@ -69,9 +65,7 @@ convert(Datum datum, Form_pg_attribute field, Form_pg_attribute column)
 		(from == NUMERICOID || from == FLOAT4OID || from == FLOAT8OID) &&
 		find_coercion_pathway(to, from, COERCION_ASSIGNMENT, &cast) == COERCION_PATH_FUNC)
 		return OidFunctionCall1(cast, datum);
-	getTypeOutputInfo(from, &output, &is_varlena);
-	getTypeInputInfo(to, &input, &parameter);
-	return OidInputFunctionCall(input, OidOutputFunctionCall(output, datum), parameter, typmod);
+	return type_read(to, type_spell(from, datum), typmod);
 }
 
 static int

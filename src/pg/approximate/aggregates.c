@@ -40,17 +40,6 @@ is_number(const Node *expression)
 	return type_describe(exprType(expression), -1, InvalidOid, &type) && type.is_number;
 }
 
-static Node *
-not_null(Node *expression)
-{
-	NullTest *test = makeNode(NullTest);
-
-	test->arg = (Expr *) expression;
-	test->nulltesttype = IS_NOT_NULL;
-	test->location = -1;
-	return (Node *) test;
-}
-
 /* False for an order other than the type's own, or its reverse. */
 static bool
 read_order(const List *clauses, Aggregation *aggregation)
@@ -89,7 +78,7 @@ read_arguments(const Aggref *reference, AggregateCall *call)
 	}
 	if (!contain_var_clause(aggregation->measure))
 	{
-		call->conditions = list_make1(not_null(aggregation->measure));
+		call->conditions = list_make1(expression_not_null(aggregation->measure));
 		aggregation->measure = NULL;
 	}
 	return true;
@@ -132,9 +121,7 @@ to_numeric(const Aggregation *aggregation, double number)
 	if (typmod < 0)
 		return value;
 
-	/* The scale is the low 11 bits, with a sign. */
-	return DirectFunctionCall2(numeric_round, value,
-							   Int32GetDatum((((typmod - VARHDRSZ) & 0x7ff) ^ 0x400) - 0x400));
+	return DirectFunctionCall2(numeric_round, value, Int32GetDatum(numeric_scale_of(typmod)));
 }
 
 static Datum

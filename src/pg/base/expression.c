@@ -406,6 +406,32 @@ expression_evaluate(ExprState *state, ExprContext *context, bool *is_null, const
 	return datum;
 }
 
+bool
+expression_passes(ExprState *filter, ExprContext *context, TupleTableSlot *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+	bool is_null;
+
+	ResetExprContext(context);
+	context->ecxt_scantuple = row;
+
+	Datum passes = expression_evaluate(filter, context, &is_null, NULL);
+
+	MemoryContextSwitchTo(caller);
+	return !is_null && DatumGetBool(passes);
+}
+
+Node *
+expression_not_null(Node *expression)
+{
+	NullTest *test = makeNode(NullTest);
+
+	test->arg = (Expr *) expression;
+	test->nulltesttype = IS_NOT_NULL;
+	test->location = -1;
+	return (Node *) test;
+}
+
 int
 expression_fix_settings(void)
 {

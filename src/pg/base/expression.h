@@ -50,6 +50,11 @@ extern void point_into_text(void *text);
 extern Datum expression_evaluate(ExprState *state, ExprContext *context, bool *is_null,
 								 const char *column);
 
+/* The same for a filter on a row.  It resets the context. */
+extern bool expression_passes(ExprState *filter, ExprContext *context, TupleTableSlot *row);
+
+extern Node *expression_not_null(Node *expression);
+
 /* Text that reads back as the same expression under expression_fix_settings. */
 extern char *expression_deparse(Oid table, Expr *expression);
 

@@ -87,6 +87,17 @@ type_describe(Oid oid, int32 typmod, Oid collation, ColumnType *type)
 	return !type->is_enum || type_is_enum(base);
 }
 
+bool
+type_of_attribute(Oid table, AttrNumber attnum, ColumnType *type)
+{
+	Oid oid;
+	int32 typmod;
+	Oid collation;
+
+	get_atttypetypmodcoll(table, attnum, &oid, &typmod, &collation);
+	return OidIsValid(oid) && type_describe(oid, typmod, collation, type);
+}
+
 SortSupport
 type_order(const ColumnType *type)
 {
@@ -316,6 +327,16 @@ type_spell(Oid type, Datum value)
 
 	getTypeOutputInfo(type, &output, &is_varlena);
 	return OidOutputFunctionCall(output, value);
+}
+
+Datum
+type_read(Oid type, char *text, int32 typmod)
+{
+	Oid input;
+	Oid parameter;
+
+	getTypeInputInfo(type, &input, &parameter);
+	return OidInputFunctionCall(input, text, parameter, typmod);
 }
 
 Datum

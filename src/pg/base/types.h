@@ -20,6 +20,9 @@ typedef struct ColumnType
 /* False if models cannot hold the type. */
 extern bool type_describe(Oid oid, int32 typmod, Oid collation, ColumnType *type);
 
+/* The same for a table's column, and false if that was dropped. */
+extern bool type_of_attribute(Oid table, AttrNumber attnum, ColumnType *type);
+
 /* The type's default order under its collation, in the current context. */
 extern SortSupport type_order(const ColumnType *type);
 
@@ -46,7 +49,17 @@ extern Datum type_from_value(const ColumnType *type, const Value *value);
 /* As the type's output function does. */
 extern char *type_spell(Oid type, Datum value);
 
+/* As its input function does.  `text` may be NULL. */
+extern Datum type_read(Oid type, char *text, int32 typmod);
+
 /* The nearest value of a type with a scale to a position on its axis. */
 extern Datum type_at_position(const ColumnType *type, double position);
+
+/* A numeric's modifier is its precision above 16 bits, and its scale in the low 11 with a sign. */
+static inline int
+numeric_scale_of(int32 typmod)
+{
+	return (((typmod - VARHDRSZ) & 0x7ff) ^ 0x400) - 0x400;
+}
 
 #endif

@@ -60,25 +60,18 @@ is_on_side(void *context, Relation leaf, TupleTableSlot *slot)
 	if (!is_in_part(&side->split, slot))
 		return false;
 
-	MemoryContext caller = MemoryContextSwitchTo(side->leaf_memory);
-	bool is_null;
-
 	if (side->leaf != RelationGetRelid(leaf))
 	{
+		MemoryContext caller = MemoryContextSwitchTo(side->leaf_memory);
+
 		MemoryContextReset(side->leaf_memory);
 		side->leaf = RelationGetRelid(leaf);
 		side->state = ExecInitExpr(
 			linitial(map_partition_varattnos(list_make1(side->filter), 1, leaf, side->table)),
 			NULL);
+		MemoryContextSwitchTo(caller);
 	}
-	ResetExprContext(side->context);
-	MemoryContextSwitchTo(side->context->ecxt_per_tuple_memory);
-	side->context->ecxt_scantuple = slot;
-
-	Datum result = expression_evaluate(side->state, side->context, &is_null, NULL);
-
-	MemoryContextSwitchTo(caller);
-	return (!is_null && DatumGetBool(result)) == side->taken;
+	return expression_passes(side->state, side->context, slot) == side->taken;
 }
 
 static RowSource *

@@ -76,22 +76,6 @@ typedef struct Pass
 	int64 matched;
 } Pass;
 
-static bool
-passes_filter(JoinIndex *index, const Branch *branch, TupleTableSlot *slot)
-{
-	if (branch->filter == NULL)
-		return true;
-	ResetExprContext(index->evaluation);
-	index->evaluation->ecxt_scantuple = slot;
-
-	MemoryContext caller = MemoryContextSwitchTo(index->evaluation->ecxt_per_tuple_memory);
-	bool is_null;
-	Datum passes = expression_evaluate(branch->filter, index->evaluation, &is_null, NULL);
-
-	MemoryContextSwitchTo(caller);
-	return !is_null && DatumGetBool(passes);
-}
-
 /* Sets the first group to NO_GROUP if the row lacks any partner. */
 static void
 find_groups(Match *match)
@@ -136,7 +120,9 @@ match_row(void *context, TupleTableSlot *slot)
 	const Branch *branch = match->branch;
 
 	if ((branch->nslices > 1 && pass->seen++ % branch->nslices != branch->slice) ||
-		pass->index->has_overflowed || !passes_filter(pass->index, branch, slot))
+		pass->index->has_overflowed ||
+		(branch->filter != NULL &&
+		 !expression_passes(branch->filter, pass->index->evaluation, slot)))
 		return;
 	match->slot = slot;
 	if (pass->is_of_root && branch->nchildren > 0 && pass->index->combinations == 1)

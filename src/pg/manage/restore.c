@@ -18,6 +18,7 @@
 #include "pg/base/attempt.h"
 #include "pg/base/compat.h"
 #include "pg/base/text_list.h"
+#include "pg/base/types.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/receipt.h"
@@ -103,8 +104,6 @@ read_fields(const List *texts, const FieldType *types, int count)
 	for (int i = 0; i < count; i++)
 	{
 		char *text = list_nth(texts, i);
-		Oid input;
-		Oid parameter;
 
 		if (text == NULL && !types[i].is_optional)
 			report_malformed();
@@ -118,10 +117,7 @@ read_fields(const List *texts, const FieldType *types, int count)
 			fields.nulls[i] = !OidIsValid(found);
 		}
 		else
-		{
-			getTypeInputInfo(types[i].oid, &input, &parameter);
-			fields.values[i] = OidInputFunctionCall(input, text, parameter, -1);
-		}
+			fields.values[i] = type_read(types[i].oid, text, -1);
 	}
 	return fields;
 }

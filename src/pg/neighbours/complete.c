@@ -171,17 +171,6 @@ complete_take(Definition *definition, bool is_restored)
 	require_bases_readable(&linked);
 }
 
-static bool
-models_can_hold(Oid table, AttrNumber attnum)
-{
-	Oid type;
-	int32 typmod;
-	Oid collation;
-
-	get_atttypetypmodcoll(table, attnum, &type, &typmod, &collation);
-	return OidIsValid(type) && type_describe(type, typmod, collation, &(ColumnType){0});
-}
-
 List *
 complete_bases(const Definition *definition)
 {
@@ -196,7 +185,7 @@ complete_bases(const Definition *definition)
 			(Node *) shape_parse_stored(table, list_nth(entries.filters, i), NULL, NULL));
 
 		for (AttrNumber attnum = 1; attnum <= RelationGetNumberOfAttributes(table); attnum++)
-			if (models_can_hold(oid, attnum))
+			if (type_of_attribute(oid, attnum, &(ColumnType){0}))
 				attnums = bms_add_member(attnums, attnum);
 		if (bms_num_members(attnums) >= MAX_COLUMNS)
 			ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
@@ -219,7 +208,7 @@ complete_attributes(const Base *base)
 	List *names = NIL;
 
 	for (int attnum = -1; (attnum = bms_next_member(base->attnums, attnum)) >= 0;)
-		if (models_can_hold(base->table, (AttrNumber) attnum))
+		if (type_of_attribute(base->table, (AttrNumber) attnum, &(ColumnType){0}))
 			names = lappend(names, get_attname(base->table, (AttrNumber) attnum, false));
 	return names;
 }

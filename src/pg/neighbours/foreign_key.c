@@ -72,12 +72,8 @@ static ColumnType
 key_type(Oid table, const char *column)
 {
 	ColumnType type;
-	Oid oid;
-	int32 typmod;
-	Oid collation;
 
-	get_atttypetypmodcoll(table, get_attnum(table, column), &oid, &typmod, &collation);
-	if (!type_describe(oid, typmod, collation, &type))
+	if (!type_of_attribute(table, get_attnum(table, column), &type))
 		type.oid = InvalidOid;
 	else if (type.oid == INT2OID || type.oid == INT4OID)
 		type.oid = INT8OID;

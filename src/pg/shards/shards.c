@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "core/numeric.h"
 #include "pg/shards/shards.h"
 
 #include "access/htup_details.h"
@@ -74,16 +75,6 @@ describe_keys(const List *expressions)
 	return keys;
 }
 
-static NullableDatum
-read_key(const ColumnType *type, char *text)
-{
-	Oid input;
-	Oid parameter;
-
-	getTypeInputInfo(type->oid, &input, &parameter);
-	return (NullableDatum){OidInputFunctionCall(input, text, parameter, -1), text == NULL};
-}
-
 /* The other server is not trusted to keep to the function's contract. */
 static Reply
 read_reply(HeapTuple row, TupleDesc shape, const Keys *keys)
@@ -114,7 +105,8 @@ read_reply(HeapTuple row, TupleDesc shape, const Keys *keys)
 		reply.answer.high = DatumGetFloat8(values[REPLY_HIGH]);
 	}
 	for (int i = 0; key != NIL && i < keys->count; i++)
-		reply.key[i] = read_key(&keys->types[i], list_nth(key, i));
+		reply.key[i] = (NullableDatum){type_read(keys->types[i].oid, list_nth(key, i), -1),
+									   list_nth(key, i) == NULL};
 	return reply;
 }
 
@@ -137,7 +129,7 @@ compare_replies(const void *left, const void *right, void *keys)
 	const Reply *b = right;
 	int order = compare_keys(a, b, keys);
 
-	return order != 0 ? order : (a->shard > b->shard) - (a->shard < b->shard);
+	return order != 0 ? order : COMPARE(a->shard, b->shard);
 }
 
 static PooledGroup *

@@ -17,9 +17,6 @@
 
 #define BLUR_TRIES 16
 
-/* A numeric's modifier is its precision above 16 bits, and its scale in the low 11 with a sign. */
-#define NUMERIC_SCALE(typmod) (((((typmod) -VARHDRSZ) & 0x7ff) ^ 1024) - 1024)
-
 Formula *
 formula_create(const Draft *draft, Expr *expression)
 {
@@ -91,7 +88,7 @@ type_step(const ColumnType *type)
 	int digits = type->typmod;
 
 	if (type->oid == NUMERICOID && type->typmod >= 0)
-		return pow(10, -NUMERIC_SCALE(type->typmod));
+		return pow(10, -numeric_scale_of(type->typmod));
 	if (type->oid == INTERVALOID && interval_unit(type->typmod) > 0)
 		return interval_unit(type->typmod);
 	if (type->oid == INTERVALOID && type->typmod >= 0)
@@ -105,7 +102,7 @@ type_step(const ColumnType *type)
 static Datum
 numeric_at(const ColumnType *type, double step, double number)
 {
-	int digits = type->typmod >= 0 ? NUMERIC_SCALE(type->typmod)
+	int digits = type->typmod >= 0 ? numeric_scale_of(type->typmod)
 				 : step > 0        ? Max((int) ceil(-log10(step) - 0.1), 0)
 								   : -1;
 	double units = rint(number * pow(10, digits));

@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "core/numeric.h"
 #include "pg/synthesis/style.h"
 
 #include "access/htup_details.h"
@@ -153,8 +154,7 @@ add_range(List *styles, const Field *field, double low, double high, bool is_ope
 static int
 compare_numbers(const void *a, const void *b)
 {
-	return (*(const double *) a > *(const double *) b) -
-		   (*(const double *) a < *(const double *) b);
+	return COMPARE(*(const double *) a, *(const double *) b);
 }
 
 /* NaN unless the constant is of the same sort as the type. */
