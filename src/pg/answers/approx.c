@@ -85,10 +85,8 @@ SQL_FUNCTION(unlearn_belief)
 	const Definition *definition = definition_by_name(TEXT_ARGUMENT(0), false);
 
 	if (definition->kind->belief == NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("model \"%s\" of kind %s holds no belief about rows", definition->name,
-					   definition->kind->name),
-				errhint("Only a network that learns the rows' distribution has one."));
+		definition_report_unable(definition, "holds no belief about rows",
+								 "Only a network that learns the rows' distribution has one.");
 
 	Asked asked = ask_prepare(&(Ask){.source = definition->source,
 									 .filter = TEXT_ARGUMENT(1),

@@ -289,5 +289,5 @@ ask_prepare(const Ask *ask)
 void
 asked_require_number(const Asked *asked)
 {
-	shape_require_number(&asked->view->shape->columns[asked->measure]);
+	shape_require_number(&asked->view->shape->columns[asked->measure], "measure");
 }

@@ -83,10 +83,8 @@ answer(const Ask *ask, Aggregation aggregation, Groups *groups)
 	if (aggregation.summary != SUMMARY_COUNT && aggregation.summary != SUMMARY_COUNT_DISTINCT)
 		asked_require_number(&asked);
 	if (groups->confidence == 1 && !definition->kind->has_bounds)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("model \"%s\" of kind %s has no certain bounds", definition->name,
-					   definition->kind->name),
-				errhint("Use a confidence below 1, or a model of kind tree."));
+		definition_report_unable(definition, "has no certain bounds",
+								 "Use a confidence below 1, or a model of kind tree.");
 	if (groups->confidence == 1)
 		require_whole_join(asked.view);
 	if (asked.measure != NO_MEASURE)

@@ -69,10 +69,8 @@ predict(FunctionCallInfo fcinfo, Prediction *prediction)
 	const CallSite *site = call_site(fcinfo, TEXT_ARGUMENT(0));
 
 	if (site->definition->kind->predict == NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("model \"%s\" of kind %s makes no predictions", site->definition->name,
-					   site->definition->kind->name),
-				errhint("Create a model of kind classifier."));
+		definition_report_unable(site->definition, "makes no predictions",
+								 "Create a model of kind classifier.");
 
 	const ModelView *view = ask_whole_model(site->definition);
 	const Model *model = view->pending->model;

@@ -143,12 +143,10 @@ static void
 parse_model(void *argument)
 {
 	Parsed *parsed = argument;
-	Relation table = relation_open(parsed->definition->source, NoLock);
-	const Shape *shape = shape_resolve(table, parsed->definition);
+	const Shape *shape = shape_of(parsed->definition);
 	List *tables = lcons_oid(parsed->definition->source, definition_tables(parsed->definition));
 	ListCell *cell;
 
-	relation_close(table, NoLock);
 	for (int i = 0; i < shape->ncolumns; i++)
 		parsed->expressions = lappend(parsed->expressions, shape->columns[i].expression);
 	foreach(cell, parsed->phrases)

@@ -46,6 +46,21 @@ definition_kind(const char *name)
 			errhint("The kinds are: %s.", text_list_join(names)));
 }
 
+void
+definition_report_unable(const Definition *definition, const char *lack, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("model \"%s\" of kind %s %s", definition->name, definition->kind->name, lack),
+			hint != NULL ? errhint("%s", hint) : 0);
+}
+
+void
+definition_report_dropped(const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("model \"%s\" was dropped meanwhile", name));
+}
+
 Base *
 bases_find(const List *bases, Oid table)
 {

@@ -47,6 +47,13 @@ extern Definition *definition_by_name(const char *name, bool missing_ok);
 /* Raises an error that lists the kinds. */
 extern const ModelKind *definition_kind(const char *name);
 
+/* The error for a model whose kind lacks an ability: "makes no rows".  `hint` may be NULL. */
+extern void definition_report_unable(const Definition *definition, const char *lack,
+									 const char *hint) __attribute__((noreturn));
+
+/* The error for one that went while the caller waited for a lock. */
+extern void definition_report_dropped(const char *name) __attribute__((noreturn));
+
 /* The attribute numbers of those of its inputs that the table has. */
 extern Bitmapset *definition_attnums(const Definition *definition);
 

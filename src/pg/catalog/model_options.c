@@ -265,6 +265,14 @@ options_parse(const Definition *definition)
 	return options;
 }
 
+JsonbValue *
+options_find_stored(Jsonb *options, const char *name)
+{
+	return JB_ROOT_IS_OBJECT(options)
+			   ? getKeyJsonValueFromContainer(&options->root, name, (int) strlen(name), NULL)
+			   : NULL;
+}
+
 const Method *
 options_method(const Definition *definition, const Options *options, const char *name,
 			   bool standing)
@@ -391,13 +399,6 @@ options_set_texts(Jsonb *options, const char *name, const List *texts)
 						 JsonbValueToJsonb(pushJsonbValue(&changes, WJB_END_OBJECT, NULL)));
 }
 
-static bool
-is_one_text(Jsonb *options, const char *name)
-{
-	return getKeyJsonValueFromContainer(&options->root, name, (int) strlen(name), NULL)->type ==
-		   jbvString;
-}
-
 Jsonb *
 options_follow_columns(const Definition *definition, const List *columns)
 {
@@ -412,7 +413,7 @@ options_follow_columns(const Definition *definition, const List *columns)
 		if (option->spec->type != OPTION_COLUMNS)
 			continue;
 		pushJsonbValue(&changes, WJB_KEY, json_text(option->spec->name));
-		if (is_one_text(definition->options, option->spec->name) &&
+		if (options_find_stored(definition->options, option->spec->name)->type == jbvString &&
 			list_nth(columns, (int) option->numbers[0]) != NULL)
 		{
 			pushJsonbValue(&changes, WJB_VALUE,

@@ -8,6 +8,9 @@
 /* Raises an error for any option that is unknown or out of range. */
 extern Options options_parse(const Definition *definition);
 
+/* One option as it is stored, or NULL.  Parsing all would take long with a workload. */
+extern JsonbValue *options_find_stored(Jsonb *options, const char *name);
+
 /* The named method, or with NULL the model's own.  `standing` refuses those only for refresh. */
 extern const Method *options_method(const Definition *definition, const Options *options,
 									const char *name, bool standing);

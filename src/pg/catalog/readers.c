@@ -14,10 +14,7 @@
 char *
 readers_role_name(Jsonb *options)
 {
-	const JsonbValue *value =
-		JB_ROOT_IS_OBJECT(options)
-			? getKeyJsonValueFromContainer(&options->root, OPTION_NAME, strlen(OPTION_NAME), NULL)
-			: NULL;
+	const JsonbValue *value = options_find_stored(options, OPTION_NAME);
 
 	if (value == NULL || value->type != jbvString)
 		return NULL;

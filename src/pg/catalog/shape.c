@@ -141,11 +141,11 @@ shape_describe(const char *name, const Expr *expression, ColumnType *type)
 }
 
 void
-shape_require_number(const ModelColumn *column)
+shape_require_number(const ModelColumn *column, const char *role)
 {
 	if (!column->type.is_number)
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("measure \"%s\" is of type %s, and not a number", column->name,
+				errmsg("%s \"%s\" is of type %s, and not a number", role, column->name,
 					   format_type_be(column->type.oid)),
 				errhint("Use an integer, numeric or floating-point column."));
 }
@@ -258,6 +258,16 @@ shape_resolve(Relation table, const Definition *definition)
 	}
 	if (table->rd_rel->relkind == RELKIND_VIEW)
 		resolve_join(shape, table);
+	return shape;
+}
+
+Shape *
+shape_of(const Definition *definition)
+{
+	Relation table = table_open(definition->source, AccessShareLock);
+	Shape *shape = shape_resolve(table, definition);
+
+	table_close(table, NoLock);
 	return shape;
 }
 

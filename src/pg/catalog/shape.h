@@ -70,6 +70,9 @@ extern bool inputs_of_base(Relation table, const Base *base, Inputs *inputs);
 
 extern Shape *shape_resolve(Relation table, const Definition *definition);
 
+/* The same, for a caller that has not opened the source.  That stays locked. */
+extern Shape *shape_of(const Definition *definition);
+
 /* False if the item holds rows of one of a view's tables in another layout than that has now. */
 extern bool shape_reads_item(const Shape *shape, const QueueItem *item);
 
@@ -89,8 +92,8 @@ extern void shape_describe(const char *name, const Expr *expression, ColumnType 
 /* Raises an error unless the column of a view's model comes from one table. */
 extern Traced shape_trace(const ViewJoin *join, const char *name, Expr *expression);
 
-/* Raises an error unless it can be a measure. */
-extern void shape_require_number(const ModelColumn *column);
+/* `role` is for the message: "measure". */
+extern void shape_require_number(const ModelColumn *column, const char *role);
 
 /* How a definition spells it. */
 extern char *shape_spell_column(Oid table, Expr *expression);

@@ -31,10 +31,8 @@ SQL_FUNCTION(unlearn_log_likelihood)
 	const Model *model = view->pending->model;
 
 	if (model->kind->log_likelihood == NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("model \"%s\" of kind %s gives no likelihoods", view->definition->name,
-					   model->kind->name),
-				errhint("Use a model of kind tree or autoregressive."));
+		definition_report_unable(view->definition, "gives no likelihoods",
+								 "Use a model of kind tree or autoregressive.");
 
 	if (fcinfo->flinfo->fn_extra == NULL)
 		fcinfo->flinfo->fn_extra = input_reader_create(fcinfo->flinfo->fn_mcxt);

@@ -37,8 +37,7 @@ rehearsal_start(const char *name)
 	Snapshot snapshot = state_snapshot(definition->id);
 
 	if (definition->id != unlocked->id)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("model \"%s\" was dropped meanwhile", name));
+		definition_report_dropped(name);
 	model_members(definition, AccessShareLock);
 	PushCopiedSnapshot(snapshot);
 	UnregisterSnapshot(snapshot);

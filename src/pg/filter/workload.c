@@ -123,9 +123,7 @@ workload_take(Definition *definition, Jsonb *given)
 	const Option *option = find_filters(definition);
 	List *texts = NIL;
 
-	if (option == NULL ||
-		getKeyJsonValueFromContainer(&given->root, option->spec->name,
-									 (int) strlen(option->spec->name), NULL) == NULL)
+	if (option == NULL || options_find_stored(given, option->spec->name) == NULL)
 		return;
 
 	Reading reading = reading_start(definition, NULL, option, false);

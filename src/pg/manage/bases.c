@@ -29,10 +29,7 @@ bases_choose(Definition *definition)
 	definition->bases = definition_has_neighbours(definition) ? complete_bases(definition) : NIL;
 	if (definition_is_of_view(definition))
 	{
-		Relation view = table_open(definition->source, AccessShareLock);
-
-		definition->bases = shape_resolve(view, definition)->bases;
-		table_close(view, NoLock);
+		definition->bases = shape_of(definition)->bases;
 
 		/* Training evaluates the view's expressions on every row, and its errors would tell. */
 		require_bases_readable(definition);

@@ -92,8 +92,7 @@ lock_model(const Definition *definition, LOCKMODE table_mode, bool missing_ok)
 	Definition *current = definition_by_id(definition->id);
 
 	if (current == NULL && !missing_ok)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("model \"%s\" was dropped meanwhile", definition->name));
+		definition_report_dropped(definition->name);
 	return current;
 }
 

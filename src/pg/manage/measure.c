@@ -59,13 +59,8 @@ measure_require(const Definition *definition)
 	int measure = may_have_one ? measure_index(definition) : NO_MEASURE;
 
 	privacy_require_fit(definition);
-	if (measure == NO_MEASURE)
-		return;
-
-	Relation table = table_open(definition->source, AccessShareLock);
-
-	shape_require_number(&shape_resolve(table, definition)->columns[measure]);
-	table_close(table, NoLock);
+	if (measure != NO_MEASURE)
+		shape_require_number(&shape_of(definition)->columns[measure], "measure");
 }
 
 /* As the last ANALYZE estimated them, or 0. */

@@ -33,8 +33,7 @@ typedef struct Entries
 static Entries
 read_entries(const Definition *definition)
 {
-	JsonbValue *option = getKeyJsonValueFromContainer(&definition->options->root, OPTION_NAME,
-													  strlen(OPTION_NAME), NULL);
+	JsonbValue *option = options_find_stored(definition->options, OPTION_NAME);
 	JsonbIterator *iterator = JsonbIteratorInit(option->val.binary.data);
 	Entries entries = {NIL, NIL};
 	JsonbIteratorToken token;
@@ -111,10 +110,8 @@ require_options(const Definition *definition)
 							"table a filter for its rows whose links are all present: " EXAMPLE
 							"."));
 
-	Relation table = table_open(definition->source, AccessShareLock);
-	const Shape *shape = shape_resolve(table, definition);
+	const Shape *shape = shape_of(definition);
 
-	table_close(table, NoLock);
 	for (int i = 0; biased != NULL && i < biased->count; i++)
 		if (shape->columns[(int) biased->numbers[i]].type.scale == SCALE_NONE)
 			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -266,7 +263,6 @@ store_respelled(void *argument)
 	}
 	definition->bases = bases;
 	definition_store(definition);
-	definition_invalidate(definition);
 	if (reordered)
 		model_reset(definition, "a table that it reads was renamed");
 	CommandCounterIncrement();

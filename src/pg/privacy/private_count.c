@@ -48,8 +48,7 @@ find_model(FmgrInfo *site, const char *name)
 	privacy_require_reader(definition);
 	*source = definition->source;
 	if ((model = find_on_table(*source, name)) == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("model \"%s\" was dropped meanwhile", name));
+		definition_report_dropped(name);
 	return model;
 }
 
@@ -63,10 +62,8 @@ SQL_FUNCTION(unlearn_private_count)
 
 	privacy_require_reader(definition);
 	if (privacy == NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("model \"%s\" of kind %s gives no private counts", definition->name,
-					   definition->kind->name),
-				errhint("Create a model of kind spatial."));
+		definition_report_unable(definition, "gives no private counts",
+								 "Create a model of kind spatial.");
 	for (int i = 0; i < CORNERS; i++)
 		corners[i] = PG_GETARG_FLOAT8(1 + i);
 	if (!(corners[0] <= corners[2] && corners[1] <= corners[3]))

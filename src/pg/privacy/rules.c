@@ -17,17 +17,10 @@
 #include "pg/catalog/shape.h"
 #include "pg/privacy/ledger.h"
 
-/* The option as it was written, or NULL.  Parsing all would take long with a workload. */
-static JsonbValue *
-find_option(const Definition *definition, const char *name)
-{
-	return getKeyJsonValueFromContainer(&definition->options->root, name, (int) strlen(name), NULL);
-}
-
 static char *
 option_text(const Definition *definition, const char *name)
 {
-	JsonbValue *value = find_option(definition, name);
+	JsonbValue *value = options_find_stored(definition->options, name);
 
 	if (value == NULL)
 		return "";
@@ -72,11 +65,7 @@ require_plain_number(const Definition *definition, const ModelColumn *column)
 					   column->name),
 				errdetail("If it failed on some row, the failure would reveal that row."),
 				errhint("Store it in a generated column."));
-	if (!column->type.is_number)
-		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("coordinate \"%s\" is of type %s, and not a number", column->name,
-					   format_type_be(column->type.oid)),
-				errhint("Use an integer, numeric or floating-point column."));
+	shape_require_number(column, "coordinate");
 }
 
 static void
@@ -97,11 +86,9 @@ require_fit(const Definition *definition, Host *host)
 					   kind->privacy->ncolumns),
 				errhint("List the coordinates in the argument columns, x first."));
 
-	Relation table = table_open(definition->source, AccessShareLock);
-	const Shape *shape = shape_resolve(table, definition);
+	const Shape *shape = shape_of(definition);
 	Options options = options_parse(definition);
 
-	table_close(table, NoLock);
 	for (int i = 0; i < shape->ncolumns; i++)
 		require_plain_number(definition, &shape->columns[i]);
 	if (option_find(&options, "epsilon") == NULL)
@@ -185,7 +172,8 @@ privacy_take_options(const Definition *before, const Definition *after)
 		return;
 
 	/* A restore does not come here: losing the model for a missing role would cost budget. */
-	if (is_changed(before, after, "readers") && find_option(after, "readers") != NULL)
+	if (is_changed(before, after, "readers") &&
+		options_find_stored(after->options, "readers") != NULL)
 		(void) get_role_oid_or_public(option_text(after, "readers"));
 	for (const char *const *name = privacy->collection_options; *name != NULL; name++)
 		if (before != NULL && is_changed(before, after, *name))

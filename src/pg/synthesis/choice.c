@@ -94,10 +94,7 @@ choose_generator(Host *host, const Ask *ask)
 
 	const Definition *definition = ((TableModel *) linitial(candidates))->definition;
 
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("model \"%s\" of kind %s makes no synthetic rows", definition->name,
-				   definition->kind->name),
-			errhint("Create a model of kind tree."));
+	definition_report_unable(definition, "makes no synthetic rows", "Create a model of kind tree.");
 }
 
 Shape *
