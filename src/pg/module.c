@@ -9,11 +9,11 @@
 #include "pg/base/settings.h"
 #include "pg/capture/buffer.h"
 #include "pg/capture/capture.h"
-#include "pg/capture/ddl.h"
 #include "pg/catalog/catalog.h"
+#include "pg/manage/ddl.h"
 #include "pg/planner/hook.h"
-#include "pg/training/launcher.h"
 #include "pg/synthesis/scan.h"
+#include "pg/worker/launcher.h"
 
 PG_MODULE_MAGIC;
 

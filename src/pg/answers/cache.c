@@ -12,10 +12,11 @@
 #include "pg/answers/backlog.h"
 #include "pg/base/arena.h"
 #include "pg/base/attempt.h"
+#include "pg/base/launch.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
+#include "pg/catalog/members.h"
 #include "pg/catalog/stored_model.h"
-#include "pg/training/launch.h"
 
 /* Past this many stored bytes, the models that were used longest ago are let go. */
 #define CACHE_BYTES ((int64) 64 * 1024 * 1024)

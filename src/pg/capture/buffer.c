@@ -7,11 +7,11 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "pg/base/launch.h"
 #include "pg/base/locks.h"
 #include "pg/base/settings.h"
 #include "pg/capture/packing.h"
 #include "pg/catalog/catalog.h"
-#include "pg/training/launch.h"
 
 /* With one more ordinary row an item still fits a page, and so is not TOASTed. */
 #define ITEM_BYTES 7600

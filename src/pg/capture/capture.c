@@ -12,9 +12,10 @@
 #include "pg/base/compat.h"
 #include "pg/base/locks.h"
 #include "pg/capture/buffer.h"
+#include "pg/capture/outdating.h"
 #include "pg/capture/triggers.h"
+#include "pg/catalog/members.h"
 #include "pg/catalog/state.h"
-#include "pg/manage/lifecycle.h"
 
 /* The models that one table's rows go to. */
 typedef struct Tap

@@ -12,18 +12,7 @@
 
 #include "pg/catalog/definition.h"
 
-/* The table, and its partitions at every level. */
-extern List *table_members(Oid table, LOCKMODE mode);
-
-extern bool any_is_foreign(const List *members);
-
-/* The members of all the tables that a model follows.  Those tables are locked too. */
-extern List *model_members(const Definition *definition, LOCKMODE mode);
-
-/* Why no trigger could see all changes of these members, or NULL. */
-extern const char *members_objection(const List *members);
-
-/* The same, or that a trigger is missing or disabled.  Takes no lock. */
+/* As members_objection, or that a trigger is missing or disabled.  Takes no lock. */
 extern const char *triggers_gap(const List *members);
 
 /*

@@ -26,6 +26,7 @@
 
 #include "pg/base/compat.h"
 #include "pg/base/locks.h"
+#include "pg/base/names.h"
 
 #define VERSIONS_PER_WATCH 256
 

@@ -11,8 +11,6 @@
 #include "executor/tuptable.h"
 #include "utils/snapshot.h"
 
-#define EXTENSION_NAME "unlearn"
-
 typedef enum CatalogTable
 {
 	TABLE_DEFINITION,

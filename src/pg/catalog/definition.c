@@ -2,7 +2,6 @@
 
 #include "pg/catalog/definition.h"
 
-#include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -13,6 +12,7 @@
 
 #include "pg/base/text_list.h"
 #include "pg/catalog/catalog.h"
+#include "pg/catalog/members.h"
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/readers.h"
 
@@ -212,12 +212,6 @@ List *
 definition_list_on(Oid source)
 {
 	return without_private(definition_list_all_on(source));
-}
-
-List *
-table_lineage(Oid table)
-{
-	return lappend_oid(get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL, table);
 }
 
 List *

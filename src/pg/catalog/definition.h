@@ -62,9 +62,6 @@ extern bool definition_is_of_view(const Definition *definition);
 /* The tables whose changes it follows: its source, unless that is a view, and its bases. */
 extern List *definition_tables(const Definition *definition);
 
-/* The table, and the partitioned tables above it. */
-extern List *table_lineage(Oid table);
-
 /* NULL if the table is not among them. */
 extern Base *bases_find(const List *bases, Oid table);
 

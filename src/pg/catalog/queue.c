@@ -9,9 +9,9 @@
 #include "utils/xid8.h"
 
 #include "pg/base/compat.h"
+#include "pg/base/launch.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/state.h"
-#include "pg/training/launch.h"
 
 enum
 {

@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/base/compat.h"
+#include "pg/base/names.h"
 #include "pg/base/settings.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/privileges.h"
@@ -23,8 +24,7 @@ void
 receipt_write(const Definition *definition, const Receipt *receipt)
 {
 	Oid source = definition->source;
-	char *source_name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(source)),
-												   get_rel_name(source));
+	char *source_name = table_qualified_name(source);
 	bool is_private = definition->kind->privacy != NULL;
 	bool nulls[RECEIPT_FIELDS] = {[RECEIPT_DELETED_ROWS] = is_private,
 								  [RECEIPT_INSERTED_ROWS] = is_private,

@@ -9,7 +9,7 @@
 #include "pg/base/types.h"
 #include "pg/catalog/definition.h"
 #include "pg/catalog/queue.h"
-#include "pg/join/join.h"
+#include "pg/view/join.h"
 
 typedef struct Input
 {

@@ -9,7 +9,7 @@
 #include "pg/answers/ask.h"
 #include "pg/base/arena.h"
 #include "pg/capture/buffer.h"
-#include "pg/capture/triggers.h"
+#include "pg/catalog/members.h"
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/stored_model.h"
 

@@ -3,7 +3,7 @@
 #define UNLEARN_PG_REHEARSAL_H
 
 #include "pg/catalog/state.h"
-#include "pg/training/table_source.h"
+#include "pg/sources/table_source.h"
 
 typedef struct Rehearsal
 {

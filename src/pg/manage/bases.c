@@ -10,14 +10,15 @@
 #include "utils/lsyscache.h"
 
 #include "pg/base/attempt.h"
+#include "pg/base/names.h"
 #include "pg/base/settings.h"
 #include "pg/capture/capture.h"
+#include "pg/capture/outdating.h"
 #include "pg/capture/triggers.h"
-#include "pg/catalog/catalog.h"
+#include "pg/catalog/members.h"
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/queue.h"
 #include "pg/catalog/shape.h"
-#include "pg/manage/lifecycle.h"
 #include "pg/neighbours/complete.h"
 
 /* DROP VIEW itself locks no table, so a long wait could end in a deadlock of the model's making. */

@@ -13,26 +13,27 @@
 #include "utils/rel.h"
 
 #include "pg/base/compat.h"
+#include "pg/base/launch.h"
 #include "pg/base/locks.h"
 #include "pg/base/text_list.h"
 #include "pg/capture/capture.h"
+#include "pg/capture/outdating.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
+#include "pg/catalog/columns.h"
+#include "pg/catalog/members.h"
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/privileges.h"
-#include "pg/catalog/queue.h"
 #include "pg/catalog/readers.h"
 #include "pg/catalog/state.h"
 #include "pg/filter/workload.h"
 #include "pg/manage/bases.h"
-#include "pg/manage/columns.h"
-#include "pg/manage/lifecycle.h"
-#include "pg/planner/preload.h"
-#include "pg/manage/measure.h"
+#include "pg/manage/needs.h"
+#include "pg/manage/removal.h"
 #include "pg/neighbours/complete.h"
+#include "pg/planner/preload.h"
 #include "pg/privacy/rules.h"
 #include "pg/training/job.h"
-#include "pg/training/launch.h"
 
 #define MAX_NAME_BYTES 200
 
@@ -136,9 +137,9 @@ define_model(const ModelRequest *request, bool is_restored)
 	columns_take(definition, table,
 				 request->columns == 0 ? columns_worth_modelling(table)
 									   : text_list_from_array(request->columns));
-	measure_require(definition);
+	needs_require(definition);
 	if (request->columns == 0 && definition->kind->has_measure)
-		columns_take(definition, table, measure_and_categories(table, definition));
+		columns_take(definition, table, needs_measure_and_categories(table, definition));
 	table_close(table, NoLock);
 	definition->options = options_follow_columns(definition, definition->columns);
 	complete_take(definition, is_restored);
@@ -253,7 +254,7 @@ SQL_FUNCTION(unlearn_alter_model)
 
 	after.options = options_merge(before->options, changes);
 	after.options = options_follow_columns(&after, after.columns);
-	measure_require(&after);
+	needs_require(&after);
 	workload_take(&after, changes);
 	privacy_take_options(before, &after);
 	complete_take(&after, false);

@@ -17,6 +17,7 @@
 
 #include "pg/base/attempt.h"
 #include "pg/base/compat.h"
+#include "pg/base/names.h"
 #include "pg/base/text_list.h"
 #include "pg/base/types.h"
 #include "pg/catalog/catalog.h"

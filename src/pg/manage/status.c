@@ -10,15 +10,16 @@
 #include "utils/snapmgr.h"
 
 #include "pg/base/compat.h"
+#include "pg/base/launch.h"
 #include "pg/base/settings.h"
 #include "pg/base/text_list.h"
 #include "pg/capture/buffer.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
+#include "pg/catalog/members.h"
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/state.h"
 #include "pg/training/activity.h"
-#include "pg/training/launch.h"
 
 enum
 {

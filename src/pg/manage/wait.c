@@ -14,16 +14,17 @@
 #include "utils/timestamp.h"
 
 #include "pg/base/compat.h"
+#include "pg/base/launch.h"
 #include "pg/base/text_list.h"
 #include "pg/base/timing.h"
 #include "pg/capture/buffer.h"
 #include "pg/capture/triggers.h"
+#include "pg/catalog/members.h"
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/state.h"
 #include "pg/privacy/rules.h"
 #include "pg/training/activity.h"
-#include "pg/training/launch.h"
 
 #define LONGEST_NAP_MS 50
 #define NOTICE_EVERY_MS 5000

@@ -14,11 +14,12 @@
 #include "pg/base/attempt.h"
 #include "pg/base/expression.h"
 #include "pg/base/locks.h"
+#include "pg/base/names.h"
 #include "pg/base/text_list.h"
+#include "pg/capture/outdating.h"
+#include "pg/catalog/columns.h"
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/privileges.h"
-#include "pg/manage/columns.h"
-#include "pg/manage/lifecycle.h"
 #include "pg/neighbours/foreign_key.h"
 
 #define OPTION_NAME "complete"
@@ -75,8 +76,7 @@ open_named(const char *name)
 static void
 add_entry(Entries *entries, Relation table, Expr *filter)
 {
-	char *name = quote_qualified_identifier(get_namespace_name(RelationGetNamespace(table)),
-											RelationGetRelationName(table));
+	char *name = table_qualified_name(RelationGetRelid(table));
 
 	if (text_list_find(entries->names, name) >= 0)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),

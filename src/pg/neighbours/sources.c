@@ -9,7 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/base/text_list.h"
-#include "pg/capture/triggers.h"
+#include "pg/catalog/members.h"
 #include "pg/catalog/privileges.h"
 #include "pg/neighbours/complete.h"
 #include "pg/neighbours/foreign_key.h"

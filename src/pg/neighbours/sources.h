@@ -2,7 +2,7 @@
 #ifndef UNLEARN_PG_NEIGHBOURS_SOURCES_H
 #define UNLEARN_PG_NEIGHBOURS_SOURCES_H
 
-#include "pg/training/table_source.h"
+#include "pg/sources/table_source.h"
 
 /* Gives the source of `request` its neighbours, under the same snapshot.  They must be locked. */
 extern void neighbours_attach(RowSource *source, const SourceRequest *request);

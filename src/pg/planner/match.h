@@ -9,8 +9,8 @@
 
 #include "models/subjoin/query.h"
 #include "pg/answers/cache.h"
-#include "pg/join/keys.h"
 #include "pg/planner/scan.h"
+#include "pg/view/keys.h"
 
 /* A view's model that plans may rest on. */
 typedef struct Candidate

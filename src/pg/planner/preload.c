@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "pg/base/names.h"
 #include "pg/planner/preload.h"
 
 #include "commands/dbcommands.h"
@@ -8,7 +9,6 @@
 #include "utils/varlena.h"
 
 #include "pg/base/text_list.h"
-#include "pg/catalog/catalog.h"
 
 static List *
 list_libraries(const char *setting)

@@ -13,8 +13,8 @@
 #include "utils/timestamp.h"
 
 #include "pg/base/compat.h"
-#include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
+#include "pg/catalog/members.h"
 #include "pg/catalog/model_options.h"
 #include "pg/privacy/rules.h"
 

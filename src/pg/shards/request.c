@@ -21,7 +21,7 @@
 #include "metrics/pooling.h"
 #include "pg/base/expression.h"
 #include "pg/base/text_list.h"
-#include "pg/capture/triggers.h"
+#include "pg/catalog/members.h"
 #include "pg/shards/fetch.h"
 
 /* For callers that want no interval. */

@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "pg/base/names.h"
 #include "pg/synthesis/lookup.h"
 
 #include <math.h>
@@ -72,17 +73,10 @@ lookup_run(SPIPlanPtr plan, Datum *arguments, const bool *nulls, int64 limit)
 }
 
 char *
-lookup_name(Oid table)
-{
-	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)),
-									  get_rel_name(table));
-}
-
-char *
 lookup_from(Oid table)
 {
 	return psprintf("%s%s", get_rel_relkind(table) == RELKIND_RELATION ? "ONLY " : "",
-					lookup_name(table));
+					table_qualified_name(table));
 }
 
 double

@@ -16,10 +16,7 @@ extern SPIPlanPtr lookup_prepare(const char *query, int nargs, Oid *types);
 /* `nulls` may be NULL.  The result is in the current context. */
 extern Found lookup_run(SPIPlanPtr plan, Datum *arguments, const bool *nulls, int64 limit);
 
-/* A table's name for a query. */
-extern char *lookup_name(Oid table);
-
-/* The same for a FROM clause that reads the rows which its constraints cover. */
+/* A table's name for a FROM clause that reads the rows which its constraints cover. */
 extern char *lookup_from(Oid table);
 
 /* The greatest number in a column; -infinity if there is none, or the caller may not read it. */

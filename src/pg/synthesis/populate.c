@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/base/compat.h"
+#include "pg/base/names.h"
 #include "pg/base/text_list.h"
 #include "pg/synthesis/generator.h"
 #include "pg/synthesis/invent.h"
@@ -90,7 +91,7 @@ prepare_insert(Oid target, TupleDesc columns, bool skips_conflicts)
 	return lookup_prepare(
 		psprintf(
 			"INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM pg_catalog.unnest($1)%s",
-			lookup_name(target), text_list_join(names), text_list_join(names),
+			table_qualified_name(target), text_list_join(names), text_list_join(names),
 			skips_conflicts ? " ON CONFLICT DO NOTHING" : ""),
 		1, &type);
 }

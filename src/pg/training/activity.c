@@ -10,7 +10,7 @@
 #include "storage/procarray.h"
 
 #include "pg/base/compat.h"
-#include "pg/training/launch.h"
+#include "pg/base/launch.h"
 
 #define ACTIVITY_FORMAT "model %d, state %lld: %d%% done"
 

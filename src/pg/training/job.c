@@ -16,6 +16,7 @@
 #include "pg/capture/buffer.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
+#include "pg/catalog/members.h"
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/privileges.h"
 #include "pg/catalog/receipt.h"
@@ -23,9 +24,9 @@
 #include "pg/catalog/stored_model.h"
 #include "pg/neighbours/complete.h"
 #include "pg/neighbours/sources.h"
+#include "pg/sources/subjoin_source.h"
+#include "pg/sources/table_source.h"
 #include "pg/training/activity.h"
-#include "pg/training/subjoin_source.h"
-#include "pg/training/table_source.h"
 #include "update/update.h"
 
 #define NOTICE_EVERY_MS 2000
