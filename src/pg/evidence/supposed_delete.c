@@ -12,6 +12,7 @@
 
 #include "pg/base/expression.h"
 #include "pg/catalog/privileges.h"
+#include "pg/sources/wrapper.h"
 
 #define ROWS_PER_HELD_OUT 5
 
@@ -37,8 +38,7 @@ typedef struct Side
 
 typedef struct KeptSource
 {
-	RowSource source;
-	RowSource *kept;
+	Wrapper kept;
 	RowSource *deleted;
 	bool has_queue;
 } KeptSource;
@@ -116,67 +116,25 @@ require_rows(RowSource *source, bool taken)
 				errhint("Methods are compared on both the deleted and the remaining rows."));
 }
 
-static int64_t
-sample_kept(RowSource *source, int64_t rows, uint64_t seed, RowVisitor visit, void *context)
-{
-	RowSource *kept = ((KeptSource *) source)->kept;
-
-	return kept->sample(kept, rows, seed, visit, context);
-}
-
-static void
-scan_kept(RowSource *source, RowVisitor visit, void *context)
-{
-	RowSource *kept = ((KeptSource *) source)->kept;
-
-	kept->scan(kept, visit, context);
-}
-
 static void
 visit_changes(RowSource *base, int sign, RowVisitor visit, void *context)
 {
 	const KeptSource *source = (KeptSource *) base;
 
 	if (source->has_queue)
-		source->kept->changes(source->kept, sign, visit, context);
+		source->kept.inner->changes(source->kept.inner, sign, visit, context);
 	if (sign < 0)
 		source->deleted->scan(source->deleted, visit, context);
-}
-
-static int
-compare_values(RowSource *source, int column, const Value *a, const Value *b)
-{
-	RowSource *kept = ((KeptSource *) source)->kept;
-
-	return kept->compare(kept, column, a, b);
-}
-
-static void
-compile_filters(RowSource *source, Encoding *encoding, const Option *filters, FilterVisitor visit,
-				void *context)
-{
-	RowSource *kept = ((KeptSource *) source)->kept;
-
-	kept->compile(kept, encoding, filters, visit, context);
-}
-
-static void
-finish_kept(RowSource *source)
-{
-	RowSource *kept = ((KeptSource *) source)->kept;
-
-	kept->finish(kept);
 }
 
 static RowSource *
 kept_source(RowSource *kept, RowSource *deleted, bool has_queue)
 {
 	KeptSource *source = palloc(sizeof(KeptSource));
-	RowSource base = {kept->ncolumns, kept->specs,    sample_kept, scan_kept,
-					  visit_changes,  compare_values, finish_kept, .compile = compile_filters};
 
-	*source = (KeptSource){base, kept, deleted, has_queue};
-	return &source->source;
+	*source = (KeptSource){wrapper_around(kept), deleted, has_queue};
+	source->kept.source.changes = visit_changes;
+	return &source->kept.source;
 }
 
 SupposedDelete

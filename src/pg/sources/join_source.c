@@ -5,6 +5,7 @@
 #include "pg/capture/decoder.h"
 #include "pg/sources/join_index.h"
 #include "pg/sources/table_scan.h"
+#include "pg/sources/wrapper.h"
 
 /* A join is read whole if it has at most this many rows, or this many for each of its tables'. */
 #define MOST_SCANNED_ROWS 4000000
@@ -15,8 +16,7 @@
 
 typedef struct JoinSource
 {
-	RowSource source;
-	RowSource *plain;
+	Wrapper plain;
 	SourceRequest request;
 	JoinIndex *index; /* made on first use, and only one at a time */
 	bool has_queue;
@@ -138,30 +138,13 @@ source_changes(RowSource *source, int sign, RowVisitor visit, void *context)
 	join_index_changes(index_of(source, true), sign, visit, context);
 }
 
-static int
-source_compare(RowSource *source, int column, const Value *a, const Value *b)
-{
-	RowSource *plain = ((JoinSource *) source)->plain;
-
-	return plain->compare(plain, column, a, b);
-}
-
-static void
-source_compile(RowSource *source, Encoding *encoding, const Option *filters, FilterVisitor visit,
-			   void *context)
-{
-	RowSource *plain = ((JoinSource *) source)->plain;
-
-	plain->compile(plain, encoding, filters, visit, context);
-}
-
 static void
 source_finish(RowSource *base)
 {
 	JoinSource *source = (JoinSource *) base;
 
 	drop_index(source);
-	source->plain->finish(source->plain);
+	source->plain.inner->finish(source->plain.inner);
 }
 
 RowSource *
@@ -174,19 +157,16 @@ join_source_create(const SourceRequest *request, RowSource *plain)
 				errmsg("model \"%s\" is of a view, from which no rows can be supposed deleted",
 					   request->definition->name),
 				errhint("Model a materialized view or a copy of its rows instead."));
-	*source = (JoinSource){
-		.source = {.ncolumns = plain->ncolumns,
-				   .specs = plain->specs,
-				   .sample = source_sample,
-				   .scan = source_scan,
-				   .changes = source_changes,
-				   .compare = source_compare,
-				   .finish = source_finish,
-				   .compile = source_compile,
-				   .scan_tables = shape_is_join(request->shape) ? source_scan_tables : NULL,
-				   .weigh = source_weigh,
-				   .can_list_changes = source_can_list_changes},
-		.plain = plain,
-		.request = *request};
-	return &source->source;
+	*source = (JoinSource){wrapper_around(plain), *request};
+
+	RowSource *own = &source->plain.source;
+
+	own->sample = source_sample;
+	own->scan = source_scan;
+	own->changes = source_changes;
+	own->finish = source_finish;
+	own->scan_tables = shape_is_join(request->shape) ? source_scan_tables : NULL;
+	own->weigh = source_weigh;
+	own->can_list_changes = source_can_list_changes;
+	return own;
 }
