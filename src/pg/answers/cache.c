@@ -1,6 +1,8 @@
 #include "postgres.h"
 
 #include "pg/answers/cache.h"
+#include "pg/answers/holds.h"
+#include "pg/answers/loaded.h"
 
 #include "access/table.h"
 #include "storage/lmgr.h"
@@ -9,17 +11,11 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "pg/answers/backlog.h"
-#include "pg/base/arena.h"
 #include "pg/base/attempt.h"
 #include "pg/base/launch.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
 #include "pg/catalog/members.h"
-#include "pg/catalog/stored_model.h"
-
-/* Past this many stored bytes, the models that were used longest ago are let go. */
-#define CACHE_BYTES ((int64) 64 * 1024 * 1024)
 
 typedef struct TableEntry
 {
@@ -31,29 +27,11 @@ typedef struct TableEntry
 	MemoryContext context;
 } TableEntry;
 
-typedef struct ModelEntry
-{
-	int32 id;
-	int64 stamp;
-	int64 size;
-	MemoryContext context;
-	const Model *model; /* NULL if it is damaged */
-	Backlog backlog;
-	Published published;
-	uint64 generation; /* of its TableModel when that was last updated; a new version changes it */
-	int pins;
-} ModelEntry;
-
-/* In CacheMemoryContext.  Models are in order of use, the latest last. */
+/* In CacheMemoryContext */
 static List *tables;
-static List *models;
 
 /* Counts all invalidations, to notice those that come while an entry is being filled. */
 static uint64 invalidations;
-
-/* The parent of entries that were dropped while the cache was held; NULL until one is. */
-static MemoryContext retired;
-static bool is_held;
 
 static void
 forget_table(Datum argument, Oid table)
@@ -75,79 +53,6 @@ cache_init(void)
 	CacheRegisterRelcacheCallback(forget_table, 0);
 }
 
-static List *
-keep(List *list, void *entry, MemoryContext context)
-{
-	MemoryContext caller = MemoryContextSwitchTo(CacheMemoryContext);
-
-	list = lappend(list, entry);
-	MemoryContextSetParent(context, CacheMemoryContext);
-	MemoryContextSwitchTo(caller);
-	return list;
-}
-
-static void
-retire(MemoryContext context)
-{
-	if (!is_held)
-	{
-		MemoryContextDelete(context);
-		return;
-	}
-	if (retired == NULL)
-		retired =
-			AllocSetContextCreate(CacheMemoryContext, "unlearn retired", ALLOCSET_SMALL_SIZES);
-	MemoryContextSetParent(context, retired);
-}
-
-void
-cache_hold(bool holds)
-{
-	is_held = holds;
-}
-
-void
-cache_sweep(void)
-{
-	if (retired != NULL && !is_held)
-		MemoryContextDeleteChildren(retired);
-}
-
-static void
-drop_model_entry(ModelEntry *entry)
-{
-	models = list_delete_ptr(models, entry);
-	if (entry->pins == 0)
-		retire(entry->context);
-}
-
-static void
-unpin(void *argument)
-{
-	ModelEntry *entry = argument;
-
-	if (--entry->pins == 0 && !list_member_ptr(models, entry))
-		retire(entry->context);
-}
-
-void
-cache_pin(const Model *model, MemoryContext holder)
-{
-	MemoryContextCallback *callback = MemoryContextAlloc(holder, sizeof(MemoryContextCallback));
-	ListCell *cell;
-
-	foreach(cell, models)
-	{
-		ModelEntry *entry = lfirst(cell);
-
-		if (entry->model != model)
-			continue;
-		entry->pins++;
-		*callback = (MemoryContextCallback){unpin, entry};
-		MemoryContextRegisterResetCallback(holder, callback);
-	}
-}
-
 /* Says whether any table was outdated. */
 static bool
 drop_outdated_tables(void)
@@ -162,26 +67,10 @@ drop_outdated_tables(void)
 		if (entry->current)
 			continue;
 		tables = foreach_delete_current(tables, cell);
-		retire(entry->context);
+		cache_retire(entry->context);
 		any = true;
 	}
 	return any;
-}
-
-static void
-trim_models(bool some_may_be_gone)
-{
-	int64 size = 0;
-
-	for (int i = list_length(models) - 1; i >= 0; i--)
-	{
-		ModelEntry *entry = list_nth(models, i);
-
-		if (size > CACHE_BYTES || (some_may_be_gone && definition_by_id(entry->id) == NULL))
-			drop_model_entry(entry);
-		else
-			size += entry->size;
-	}
 }
 
 static int
@@ -268,7 +157,7 @@ find_table(Oid table)
 const TableModels *
 cache_table(Relation table)
 {
-	trim_models(drop_outdated_tables());
+	loaded_trim(drop_outdated_tables());
 
 	const TableModels *known = find_table(RelationGetRelid(table));
 
@@ -287,7 +176,7 @@ cache_table(Relation table)
 
 	/* A gap can close unannounced, as when an inheritance child is dropped. */
 	entry->current = invalidations == before && !entry->is_unsettled;
-	tables = keep(tables, entry, context);
+	tables = cache_keep(tables, entry, context);
 	return &entry->models;
 }
 
@@ -327,38 +216,6 @@ cache_view_models(Oid view)
 	return reading.models;
 }
 
-/* Moves it to the end. */
-static ModelEntry *
-find_model_entry(int32 id)
-{
-	for (int i = list_length(models) - 1; i >= 0; i--)
-	{
-		ModelEntry *entry = list_nth(models, i);
-
-		if (entry->id != id)
-			continue;
-		for (; i + 1 < list_length(models); i++)
-			*list_nth_cell(models, i) = *list_nth_cell(models, i + 1);
-		llast(models) = entry;
-		return entry;
-	}
-	return NULL;
-}
-
-static ModelEntry *
-load_model_entry(const TableModel *model, const State *state, Snapshot snapshot)
-{
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "unlearn model", ALLOCSET_DEFAULT_SIZES);
-	ModelEntry *entry = MemoryContextAlloc(context, sizeof(ModelEntry));
-
-	*entry = (ModelEntry){state->model, state->stamp, state->size, context,
-						  stored_model_load(arena_in(context, NULL), model->definition,
-											model->shape, state, snapshot, USE_TO_ANSWER)};
-	models = keep(models, entry, context);
-	return entry;
-}
-
 static bool
 is_up_to_date(const Backlog *backlog, const Horizon *horizon)
 {
@@ -375,8 +232,8 @@ not_ready(const char *name, const char *why)
 }
 
 /* The entry of the version that the snapshot sees, or NULL.  `entry` is the one in hand, if any. */
-static ModelEntry *
-visible_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapshot, Refusal *refusal)
+static LoadedModel *
+visible_version(LoadedModel *entry, const TableModel *model, Snapshot snapshot, Refusal *refusal)
 {
 	const char *name = model->definition->name;
 	State state;
@@ -384,7 +241,7 @@ visible_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapsho
 	state_read(model->definition->id, snapshot, &state);
 	if (entry != NULL && entry->stamp != state.stamp)
 	{
-		drop_model_entry(entry);
+		loaded_drop(entry);
 		entry = NULL;
 	}
 	if (state.content == CONTENT_NONE || state.layout != model->shape->inputs.layout)
@@ -395,7 +252,7 @@ visible_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapsho
 		return NULL;
 	}
 	if (entry == NULL)
-		entry = load_model_entry(model, &state, snapshot);
+		entry = loaded_add(model->definition, model->shape, &state, snapshot);
 	if (entry->model == NULL)
 	{
 		*refusal = (Refusal){ERRCODE_DATA_CORRUPTED, psprintf("model \"%s\" is damaged", name),
@@ -414,21 +271,6 @@ name_view(ModelView *view, const TableModel *model)
 	view->shape = model->shape;
 	view->generation = model->generation;
 	return view;
-}
-
-static ModelEntry *
-update_model_entry(ModelEntry *entry, const TableModel *model, Snapshot snapshot,
-				   const Horizon *horizon, Refusal *refusal)
-{
-	if ((entry = visible_model_entry(entry, model, snapshot, refusal)) == NULL)
-		return NULL;
-	name_view(&entry->backlog.view, model);
-	backlog_update(&entry->backlog, entry->model, snapshot, horizon);
-	if (entry->backlog.rebuild_reason == NULL)
-		return entry;
-	*refusal = not_ready(model->definition->name,
-						 psprintf("must be rebuilt, because %s", entry->backlog.rebuild_reason));
-	return NULL;
 }
 
 static bool
@@ -452,11 +294,26 @@ fits_table(const TableModel *model, Refusal *refusal)
 	return model->shape != NULL && model->gap == NULL && !model->is_bypassed;
 }
 
-const ModelView *
-cache_view(const TableModel *model, Refusal *refusal)
+/* Readies the entry in hand, if any, for one use.  Returns the entry to use, or NULL. */
+typedef LoadedModel *(*Readier)(LoadedModel *entry, const TableModel *model, Snapshot snapshot,
+								Refusal *refusal);
+
+static LoadedModel *
+ready_entry(const TableModel *model, Readier ready, Refusal *refusal)
 {
 	if (!fits_table(model, refusal))
 		return NULL;
+
+	Snapshot snapshot = state_snapshot(model->definition->id);
+	LoadedModel *entry = ready(loaded_find(model->definition->id), model, snapshot, refusal);
+
+	UnregisterSnapshot(snapshot);
+	return entry;
+}
+
+static LoadedModel *
+with_backlog(LoadedModel *entry, const TableModel *model, Snapshot snapshot, Refusal *refusal)
+{
 	if (backlog_is_ahead_of_query(model->definition->id))
 	{
 		*refusal =
@@ -468,61 +325,73 @@ cache_view(const TableModel *model, Refusal *refusal)
 		return NULL;
 	}
 
-	Snapshot snapshot = state_snapshot(model->definition->id);
 	Horizon *horizon = horizon_of(snapshot);
-	ModelEntry *entry = find_model_entry(model->definition->id);
 
-	if (entry == NULL || !is_up_to_date(&entry->backlog, horizon))
+	if (entry != NULL && is_up_to_date(&entry->backlog, horizon))
+		return entry;
+	if ((entry = visible_version(entry, model, snapshot, refusal)) != NULL)
 	{
-		entry = update_model_entry(entry, model, snapshot, horizon, refusal);
-
-		/* Work that a restart or a lack of slots left behind resumes on the next use. */
-		if (entry == NULL ? refusal->code != ERRCODE_DATA_CORRUPTED
-						  : entry->backlog.queued.items > 0)
-			(void) launch_if_absent();
+		name_view(&entry->backlog.view, model);
+		backlog_update(&entry->backlog, entry->model, snapshot, horizon);
 	}
-	UnregisterSnapshot(snapshot);
+	if (entry != NULL && entry->backlog.rebuild_reason != NULL)
+	{
+		*refusal = not_ready(model->definition->name, psprintf("must be rebuilt, because %s",
+															   entry->backlog.rebuild_reason));
+		entry = NULL;
+	}
+
+	/* Work that a restart or a lack of slots left behind resumes on the next use. */
+	if (entry == NULL ? refusal->code != ERRCODE_DATA_CORRUPTED : entry->backlog.queued.items > 0)
+		(void) launch_if_absent();
+	return entry;
+}
+
+const ModelView *
+cache_view(const TableModel *model, Refusal *refusal)
+{
+	LoadedModel *entry = ready_entry(model, with_backlog, refusal);
+
 	return entry != NULL ? name_view(&entry->backlog.view, model) : NULL;
+}
+
+static LoadedModel *
+without_queue(LoadedModel *entry, const TableModel *model, Snapshot snapshot, Refusal *refusal)
+{
+	if ((entry = visible_version(entry, model, snapshot, refusal)) == NULL)
+		(void) launch_if_absent();
+	return entry;
 }
 
 const Model *
 cache_model(const TableModel *model, Refusal *refusal)
 {
-	if (!fits_table(model, refusal))
+	const LoadedModel *entry = ready_entry(model, without_queue, refusal);
+
+	return entry != NULL ? entry->model : NULL;
+}
+
+static LoadedModel *
+with_tally(LoadedModel *entry, const TableModel *model, Snapshot snapshot, Refusal *refusal)
+{
+	Horizon *horizon = horizon_of(snapshot);
+
+	if (entry != NULL && entry->generation == model->generation &&
+		!published_needs_update(&entry->published, horizon))
+		return entry;
+	if ((entry = visible_version(entry, model, snapshot, refusal)) == NULL)
 		return NULL;
-
-	Snapshot snapshot = state_snapshot(model->definition->id);
-	const ModelEntry *entry =
-		visible_model_entry(find_model_entry(model->definition->id), model, snapshot, refusal);
-
-	UnregisterSnapshot(snapshot);
-	if (entry != NULL)
-		return entry->model;
-	(void) launch_if_absent();
-	return NULL;
+	name_view(&entry->published.view, model);
+	published_update(&entry->published, entry->model, snapshot, horizon);
+	entry->generation = model->generation;
+	return entry;
 }
 
 const Published *
 cache_published(const TableModel *model, Refusal *refusal)
 {
-	if (!fits_table(model, refusal))
-		return NULL;
+	LoadedModel *entry = ready_entry(model, with_tally, refusal);
 
-	Snapshot snapshot = state_snapshot(model->definition->id);
-	Horizon *horizon = horizon_of(snapshot);
-	ModelEntry *entry = find_model_entry(model->definition->id);
-
-	if (entry == NULL || entry->generation != model->generation ||
-		published_needs_update(&entry->published, horizon))
-	{
-		if ((entry = visible_model_entry(entry, model, snapshot, refusal)) != NULL)
-		{
-			name_view(&entry->published.view, model);
-			published_update(&entry->published, entry->model, snapshot, horizon);
-			entry->generation = model->generation;
-		}
-	}
-	UnregisterSnapshot(snapshot);
 	if (entry == NULL)
 		return NULL;
 	name_view(&entry->published.view, model);

@@ -35,10 +35,6 @@ extern const TableModels *cache_table(Relation table);
 /* The same for a view that is not locked.  It keeps no lock, and gives NULL rather than wait. */
 extern const TableModels *cache_view_models(Oid view);
 
-/* While the cache is held, nothing in it is freed.  A later sweep frees what it has dropped. */
-extern void cache_hold(bool holds);
-extern void cache_sweep(void);
-
 /* The model with the changes that the caller can see, or NULL and why it cannot answer. */
 extern const ModelView *cache_view(const TableModel *model, Refusal *refusal);
 
@@ -47,8 +43,5 @@ extern const Published *cache_published(const TableModel *model, Refusal *refusa
 
 /* A model that follows no changes, or NULL and why it cannot answer. */
 extern const Model *cache_model(const TableModel *model, Refusal *refusal);
-
-/* Keeps a cached model, though not its view, until `holder` is reset or deleted. */
-extern void cache_pin(const Model *model, MemoryContext holder);
 
 #endif

@@ -1,11 +1,11 @@
 #include "postgres.h"
 
+#include "pg/answers/holds.h"
 #include "pg/planner/hook.h"
 
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 
-#include "pg/answers/cache.h"
 #include "pg/base/settings.h"
 #include "pg/planner/level.h"
 #include "pg/planner/paths.h"

@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "pg/answers/loaded.h"
 #include "pg/synthesis/generator.h"
 
 #include "access/relation.h"
@@ -88,7 +89,7 @@ generator_open(const Order *order)
 					 .rows = order->rows,
 					 .random = {hash_word(~order->seed)},
 					 .ncolumns = model->encoding->ncolumns};
-	cache_pin(model, CurrentMemoryContext);
+	loaded_pin(model, CurrentMemoryContext);
 
 	/* Reading constraints may plan a query, after which the view is gone. */
 	Shape *shape = choice_copy_shape(&choice);
