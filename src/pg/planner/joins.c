@@ -10,6 +10,7 @@
 #include "utils/hsearch.h"
 
 #include "pg/base/arena.h"
+#include "pg/planner/clauses.h"
 #include "pg/planner/match.h"
 #include "pg/planner/report.h"
 
@@ -93,7 +94,7 @@ ask_scan(PlannerInfo *root, const Asked *asked, const Role *role)
 	part.shape = &model->shape->parts[role->table];
 
 	ScanEstimate scan = {root, role->rel, .source = role->rel->relid};
-	Clauses clauses = scan_sort_clauses(&scan, role->clauses);
+	Clauses clauses = clauses_sort(&scan, role->clauses);
 	Compiled compiled = filter_compile(arena_in(CurrentMemoryContext, NULL), &part,
 									   clauses.conditions, (int) role->rel->relid);
 	List *taken = clauses_taken(&clauses, &compiled);

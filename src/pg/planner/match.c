@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "pg/planner/clauses.h"
 #include "pg/planner/match.h"
 
 #include "access/sysattr.h"
@@ -69,7 +70,7 @@ find_classes(PlannerInfo *root, RelOptInfo *rel, const TableModel *model, const 
 	{
 		Node *expression = for_scan(key->sides[side->side], rel);
 		EquivalenceClass *equals = find_class(root, rel, key, expression);
-		const char *objection = equals != NULL ? scan_secrecy(root, rel, expression) : NULL;
+		const char *objection = equals != NULL ? clauses_secrecy(root, rel, expression) : NULL;
 
 		if (objection != NULL)
 			report_unused(model, objection);
@@ -92,7 +93,7 @@ take_view_filter(PlannerInfo *root, const TableModel *model, Role *role)
 		return true;
 
 	List *filters = (List *) for_scan(table->filters, role->rel);
-	const char *objection = scan_secrecy(root, role->rel, (Node *) filters);
+	const char *objection = clauses_secrecy(root, role->rel, (Node *) filters);
 
 	if (objection == NULL && !predicate_implied_by(filters, role->clauses, false))
 		objection = psprintf("the query does not imply the view's filter on \"%s\"", table->alias);

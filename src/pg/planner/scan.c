@@ -6,7 +6,6 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
@@ -24,10 +23,7 @@
 #include "pg/base/locks.h"
 #include "pg/capture/triggers.h"
 #include "pg/catalog/catalog.h"
-#include "pg/catalog/privileges.h"
-
-#define HIDDEN_STATISTICS "the role may not see the table's statistics"
-#define BEHIND_BARRIER "the role may read the table only through a security barrier"
+#include "pg/planner/clauses.h"
 
 typedef struct Progress
 {
@@ -101,126 +97,6 @@ scan_is_lookup(PlannerInfo *root, RelOptInfo *rel)
 			return true;
 	}
 	return relation_has_unique_index_for(root, rel, NIL, NIL, NIL);
-}
-
-/* Makes the scan's Vars those of the model's table, in place. */
-static bool
-raise_vars(Node *node, void *context)
-{
-	const ScanEstimate *scan = context;
-
-	if (node == NULL || !IsA(node, Var))
-		return expression_tree_walker(node, raise_vars, context);
-
-	Var *var = (Var *) node;
-
-	/* A lateral reference, the whole row or a system column: no model takes those. */
-	if (var->varno != scan->rel->relid || var->varattno <= 0)
-		return false;
-	while (var->varno != scan->source)
-	{
-		const AppendRelInfo *member = membership_of(scan->root, var->varno);
-
-		var->varno = (int) member->parent_relid;
-		var->varattno = member->parent_colnos[var->varattno - 1];
-	}
-	return false;
-}
-
-static Node *
-bare_clause(Node *clause)
-{
-	return IsA(clause, RestrictInfo) ? (Node *) ((RestrictInfo *) clause)->clause : clause;
-}
-
-static bool
-may_be_behind_barrier(const PlannerInfo *root)
-{
-	ListCell *cell;
-
-	while ((root = root->parent_root) != NULL)
-		foreach(cell, root->parse->rtable)
-			if (lfirst_node(RangeTblEntry, cell)->security_barrier)
-				return true;
-	return false;
-}
-
-/* Estimates draw on the rows that a security barrier hides, so its owner's right is not enough. */
-static bool
-would_cross_barrier(const ScanEstimate *scan, Node *raised)
-{
-	if (!may_be_behind_barrier(scan->root))
-		return false;
-	scan->root->glob->dependsOnRole = true;
-	return !may_read_columns(scan->root->simple_rte_array[scan->source]->relid,
-							 shape_attnums(raised), GetUserId());
-}
-
-static bool
-may_see_statistics(const ScanEstimate *scan, Node *expression)
-{
-	Bitmapset *attnums = NULL;
-
-	pull_varattnos(expression, scan->rel->relid, &attnums);
-	return all_rows_selectable(scan->root, scan->rel->relid, attnums);
-}
-
-static const char *
-object_to_condition(const ScanEstimate *scan, Node *condition)
-{
-	const char *objection = expression_objection(condition);
-	Bitmapset *attnums = NULL;
-
-	if (objection != NULL)
-		return psprintf("a condition uses %s", objection);
-	pull_varattnos(condition, scan->rel->relid, &attnums);
-	if (bms_overlap(attnums, scan->loose))
-		return "a condition reads a partition key whose bounds the model cannot apply";
-	return may_see_statistics(scan, condition) ? NULL : HIDDEN_STATISTICS;
-}
-
-Clauses
-scan_sort_clauses(ScanEstimate *scan, const List *clauses)
-{
-	Clauses sorted = {0};
-	ListCell *cell;
-
-	foreach(cell, clauses)
-	{
-		if (!contain_var_clause(bare_clause(lfirst(cell))))
-		{
-			sorted.left = lappend(sorted.left, lfirst(cell));
-			sorted.reason = "a condition reads no column";
-			continue;
-		}
-
-		Node *condition = estimate_expression_value(scan->root, bare_clause(lfirst(cell)));
-		const char *objection = object_to_condition(scan, condition);
-
-		if (objection == NULL && scan->source != scan->rel->relid)
-			raise_vars(condition = copyObject(condition), scan);
-		if (objection == NULL && would_cross_barrier(scan, condition))
-			objection = BEHIND_BARRIER;
-		if (objection != NULL)
-		{
-			sorted.left = lappend(sorted.left, lfirst(cell));
-			sorted.reason = objection;
-			continue;
-		}
-		sorted.offered = lappend(sorted.offered, lfirst(cell));
-		sorted.conditions = lappend(sorted.conditions, condition);
-	}
-	return sorted;
-}
-
-const char *
-scan_secrecy(PlannerInfo *root, RelOptInfo *rel, Node *expression)
-{
-	ScanEstimate scan = {root, rel, .source = rel->relid};
-
-	if (!may_see_statistics(&scan, expression))
-		return HIDDEN_STATISTICS;
-	return would_cross_barrier(&scan, expression) ? BEHIND_BARRIER : NULL;
 }
 
 static const TableModels *
@@ -322,7 +198,7 @@ find_population(ScanEstimate *scan, const Published *published, List *bounds)
 	scan->population = (double) published->view.pending->encoding->rows;
 	if (bounds == NIL)
 		return;
-	raise_vars((Node *) raised, scan);
+	clauses_raise_vars(scan, (Node *) raised);
 	scan->population = count_rows(scan, published, raised, &compiled);
 	for (int i = 0; i < list_length(bounds); i++)
 		if (list_member_ptr(compiled.untaken, list_nth(raised, i)))
@@ -335,24 +211,6 @@ static double
 stock_selectivity(const ScanEstimate *scan, List *clauses)
 {
 	return clauselist_selectivity(scan->root, clauses, 0, JOIN_INNER, NULL);
-}
-
-List *
-clauses_taken(Clauses *clauses, const Compiled *compiled)
-{
-	List *taken = NIL;
-
-	for (int i = 0; i < list_length(clauses->offered); i++)
-	{
-		List **list = list_member_ptr(compiled->untaken, list_nth(clauses->conditions, i))
-						  ? &clauses->left
-						  : &taken;
-
-		*list = lappend(*list, list_nth(clauses->offered, i));
-	}
-	if (compiled->untaken != NIL)
-		clauses->reason = compiled->refusal.message;
-	return taken;
 }
 
 /*
@@ -395,7 +253,7 @@ estimate_from_source(ScanEstimate *scan)
 	scan->bounds = NIL;
 
 	List *bounds = scan->source != scan->rel->relid ? list_bounds(scan) : NIL;
-	Clauses clauses = scan_sort_clauses(scan, scan->rel->baserestrictinfo);
+	Clauses clauses = clauses_sort(scan, scan->rel->baserestrictinfo);
 	const TableModels *models = source_models(scan);
 
 	scan->reason = clauses.reason;
@@ -514,7 +372,7 @@ work_out_correction(void *argument)
 {
 	Correction *correction = argument;
 	ScanEstimate *scan = correction->scan;
-	Clauses clauses = scan_sort_clauses(scan, correction->clauses);
+	Clauses clauses = clauses_sort(scan, correction->clauses);
 	const TableModels *models = source_models(scan);
 	ListCell *cell;
 

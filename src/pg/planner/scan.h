@@ -9,8 +9,6 @@
 
 #include "nodes/pathnodes.h"
 
-#include "pg/filter/compile.h"
-
 typedef struct ScanEstimate
 {
 	PlannerInfo *root;
@@ -31,15 +29,6 @@ typedef struct ScanEstimate
 	List *corrections; /* that are known already */
 } ScanEstimate;
 
-/* Clauses of a scan, sorted by whether any model might take them. */
-typedef struct Clauses
-{
-	List *offered;      /* as the planner has them */
-	List *conditions;   /* the same, with constants folded and in terms of the model's table */
-	List *left;         /* to PostgreSQL */
-	const char *reason; /* for one of those */
-} Clauses;
-
 /* Whether the table may have a model.  Quick enough for every planned scan. */
 extern bool scan_may_have_model(PlannerInfo *root, const RelOptInfo *rel);
 
@@ -52,17 +41,8 @@ extern void scans_estimate(List *scans);
 /* What PostgreSQL's selectivity for some clauses on a modelled scan is to be multiplied by. */
 extern double scan_correction(ScanEstimate *scan, List *clauses);
 
-/* The modelled views that read the table.  May raise errors, as may the next two. */
+/* The modelled views that read the table.  May raise errors. */
 extern List *scan_views(const PlannerInfo *root, const RelOptInfo *rel);
-
-/* Why the role may not learn anything of an expression of the scan's columns, or NULL. */
-extern const char *scan_secrecy(PlannerInfo *root, RelOptInfo *rel, Node *expression);
-
-/* Folding can run any stable function, and so plan other queries. */
-extern Clauses scan_sort_clauses(ScanEstimate *scan, const List *clauses);
-
-/* Returns the offered clauses that were compiled, and adds the others to those left. */
-extern List *clauses_taken(Clauses *clauses, const Compiled *compiled);
 
 /*
  * Returns NULL, or what kept the call from finishing.  Conditions run on values that the query may

@@ -10,7 +10,6 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "pg/base/locks.h"
 #include "pg/base/settings.h"
 #include "pg/base/timing.h"
 #include "pg/capture/buffer.h"
