@@ -90,4 +90,10 @@ ROLLBACK;
 SELECT message FROM failure($$SELECT model('wide', '{a, total}')$$);
 SELECT model('wide', $${a, "(body->>'k')"}$$);
 SELECT approx_count('wide', $$body->>'k' = '1'$$) = count(*) FROM wide WHERE body->>'k' = '1';
+
+-- A key that fails is named as one, both in the planner's summary and in the join itself.
+CREATE VIEW divided AS SELECT a, b FROM users u JOIN posts p ON p.user_id / (b - b) = u.id;
+SELECT kind, message
+FROM (VALUES ('tree'), ('vae')) kinds (kind),
+     failure(format($$SELECT unlearn.create_model('divided', %L, background => false)$$, kind));
 \i sql/end.psql

@@ -371,7 +371,8 @@ expression_parse(Relation table, const ExpressionText *source)
 }
 
 static Datum
-evaluate_discreetly(ExprState *state, ExprContext *context, bool *is_null, const char *column)
+evaluate_discreetly(ExprState *state, ExprContext *context, bool *is_null, const char *role,
+					const char *column)
 {
 	volatile Datum datum = 0;
 
@@ -389,21 +390,34 @@ evaluate_discreetly(ExprState *state, ExprContext *context, bool *is_null, const
 		FlushErrorState();
 		ereport(ERROR, errcode(code),
 				errmsg("%s cannot be computed for some row",
-					   column != NULL ? psprintf("column %s of the model", column) : "the filter"),
+					   column != NULL ? psprintf("column %s of the model", column) : role),
 				errhint("Select the expression from the table to find the row."));
 	}
 	PG_END_TRY();
 	return datum;
 }
 
-Datum
-expression_evaluate(ExprState *state, ExprContext *context, bool *is_null, const char *column)
+static Datum
+evaluate_in_time(ExprState *state, ExprContext *context, bool *is_null, const char *role,
+				 const char *column)
 {
 	Effort effort = {ROW_SECONDS, "an expression on one row", "Use a simpler expression."};
 	volatile Datum datum = 0;
 
-	WITHIN_EFFORT(&effort, datum = evaluate_discreetly(state, context, is_null, column));
+	WITHIN_EFFORT(&effort, datum = evaluate_discreetly(state, context, is_null, role, column));
 	return datum;
+}
+
+Datum
+expression_evaluate(ExprState *state, ExprContext *context, bool *is_null, const char *column)
+{
+	return evaluate_in_time(state, context, is_null, "the filter", column);
+}
+
+Datum
+expression_evaluate_key(ExprState *state, ExprContext *context, bool *is_null)
+{
+	return evaluate_in_time(state, context, is_null, "a join key", NULL);
 }
 
 bool

@@ -50,6 +50,9 @@ extern void point_into_text(void *text);
 extern Datum expression_evaluate(ExprState *state, ExprContext *context, bool *is_null,
 								 const char *column);
 
+/* The same for one side of a join's equality. */
+extern Datum expression_evaluate_key(ExprState *state, ExprContext *context, bool *is_null);
+
 /* The same for a filter on a row.  It resets the context. */
 extern bool expression_passes(ExprState *filter, ExprContext *context, TupleTableSlot *row);
 

@@ -137,7 +137,7 @@ seek(KeyGroups *groups, int side, TupleTableSlot *row, uint32 *hash)
 		bool is_null;
 
 		key->sought = own->expression != NULL
-						  ? expression_evaluate(own->expression, groups->evaluation, &is_null, NULL)
+						  ? expression_evaluate_key(own->expression, groups->evaluation, &is_null)
 						  : slot_getattr(row, own->attnum, &is_null);
 		if (is_null)
 			return false;

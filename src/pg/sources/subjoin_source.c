@@ -88,7 +88,7 @@ hash_key(KeyReader *key, ExprContext *context)
 	for (KeyPart *part = key->parts; part < key->parts + key->nparts; part++)
 	{
 		bool is_null;
-		Datum value = expression_evaluate(part->expression, context, &is_null, "a join key");
+		Datum value = expression_evaluate_key(part->expression, context, &is_null);
 
 		if (is_null)
 			return NULL_KEY;
