@@ -81,7 +81,6 @@ read_reply(HeapTuple row, TupleDesc shape, const Keys *keys)
 {
 	Datum values[REPLY_COLUMNS];
 	bool nulls[REPLY_COLUMNS];
-	ListCell *cell;
 
 	heap_deform_tuple(row, shape, values, nulls);
 
