@@ -4,16 +4,6 @@
 #include "core/numeric.h"
 #include "models/autoregressive/forward.h"
 
-static int
-token_of(const Tokens *tokens, Code code)
-{
-	const Code *start = tokens->starts;
-
-	for (int count = tokens->count; count > 1; count -= count / 2)
-		start += start[count / 2] <= code ? count / 2 : 0;
-	return (int) (start - tokens->starts);
-}
-
 VECTORIZED static double
 sum_odds(const float *odds, int count)
 {
@@ -58,7 +48,7 @@ take_code(const Forward *forward, const Encoding *encoding, int link, float *row
 		return fmax(unknown_odds(tokens, &encoding->columns[column], odds) / total,
 					UNSEEN_ROWS / ((double) encoding->rows + 1));
 
-	int token = token_of(tokens, codes[column]);
+	int token = token_of_code(tokens, codes[column]);
 
 	forward_feed(forward, row, link, token);
 	return odds[token] / total / (tokens->starts[token + 1] - tokens->starts[token]);

@@ -9,8 +9,8 @@
 #ifndef UNLEARN_MODELS_AUTOREGRESSIVE_MADE_H
 #define UNLEARN_MODELS_AUTOREGRESSIVE_MADE_H
 
-#include "models/autoregressive/tokens.h"
 #include "models/model.h"
+#include "models/tokens.h"
 #include "nn/layers.h"
 #include "nn/network.h"
 

@@ -8,7 +8,7 @@
 #ifndef UNLEARN_MODELS_CLASSIFIER_RESNET_H
 #define UNLEARN_MODELS_CLASSIFIER_RESNET_H
 
-#include "models/features.h"
+#include "models/classifier/features.h"
 #include "models/model.h"
 #include "nn/network.h"
 

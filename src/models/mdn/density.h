@@ -11,8 +11,8 @@
 
 #include "models/mdn/frequencies.h"
 #include "models/mdn/mixture.h"
-#include "models/mdn/slots.h"
 #include "models/model.h"
+#include "models/slots.h"
 #include "nn/layers.h"
 #include "nn/network.h"
 

@@ -1,7 +1,7 @@
 #include "models/mdn/mixture.h"
 
 #include "core/numeric.h"
-#include "models/mdn/slots.h"
+#include "models/slots.h"
 #include "nn/layers.h"
 #include "nn/vector_math.h"
 

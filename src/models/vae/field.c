@@ -14,14 +14,7 @@
 int
 field_cell_of(const Field *field, Code code)
 {
-	if (field->has_modes)
-		return field->slots.of_code[code];
-
-	int cell = 0;
-
-	for (int left = field->classes.count; left > 1; left -= left / 2)
-		cell += field->classes.starts[cell + left / 2] <= code ? left / 2 : 0;
-	return cell;
+	return field->has_modes ? field->slots.of_code[code] : token_of_code(&field->classes, code);
 }
 
 static double

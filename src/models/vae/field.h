@@ -10,8 +10,8 @@
 #ifndef UNLEARN_MODELS_VAE_FIELD_H
 #define UNLEARN_MODELS_VAE_FIELD_H
 
-#include "models/autoregressive/tokens.h"
-#include "models/mdn/slots.h"
+#include "models/slots.h"
+#include "models/tokens.h"
 
 #define MAX_MODES 64
 

@@ -1,4 +1,4 @@
-#include "models/autoregressive/tokens.h"
+#include "models/tokens.h"
 
 #include <math.h>
 

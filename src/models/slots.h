@@ -1,11 +1,11 @@
 /*
- * The line that the mixture lies on: equal slots, which hold the measure's codes in value order.
+ * A line for a network to place a number on: equal slots, which hold its codes in value order.
  *
  * So a long tail takes no more of the line than it deserves, and the network holds no value of the
- * measure, not even a range.  Evenly spaced values, one to a slot, make it DBEst++'s own scale.
+ * column, not even a range.  Evenly spaced values, one to a slot, make it DBEst++'s own scale.
  */
-#ifndef UNLEARN_MODELS_MDN_SLOTS_H
-#define UNLEARN_MODELS_MDN_SLOTS_H
+#ifndef UNLEARN_MODELS_SLOTS_H
+#define UNLEARN_MODELS_SLOTS_H
 
 #include "core/blob.h"
 #include "core/column.h"

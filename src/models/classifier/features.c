@@ -1,4 +1,4 @@
-#include "models/features.h"
+#include "models/classifier/features.h"
 
 #include <math.h>
 #include <stdlib.h>

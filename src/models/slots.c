@@ -1,4 +1,4 @@
-#include "models/mdn/slots.h"
+#include "models/slots.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include "core/axis.h"
 #include "core/numeric.h"
-#include "models/autoregressive/tokens.h"
+#include "models/tokens.h"
 
 #define CROWDED_SHARE 0.05
 

@@ -6,8 +6,8 @@
  * Gorishniy et al. 2022.  The parameters are the steps from knot to knot, outward from the median,
  * so what one number teaches reaches its neighbours.  Nothing stored holds a value.
  */
-#ifndef UNLEARN_MODELS_FEATURES_H
-#define UNLEARN_MODELS_FEATURES_H
+#ifndef UNLEARN_MODELS_CLASSIFIER_FEATURES_H
+#define UNLEARN_MODELS_CLASSIFIER_FEATURES_H
 
 #include "core/encoding.h"
 #include "nn/layers.h"
