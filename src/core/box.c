@@ -23,13 +23,21 @@ filter_weights(const ColumnFilter *filter, Code ncodes, float *weights)
 	}
 }
 
+float *
+filter_new_weights(Host *host, const ColumnFilter *filter, Code ncodes)
+{
+	float *weights = HOST_ARRAY(host, float, ncodes);
+
+	filter_weights(filter, ncodes, weights);
+	return weights;
+}
+
 double *
 filter_rows_below(Host *host, const ColumnFilter *filter, const Column *column)
 {
-	float *weights = HOST_ARRAY(host, float, column->ncodes);
+	float *weights = filter_new_weights(host, filter, column->ncodes);
 	double *below = HOST_ARRAY(host, double, column->ncodes + 1);
 
-	filter_weights(filter, column->ncodes, weights);
 	for (Code code = 0; code < column->ncodes; code++)
 		below[code + 1] = below[code] + weights[code] * (double) column->counts[code];
 	host->release(host, weights);

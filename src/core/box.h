@@ -43,8 +43,22 @@ typedef struct Filter
 /* The box's filter on a column, or NULL. */
 extern const ColumnFilter *box_filter(const Box *box, int column);
 
+/* The range that holds a code, or NULL.  The filter must have a range. */
+static inline const CodeRange *
+filter_range(const ColumnFilter *filter, Code code)
+{
+	const CodeRange *range = filter->ranges;
+
+	for (int count = filter->nranges; count > 1; count -= count / 2)
+		range += range[count / 2].first <= code ? count / 2 : 0;
+	return range->first <= code && code < range->end ? range : NULL;
+}
+
 /* Writes each code's weight, 0 for those that fail; with a NULL filter all pass. */
 extern void filter_weights(const ColumnFilter *filter, Code ncodes, float *weights);
+
+/* The same in a new array. */
+extern float *filter_new_weights(Host *host, const ColumnFilter *filter, Code ncodes);
 
 /* [ncodes + 1] the column's passing rows under each code, for lottery_pick. */
 extern double *filter_rows_below(Host *host, const ColumnFilter *filter, const Column *column);

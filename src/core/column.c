@@ -1,10 +1,10 @@
 #include "core/column.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/numeric.h"
+#include "core/placed.h"
 #include "core/random.h"
 
 #define MAX_CODES ((Code) 1 << 30)
@@ -100,18 +100,6 @@ find_slot(const Column *column, const Value *value)
 	}
 }
 
-typedef struct PlacedBin
-{
-	double low;
-	Code code;
-} PlacedBin;
-
-static int
-compare_placed(const void *a, const void *b)
-{
-	return COMPARE(((const PlacedBin *) a)->low, ((const PlacedBin *) b)->low);
-}
-
 /* Never falls as the position rises. */
 static inline Code
 signpost_of(const Column *column, double position)
@@ -123,17 +111,17 @@ signpost_of(const Column *column, double position)
 }
 
 static void
-place_signposts(Column *column, const PlacedBin *placed, Code count)
+place_signposts(Column *column, const Placed *placed, Code count)
 {
 	Code outer = count / OUTER_BINS;
-	double span = count > 0 ? placed[count - 1 - outer].low - placed[outer].low : 0;
+	double span = count > 0 ? placed[count - 1 - outer].position - placed[outer].position : 0;
 
 	column->last_signpost = SIGNPOSTS_PER_BIN * count;
-	column->first_signpost = count > 0 ? placed[outer].low : 0;
+	column->first_signpost = count > 0 ? placed[outer].position : 0;
 	column->signposts_per_unit = span > 0 ? column->last_signpost / span : 0;
 	column->signposts = HOST_ARRAY(column->host, Code, column->last_signpost + 2);
 	for (Code i = 0; i < count; i++)
-		column->signposts[signpost_of(column, placed[i].low) + 1]++;
+		column->signposts[signpost_of(column, placed[i].position) + 1]++;
 	for (Code i = 0; i <= column->last_signpost; i++)
 		column->signposts[i + 1] += column->signposts[i];
 }
@@ -142,13 +130,13 @@ static void
 index_bins(Column *column)
 {
 	Host *host = column->host;
-	PlacedBin *placed = HOST_ARRAY(host, PlacedBin, column->nbins);
+	Placed *placed = HOST_ARRAY(host, Placed, column->nbins);
 	Code count = 0;
 
 	for (Code code = 0; code < column->ncodes; code++)
 		if (column->entries[code].kind == ENTRY_BIN)
-			placed[count++] = (PlacedBin){column->entries[code].bin.low, code};
-	qsort(placed, count, sizeof(PlacedBin), compare_placed);
+			placed[count++] = (Placed){column->entries[code].bin.low, code};
+	placed_sort(placed, count);
 
 	Code *codes = HOST_ARRAY(host, Code, column->capacity);
 	double *lows = HOST_ARRAY(host, double, column->capacity + NEARBY_BINS);
@@ -157,7 +145,7 @@ index_bins(Column *column)
 		lows[i] = INFINITY;
 	for (Code i = 0; i < count; i++)
 	{
-		lows[i] = placed[i].low;
+		lows[i] = placed[i].position;
 		codes[i] = placed[i].code;
 	}
 	place_signposts(column, placed, count);
@@ -467,6 +455,20 @@ column_mean(const Column *column, Code code)
 	if (column->counts[code] <= 0)
 		return low / 2 + high / 2;
 	return CLAMP(low + entry->bin.offsets / (double) column->counts[code], low, high);
+}
+
+double *
+column_finite_means(Host *host, const Column *column)
+{
+	double *means = HOST_ARRAY(host, double, column->ncodes);
+
+	for (Code code = 0; code < column->ncodes; code++)
+	{
+		double mean = column_mean(column, code);
+
+		means[code] = isfinite(mean) ? mean : 0;
+	}
+	return means;
 }
 
 double

@@ -151,6 +151,9 @@ column_count(Column *column, Code code, double position, int64_t rows)
 /* The mean number of a code's rows: 0 for NULL and erased codes, and it may not be finite. */
 extern double column_mean(const Column *column, Code code);
 
+/* [ncodes] each of those, or 0 where it is not finite. */
+extern double *column_finite_means(Host *host, const Column *column);
+
 /* The least and greatest number that a code's rows can have. */
 extern void column_extent(const Column *column, Code code, double *low, double *high);
 

@@ -143,6 +143,16 @@ encoding_is_consistent(const Encoding *encoding)
 	return true;
 }
 
+Code
+encoding_most_codes(const Encoding *encoding)
+{
+	Code most = 0;
+
+	for (int i = 0; i < encoding->ncolumns; i++)
+		most = GREATER(most, encoding->columns[i].ncodes);
+	return most;
+}
+
 static void
 save_entry(const Column *column, const Entry *entry, Writer *writer)
 {

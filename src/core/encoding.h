@@ -79,6 +79,9 @@ extern void encoding_encode_row(Encoding *encoding, const Value *row, Code *code
 /* False if a count is negative, which means that some change was never captured. */
 extern bool encoding_is_consistent(const Encoding *encoding);
 
+/* Of any one column. */
+extern Code encoding_most_codes(const Encoding *encoding);
+
 extern void encoding_save(const Encoding *encoding, Writer *writer);
 
 /* The bytes that saving it takes. */

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CACHE_LINE 64
-
 static size_t
 array_size(Host *host, size_t count, size_t item_size)
 {

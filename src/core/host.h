@@ -12,6 +12,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define CACHE_LINE 64
+
 typedef enum Failure
 {
 	FAILURE_OPTION,      /* an option or argument is wrong */

@@ -18,3 +18,9 @@ option_number(const Options *options, const char *name, double fallback)
 
 	return option != NULL && option->count > 0 ? option->numbers[0] : fallback;
 }
+
+uint64_t
+option_seed(const Options *options)
+{
+	return (uint64_t) (int64_t) option_number(options, "seed", 0);
+}

@@ -3,6 +3,7 @@
 #define UNLEARN_CORE_OPTIONS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef enum OptionType
 {
@@ -46,5 +47,8 @@ typedef struct Options
 
 extern const Option *option_find(const Options *options, const char *name);
 extern double option_number(const Options *options, const char *name, double fallback);
+
+/* The option "seed", which every kind has. */
+extern uint64_t option_seed(const Options *options);
 
 #endif

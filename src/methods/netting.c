@@ -15,7 +15,7 @@ static Twins *
 find_twins(Twins *slots, size_t nslots, const Rows *deleted, const Code *codes)
 {
 	size_t size = deleted->ncolumns * sizeof(Code);
-	size_t at = hash_string((const uint8_t *) codes, size) % nslots;
+	size_t at = row_hash(codes, deleted->ncolumns) % nslots;
 
 	while (slots[at].row != 0 && memcmp(rows_at(deleted, slots[at].row - 1), codes, size) != 0)
 		at = (at + 1) % nslots;

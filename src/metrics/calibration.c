@@ -154,12 +154,7 @@ ask(Host *scratch, const Model *model, const Query *query, double **means)
 		const Column *column = &model->encoding->columns[query->measure];
 
 		if (means[query->measure] == NULL)
-		{
-			means[query->measure] = HOST_ARRAY(scratch, double, column->ncodes);
-			for (Code code = 0; code < column->ncodes; code++)
-				if (isfinite(column_mean(column, code)))
-					means[query->measure][code] = column_mean(column, code);
-		}
+			means[query->measure] = column_finite_means(scratch, column);
 		question.means = means[query->measure];
 	}
 

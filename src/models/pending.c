@@ -111,20 +111,6 @@ list_add(Host *host, CodeList *list, Code code)
 	list->codes[list->count++] = code;
 }
 
-static double *
-finite_means(Host *host, const Column *column)
-{
-	double *means = HOST_ARRAY(host, double, column->ncodes);
-
-	for (Code code = 0; code < column->ncodes; code++)
-	{
-		double mean = column_mean(column, code);
-
-		means[code] = isfinite(mean) ? mean : 0;
-	}
-	return means;
-}
-
 static void
 choose_masked(Host *host, ColumnFacts *facts, const Column *trained)
 {
@@ -155,7 +141,7 @@ pending_facts(Pending *pending, int index)
 	if (facts->current)
 		return facts;
 	if (facts->means == NULL)
-		facts->means = finite_means(pending->host, trained);
+		facts->means = column_finite_means(pending->host, trained);
 	facts->vanished.count = facts->unmeasured.count = facts->infinite.count = 0;
 	facts->least = INFINITY;
 	facts->greatest = -INFINITY;
@@ -185,17 +171,6 @@ pending_facts(Pending *pending, int index)
 	return facts;
 }
 
-/* The range that holds a code, or NULL. */
-static const CodeRange *
-find_range(const ColumnFilter *filter, Code code)
-{
-	const CodeRange *range = filter->ranges;
-
-	for (int count = filter->nranges; count > 1; count -= count / 2)
-		range += range[count / 2].first <= code ? count / 2 : 0;
-	return range->first <= code && code < range->end ? range : NULL;
-}
-
 VECTORIZED static void
 mark_rows(const ColumnFilter *filter, const Code *restrict codes, int count,
 		  uint8_t *restrict marks)
@@ -206,7 +181,7 @@ mark_rows(const ColumnFilter *filter, const Code *restrict codes, int count,
 	{
 		for (int i = 0; i < count; i++)
 		{
-			const CodeRange *range = marks[i] ? find_range(filter, codes[i]) : NULL;
+			const CodeRange *range = marks[i] ? filter_range(filter, codes[i]) : NULL;
 
 			marks[i] &= range == NULL ? 0 : range->partial ? MAY_PASS : PASSES;
 		}
@@ -254,7 +229,7 @@ tabulate_row(const Pending *pending, const Question *question, int64_t row, bool
 	for (int i = 0; in_cut_bin && i < question->box->nfilters; i++)
 	{
 		const ColumnFilter *filter = &question->box->filters[i];
-		const CodeRange *range = find_range(filter, pending->codes[filter->column][row]);
+		const CodeRange *range = filter_range(filter, pending->codes[filter->column][row]);
 
 		if (range == NULL || !range->partial)
 			continue;

@@ -1,20 +1,14 @@
 #include "models/slots.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/axis.h"
 #include "core/numeric.h"
+#include "core/placed.h"
 #include "models/tokens.h"
 
 #define CROWDED_SHARE 0.05
-
-typedef struct Landmark
-{
-	double position;
-	int slot;
-} Landmark;
 
 Slots
 slots_plan(Host *host, const Column *column)
@@ -42,19 +36,12 @@ code_position(const Column *column, Code code)
 	return axis_position(low);
 }
 
+/*
+ * The marks have slots in place of codes.  Interpolating puts a value that was erased, and has come
+ * back, in the slot that it left.
+ */
 static int
-compare_landmarks(const void *left, const void *right)
-{
-	const Landmark *a = left;
-	const Landmark *b = right;
-
-	return a->position != b->position ? COMPARE(a->position, b->position)
-									  : COMPARE(a->slot, b->slot);
-}
-
-/* Interpolating puts a value that was erased, and has come back, in the slot that it left. */
-static int
-slot_among(const Landmark *marks, Code count, double position)
+slot_among(const Placed *marks, Code count, double position)
 {
 	Code below = 0;
 
@@ -68,16 +55,17 @@ slot_among(const Landmark *marks, Code count, double position)
 			above = middle;
 	}
 	if (below == 0)
-		return count > 0 ? marks[0].slot - 1 : 0;
+		return count > 0 ? (int) marks[0].code - 1 : 0;
 
-	const Landmark *left = &marks[below - 1];
+	const Placed *left = &marks[below - 1];
 
 	if (below == count)
-		return left->slot + 1;
+		return (int) left->code + 1;
 
 	double share = (position - left->position) / (left[1].position - left->position);
 
-	return left->slot + (int) lround(fmin(share, 1) * (left[1].slot - left->slot));
+	return (int) left->code +
+		   (int) lround(fmin(share, 1) * ((int) left[1].code - (int) left->code));
 }
 
 Slots
@@ -88,13 +76,13 @@ slots_extend(Host *host, const Slots *slots, const Column *column)
 
 	Slots all = {slots->count, column->ncodes,
 				 host_copy(host, slots->of_code, slots->ncodes, column->ncodes, 1)};
-	Landmark *marks = HOST_ARRAY(host, Landmark, slots->ncodes);
+	Placed *marks = HOST_ARRAY(host, Placed, slots->ncodes);
 	Code nmarks = 0;
 
 	for (Code code = NULL_CODE + 1; code < slots->ncodes; code++)
 		if (column->entries[code].kind != ENTRY_ERASED)
-			marks[nmarks++] = (Landmark){code_position(column, code), slots->of_code[code]};
-	qsort(marks, nmarks, sizeof(Landmark), compare_landmarks);
+			marks[nmarks++] = (Placed){code_position(column, code), slots->of_code[code]};
+	placed_sort(marks, nmarks);
 	for (Code code = slots->ncodes; code < all.ncodes; code++)
 	{
 		int slot = slot_among(marks, nmarks, code_position(column, code));

@@ -8,7 +8,6 @@
 #include "nn/blas.h"
 #include "nn/layers.h"
 
-#define CACHE_LINE 64
 #define WARM_UP_SHARE 0.05
 
 /* Examples times parameters: about a day of one core.  A step of Adam costs as much as some. */
@@ -112,7 +111,7 @@ training_schedule(const Network *network, const Options *options, int64_t exampl
 Random
 training_random(const Options *options, uint64_t purpose)
 {
-	return (Random){hash_word((uint64_t) (int64_t) option_number(options, "seed", 0)) ^ purpose};
+	return (Random){hash_word(option_seed(options)) ^ purpose};
 }
 
 static int

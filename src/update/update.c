@@ -149,12 +149,6 @@ take_changes(Model *model, RowSource *source, Reservoir *samples, bool tells_kin
 	return feed_finish(&feed) && encoding_is_consistent(model->encoding);
 }
 
-static uint64_t
-seed_of(const Options *options)
-{
-	return (uint64_t) (int64_t) option_number(options, "seed", 0);
-}
-
 /* `share` is the part of the training memory that the sample may take. */
 static int64_t
 sample_limit(const Model *model, const Options *options, int ncolumns, double share)
@@ -234,11 +228,11 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 	limit_numbers(host, source, kind->most_numbers);
 	model->encoding = survey_table(
 		host, source, sample_limit(model, options, source->ncolumns, exact ? 0.25 : 0.5),
-		seed_of(options), &sample);
+		option_seed(options), &sample);
 	if (source->scan_is_sample && (exact || kind->observe != NULL || kind->tabulate != NULL))
 		narrow_to_scan(model, source);
 	if (kind->tabulate != NULL)
-		calibration_create(model, &sample, seed_of(options));
+		calibration_create(model, &sample, option_seed(options));
 
 	/* A kind that counts exactly needs its shape before the scan; others let the table go first. */
 	if (exact)
@@ -323,7 +317,7 @@ read_batch(Model *model, const Options *options, RowSource *source, bool tells_k
 	Host *host = model->host;
 	Encoding *encoding = model->encoding;
 	int64_t limit = sample_limit(model, options, encoding->ncolumns, 0.25);
-	Random random = {seed_of(options) ^ hash_word((uint64_t) encoding->rows)};
+	Random random = {option_seed(options) ^ hash_word((uint64_t) encoding->rows)};
 	Reservoir changes[2];
 
 	*before = *model;

@@ -40,10 +40,7 @@ typedef struct Plan
 static float *
 code_weights(Host *scratch, const Box *box, const Link *link, const Column *column)
 {
-	float *weights = HOST_ARRAY(scratch, float, column->ncodes);
-
-	filter_weights(box_filter(box, link->column), column->ncodes, weights);
-	return weights;
+	return filter_new_weights(scratch, box_filter(box, link->column), column->ncodes);
 }
 
 static Axis

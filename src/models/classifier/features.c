@@ -1,7 +1,6 @@
 #include "models/classifier/features.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/axis.h"
@@ -32,12 +31,6 @@
 #define START_DEVIATION 0.5
 #define STEP_GAIN 4.0F
 
-struct Landmark
-{
-	double position;
-	Code code;
-};
-
 static inline bool
 is_line(const Feature *feature)
 {
@@ -61,32 +54,22 @@ code_position(const Column *column, Code code)
 	return axis_position(low / 2 + high / 2);
 }
 
-static int
-compare_landmarks(const void *left, const void *right)
-{
-	const Landmark *a = left;
-	const Landmark *b = right;
-
-	return a->position != b->position ? COMPARE(a->position, b->position)
-									  : COMPARE(a->code, b->code);
-}
-
 static void
 find_landmarks(Feature *line, Host *host, const Column *column)
 {
-	line->landmarks = HOST_ARRAY(host, Landmark, line->ncodes);
+	line->landmarks = HOST_ARRAY(host, Placed, line->ncodes);
 	line->nlandmarks = 0;
 	for (Code code = NULL_CODE + 1; code < line->ncodes; code++)
 		if (column->entries[code].kind != ENTRY_ERASED)
-			line->landmarks[line->nlandmarks++] = (Landmark){code_position(column, code), code};
-	qsort(line->landmarks, line->nlandmarks, sizeof(Landmark), compare_landmarks);
+			line->landmarks[line->nlandmarks++] = (Placed){code_position(column, code), code};
+	placed_sort(line->landmarks, line->nlandmarks);
 }
 
 /* Between the two nearest codes, or with the outermost. */
 static Place
 place_on_line(const Feature *line, double position)
 {
-	const Landmark *left = line->landmarks;
+	const Placed *left = line->landmarks;
 
 	if (line->nlandmarks == 0)
 		return place_of_token(line->median);
@@ -103,7 +86,7 @@ place_on_line(const Feature *line, double position)
 
 /* Even knots by rows would lump a long tail together, and by codes the values that most hold. */
 static double
-gap_before(const Column *column, const Landmark *mark)
+gap_before(const Column *column, const Placed *mark)
 {
 	return sqrt((double) GREATER(column->counts[mark[-1].code] + column->counts[mark->code], 1));
 }
@@ -156,16 +139,16 @@ static void
 add_categories(Feature *feature, Host *host, const Column *column, Code first, int ncolumns)
 {
 	int most = CLAMP(CATEGORIES_PER_TABLE / ncolumns, FEW_CATEGORIES + 1, MOST_CATEGORIES);
-	Landmark *ranked = HOST_ARRAY(host, Landmark, column->ncodes - first);
+	Placed *ranked = HOST_ARRAY(host, Placed, column->ncodes - first);
 	Code count = 0;
 
 	for (Code code = first; code < column->ncodes; code++)
 	{
 		feature->places[code] = place_of_token(OTHER_TOKEN);
 		if (deserves_token(column, code))
-			ranked[count++] = (Landmark){(double) -column->counts[code], code};
+			ranked[count++] = (Placed){(double) -column->counts[code], code};
 	}
-	qsort(ranked, count, sizeof(Landmark), compare_landmarks);
+	placed_sort(ranked, count);
 	for (Code i = 0; i < count && feature->vectors.tokens < most; i++)
 		feature->places[ranked[i].code] = place_of_token(feature->vectors.tokens++);
 	host->release(host, ranked);

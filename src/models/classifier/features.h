@@ -10,12 +10,11 @@
 #define UNLEARN_MODELS_CLASSIFIER_FEATURES_H
 
 #include "core/encoding.h"
+#include "core/placed.h"
 #include "nn/layers.h"
 
 /* A token, and in the low byte how far it is towards the next. */
 typedef uint32_t Place;
-
-typedef struct Landmark Landmark;
 
 typedef struct Feature
 {
@@ -24,7 +23,7 @@ typedef struct Feature
 	Code ncodes;
 	Place *places; /* [ncodes] */
 	Code nlandmarks;
-	Landmark *landmarks; /* a line's codes in order; derived */
+	Placed *landmarks; /* a line's codes in order; derived */
 } Feature;
 
 /* They take a network's first parameters: the biases, the lines, and then the categories. */

@@ -34,9 +34,8 @@ passing_shares(Host *scratch, const Pending *pending, Filter filter)
 		for (const ColumnFilter *on = box->filters; on < box->filters + box->nfilters; on++)
 		{
 			Code ncodes = current_column(pending, on->column)->ncodes;
-			float *weights = HOST_ARRAY(scratch, float, ncodes);
+			float *weights = filter_new_weights(scratch, on, ncodes);
 
-			filter_weights(on, ncodes, weights);
 			for (int64_t row = 0; row < rows->count; row++)
 				in_box[row] *= weights[rows_at(rows, row)[on->column]];
 			scratch->release(scratch, weights);

@@ -102,11 +102,8 @@ mdn_integrate(Model *model)
 static float *
 code_weights(Host *scratch, const Model *model, const Box *box, int column)
 {
-	Code ncodes = model->encoding->columns[column].ncodes;
-	float *weights = HOST_ARRAY(scratch, float, ncodes);
-
-	filter_weights(box_filter(box, column), ncodes, weights);
-	return weights;
+	return filter_new_weights(scratch, box_filter(box, column),
+							  model->encoding->columns[column].ncodes);
 }
 
 static Selection

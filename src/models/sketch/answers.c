@@ -111,9 +111,8 @@ read_measure(Inquiry *inquiry, const Box *box)
 	double squares = 0;
 	double rows = 0;
 
-	inquiry->weights = HOST_ARRAY(inquiry->scratch, float, column->ncodes);
-	filter_weights(box_filter(box, inquiry->sketch->specialty.measure), column->ncodes,
-				   inquiry->weights);
+	inquiry->weights = filter_new_weights(
+		inquiry->scratch, box_filter(box, inquiry->sketch->specialty.measure), column->ncodes);
 	inquiry->least = INFINITY;
 	inquiry->greatest = -INFINITY;
 	for (Code code = NULL_CODE + 1; code < column->ncodes; code++)

@@ -71,7 +71,7 @@ labeller_start(Host *host, const Sketch *sketch, const Encoding *encoding, const
 	int measure = sketch->specialty.measure;
 	Code ncodes = measure != NO_MEASURE ? encoding->columns[measure].ncodes : 1;
 	bool *counts = HOST_ARRAY(host, bool, ncodes);
-	Code most_codes = 0;
+	Code most_codes = encoding_most_codes(encoding);
 
 	*labeller = (Labeller){host,
 						   sketch,
@@ -95,8 +95,6 @@ labeller_start(Host *host, const Sketch *sketch, const Encoding *encoding, const
 			labeller->order[labeller->count++] = row;
 	if (wants_median(labeller))
 		sort_rows(labeller);
-	for (int i = 0; i < encoding->ncolumns; i++)
-		most_codes = GREATER(most_codes, encoding->columns[i].ncodes);
 	for (int i = 0; i < MAX_FILTERED; i++)
 		labeller->offsets[i] = HOST_ARRAY(host, uint32_t, most_codes);
 	return labeller;

@@ -1,21 +1,15 @@
 #include "models/sketch/profile.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "core/axis.h"
 #include "core/numeric.h"
+#include "core/placed.h"
 
 #define POSITION_STEPS (1 << 18)
 
 /* Far past any measure that a sketch takes, and far from overflow. */
 #define MOST_STORED_MEAN 1e40
-
-typedef struct Placed
-{
-	double position;
-	Code code;
-} Placed;
 
 /* Chan, Golub and LeVeque 1979. */
 Scatter
@@ -37,16 +31,6 @@ double
 scatter_deviation(Scatter moments)
 {
 	return moments.rows > 0 && moments.squares > 0 ? sqrt(moments.squares / moments.rows) : 0;
-}
-
-static int
-compare_placed(const void *left, const void *right)
-{
-	const Placed *a = left;
-	const Placed *b = right;
-
-	return a->position != b->position ? COMPARE(a->position, b->position)
-									  : COMPARE(a->code, b->code);
 }
 
 uint32_t
@@ -71,7 +55,7 @@ codes_in_order(Host *host, const Column *column, Code **codes)
 		count++;
 	}
 	if (!sorted)
-		qsort(placed, count, sizeof(Placed), compare_placed);
+		placed_sort(placed, count);
 	*codes = HOST_ARRAY(host, Code, count);
 	for (uint32_t i = 0; i < count; i++)
 		(*codes)[i] = placed[i].code;

@@ -4,6 +4,7 @@
 
 #include "core/lottery.h"
 #include "core/numeric.h"
+#include "core/placed.h"
 
 /* With more of its rows in hidden values, handing them to the others would inflate those. */
 #define MOST_SWAPPED_SHARE 0.05
@@ -27,32 +28,17 @@ typedef struct Secret
 	Secrecy secrecy;
 } Secret;
 
-typedef struct Place
-{
-	double number;
-	Code code;
-} Place;
-
 /* The codes that have finite numbers, ascending. */
 typedef struct Line
 {
 	Code count;
-	Place *places;
+	Placed *places;
 } Line;
 
 static int
 compare_secrets(const void *a, const void *b)
 {
 	return COMPARE(((const Secret *) a)->position, ((const Secret *) b)->position);
-}
-
-static int
-compare_places(const void *left, const void *right)
-{
-	const Place *a = left;
-	const Place *b = right;
-
-	return a->number != b->number ? COMPARE(a->number, b->number) : COMPARE(a->code, b->code);
 }
 
 static bool
@@ -127,18 +113,18 @@ is_common(const Mask *mask, Code code)
 static Line
 line_up(Host *host, const Column *column)
 {
-	Line line = {0, HOST_ARRAY(host, Place, column->ncodes)};
+	Line line = {0, HOST_ARRAY(host, Placed, column->ncodes)};
 
 	for (Code code = 0; code < column->ncodes; code++)
 	{
 		const Entry *entry = &column->entries[code];
 
 		if (entry->kind == ENTRY_BIN)
-			line.places[line.count++] = (Place){entry->bin.low, code};
+			line.places[line.count++] = (Placed){entry->bin.low, code};
 		else if (entry->kind == ENTRY_VALUE && column_can_bin(column, &entry->value))
-			line.places[line.count++] = (Place){entry->value.number, code};
+			line.places[line.count++] = (Placed){entry->value.number, code};
 	}
-	qsort(line.places, line.count, sizeof(Place), compare_places);
+	placed_sort(line.places, line.count);
 	return line;
 }
 
@@ -147,10 +133,10 @@ dictionary_step(const Column *column, const Line *line)
 {
 	double probes[STEP_PROBES];
 	int count = 0;
-	double range = line->places[line->count - 1].number - line->places[0].number;
+	double range = line->places[line->count - 1].position - line->places[0].position;
 
 	for (Code i = 0; i < line->count; i += line->count / STEP_PROBES + 1)
-		probes[count++] = line->places[i].number;
+		probes[count++] = line->places[i].position;
 	if (column->spec.scale == SCALE_TIME)
 		range = LESSER(range, GRID_DAY);
 	return grid_common_step(column->spec.scale, probes, count,
@@ -161,13 +147,13 @@ dictionary_step(const Column *column, const Line *line)
 static GridCell
 cell_around(const Mask *mask, const Line *line, Code at)
 {
-	const Place *places = line->places;
+	const Placed *places = line->places;
 	Scale scale = mask->column->spec.scale;
-	double x = places[at].number;
-	double span = places[LESSER(at + NEIGHBOURS, line->count - 1)].number -
-				  places[at - LESSER(at, NEIGHBOURS)].number;
-	double bulk = places[line->count * 3 / 4].number - places[line->count / 4].number;
-	double reach = GREATER(fabs(x - places[line->count / 2].number), bulk);
+	double x = places[at].position;
+	double span = places[LESSER(at + NEIGHBOURS, line->count - 1)].position -
+				  places[at - LESSER(at, NEIGHBOURS)].position;
+	double bulk = places[line->count * 3 / 4].position - places[line->count / 4].position;
+	double reach = GREATER(fabs(x - places[line->count / 2].position), bulk);
 	double width = LESSER(span, 2 * OUTLIER_WIDTH * reach);
 
 	if (width == 0)
@@ -179,12 +165,13 @@ cell_around(const Mask *mask, const Line *line, Code at)
 static bool
 is_crowded(const Mask *mask, const Line *line, Code at)
 {
-	const Place *place = &line->places[at];
+	const Placed *place = &line->places[at];
 	double most = 2 * NEIGHBOURS * mask->step;
 
 	return !mask->column->binned &&
-		   ((at >= NEIGHBOURS && place->number - place[-NEIGHBOURS].number <= most) ||
-			(at + NEIGHBOURS < line->count && place[NEIGHBOURS].number - place->number <= most));
+		   ((at >= NEIGHBOURS && place->position - place[-NEIGHBOURS].position <= most) ||
+			(at + NEIGHBOURS < line->count &&
+			 place[NEIGHBOURS].position - place->position <= most));
 }
 
 /* Whether the code can speak for its neighbours. */
@@ -199,11 +186,11 @@ is_anchor(const Mask *mask, Code code, bool must_be_common)
 static void
 find_stand_ins(Mask *mask, const Line *line, Treatment treatment)
 {
-	const Place *left = NULL;
-	const Place *end = line->places + line->count;
-	const Place *right = line->places;
+	const Placed *left = NULL;
+	const Placed *end = line->places + line->count;
+	const Placed *right = line->places;
 
-	for (const Place *place = line->places; place < end; place++)
+	for (const Placed *place = line->places; place < end; place++)
 	{
 		while (right < end &&
 			   (right < place || !is_anchor(mask, right->code, treatment == TREAT_BLUR)))
@@ -213,8 +200,8 @@ find_stand_ins(Mask *mask, const Line *line, Treatment treatment)
 		if (mask->disguises[place->code].treatment != treatment || (left == NULL && right == end))
 			continue;
 
-		bool goes_left = left != NULL && (right == end || place->number - left->number <=
-															  right->number - place->number);
+		bool goes_left = left != NULL && (right == end || place->position - left->position <=
+															  right->position - place->position);
 
 		mask->disguises[place->code].stand_in = (goes_left ? left : right)->code;
 	}

@@ -157,23 +157,14 @@ cover_boxes(const Stream *stream, const Box *boxes, int nboxes, Box *cover)
 }
 
 static bool
-filter_has(const ColumnFilter *filter, Code code)
-{
-	const CodeRange *range = filter->ranges;
-
-	for (int count = filter->nranges; count > 1; count -= count / 2)
-		range += range[count / 2].first <= code ? count / 2 : 0;
-	return range->first <= code && code < range->end;
-}
-
-static bool
 is_in_own_box(const Source *source, const Code *codes)
 {
 	for (const Box *box = source->boxes; box < source->boxes + source->nboxes; box++)
 	{
 		const ColumnFilter *filter = box->filters;
 
-		while (filter < box->filters + box->nfilters && filter_has(filter, codes[filter->column]))
+		while (filter < box->filters + box->nfilters &&
+			   filter_range(filter, codes[filter->column]) != NULL)
 			filter++;
 		if (filter == box->filters + box->nfilters)
 			return true;

@@ -22,10 +22,8 @@ cell_read_sample(const Cell *cell, Rows *sample)
 Packer
 packer_start(Host *scratch, Host *host, const Encoding *encoding)
 {
-	Code most = 0;
+	Code most = encoding_most_codes(encoding);
 
-	for (int i = 0; i < encoding->ncolumns; i++)
-		most = GREATER(most, encoding->columns[i].ncodes);
 	return (Packer){.host = host,
 					.body = writer_start(scratch),
 					.offsets = HOST_ARRAY(scratch, uint32_t, encoding->ncolumns + 2),

@@ -115,14 +115,13 @@ scorers_create(Host *scratch, const Encoding *encoding, const Rows *sample)
 					 .below = HOST_ARRAY(scratch, float *, ncolumns),
 					 .sizes = HOST_ARRAY(scratch, float *, ncolumns),
 					 .width = (int) ncolumns * GROUPS};
-	Code most_codes = 0;
+	Code most_codes = encoding_most_codes(encoding);
 
 	for (size_t i = 0; i < ncolumns; i++)
 	{
 		const Column *column = &encoding->columns[i];
 		int64_t rows = 0;
 
-		most_codes = GREATER(most_codes, column->ncodes);
 		common.sizes[i] = relative_sizes(scratch, column, encoding->rows);
 		common.below[i] = HOST_ARRAY(scratch, float, column->ncodes + 1);
 		for (Code code = 0; code < column->ncodes; code++)

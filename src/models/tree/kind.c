@@ -116,7 +116,7 @@ tree_train(Model *model, const Options *options, const Rows *sample)
 
 	tree->budget = size_budget(model, options);
 	tree->trained_rows = encoding->rows;
-	tree->random.state = (uint64_t) (int64_t) option_number(options, "seed", 0);
+	tree->random.state = option_seed(options);
 	for (int i = 0; i < encoding->ncolumns; i++)
 		buckets_extend(tree->host, &tree->buckets[i], encoding->columns[i].ncodes);
 

@@ -147,13 +147,10 @@ nulls_learn(Host *host, const Encoding *encoding, const Rows *sample, const Memb
 	int ncolumns = encoding->ncolumns;
 	NullRules rules = {0, HOST_ARRAY(host, NullRule, ncolumns)};
 	Search search = {encoding, sample, .rules = HOST_ARRAY(scratch, NullRule, ncolumns)};
-	Code most_codes = 0;
+	Code most_codes = encoding_most_codes(encoding);
 
 	for (int i = 0; i < ncolumns; i++)
-	{
 		search.rules[i] = (NullRule){i, NO_LEADER};
-		most_codes = GREATER(most_codes, encoding->columns[i].ncodes);
-	}
 	search.together = HOST_ARRAY(scratch, uint32_t, most_codes);
 	for (NullRule *rule = search.rules; rule < search.rules + ncolumns; rule++)
 	{

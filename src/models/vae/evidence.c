@@ -40,10 +40,9 @@ static float *
 passing_shares(Host *scratch, const Field *field, const Column *column, const ColumnFilter *filter)
 {
 	float *codes = count_codes(scratch, field, column);
-	float *weights = HOST_ARRAY(scratch, float, column->ncodes);
+	float *weights = filter_new_weights(scratch, filter, column->ncodes);
 	float *shares = HOST_ARRAY(scratch, float, field_cells(field));
 
-	filter_weights(filter, column->ncodes, weights);
 	for (Code code = 0; code < column->ncodes; code++)
 	{
 		int cell = field_cell_of(field, code);

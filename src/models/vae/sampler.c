@@ -60,10 +60,9 @@ fill_urn(Host *scratch, const Field *field, const Column *column, const ColumnFi
 			   HOST_ARRAY(scratch, Code, ncells + 2),
 			   HOST_ARRAY(scratch, Code, column->ncodes),
 			   HOST_ARRAY(scratch, double, column->ncodes)};
-	float *weights = HOST_ARRAY(scratch, float, column->ncodes);
+	float *weights = filter_new_weights(scratch, filter, column->ncodes);
 	double sums[MAX_TOKENS] = {0};
 
-	filter_weights(filter, column->ncodes, weights);
 	for (Code code = 0; code < column->ncodes; code++)
 		urn.firsts[field_cell_of(field, code) + 2]++;
 	for (int cell = 0; cell < ncells; cell++)
