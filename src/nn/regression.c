@@ -5,6 +5,7 @@
 
 #include "core/numeric.h"
 #include "nn/chain.h"
+#include "nn/shape.h"
 
 /* A prediction works out this many units of a layer at a time, and may read that far past it. */
 #define SPAN (2 * TILE_LANES)
@@ -30,14 +31,8 @@ lay_out(int inputs, const int *hidden, int nhidden, int outputs)
 }
 
 Regressor
-regressor_create(Host *host, int inputs, const int *hidden, int nhidden, Random *random)
-{
-	return regressor_create_several(host, inputs, hidden, nhidden, 1, random);
-}
-
-Regressor
-regressor_create_several(Host *host, int inputs, const int *hidden, int nhidden, int outputs,
-						 Random *random)
+regressor_create(Host *host, int inputs, const int *hidden, int nhidden, int outputs,
+				 Random *random)
 {
 	int widest = inputs;
 
@@ -59,6 +54,20 @@ regressor_create_several(Host *host, int inputs, const int *hidden, int nhidden,
 		dense_randomize(&regressor.layers[i], regressor.parameters, i < nhidden ? M_SQRT2 : 0.1,
 						random);
 	return regressor;
+}
+
+Regressor
+regressor_from_options(Host *host, const Options *options, int inputs, int outputs, Random *random)
+{
+	static const int usual[] = {64, 32, 32};
+	int hidden[REGRESSOR_MAX_HIDDEN];
+
+	if (option_find(options, "hidden") == NULL)
+		return regressor_create(host, inputs, usual, COUNT_OF(usual), outputs, random);
+
+	int nhidden = widths_choose(host, options, hidden, REGRESSOR_MAX_HIDDEN, 0, 0);
+
+	return regressor_create(host, inputs, hidden, nhidden, outputs, random);
 }
 
 static size_t

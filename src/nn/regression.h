@@ -38,9 +38,11 @@ regressor_outputs(const Regressor *regressor)
 
 /* With random weights.  Fails past the limits, or if training it would not fit in memory. */
 extern Regressor regressor_create(Host *host, int inputs, const int *hidden, int nhidden,
-								  Random *random);
-extern Regressor regressor_create_several(Host *host, int inputs, const int *hidden, int nhidden,
-										  int outputs, Random *random);
+								  int outputs, Random *random);
+
+/* The same with the option "hidden", or three small layers. */
+extern Regressor regressor_from_options(Host *host, const Options *options, int inputs, int outputs,
+										Random *random);
 
 /* Trains the regressor's parameters in place.  It has no distance from a teacher. */
 extern Network *regressor_network(Host *scratch, const Regressor *regressor, Schedule defaults);

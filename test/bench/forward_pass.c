@@ -28,8 +28,7 @@ main(int argc, char **argv)
 	for (int i = 1; i < argc; i++)
 		sizes[i - 1] = (int) strtol(argv[i], NULL, 10);
 	for (int i = 0; i < NETWORKS; i++)
-		networks[i] =
-			regressor_create_several(&host, sizes[0], sizes + 2, argc - 3, sizes[1], &random);
+		networks[i] = regressor_create(&host, sizes[0], sizes + 2, argc - 3, sizes[1], &random);
 	randomize(inputs, sizes[0], 1, &random);
 
 	clock_t started = clock();

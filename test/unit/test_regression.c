@@ -13,7 +13,7 @@ static const int hidden[] = {37, 9};
 static Regressor
 create(Host *host)
 {
-	return regressor_create_several(host, INPUTS, hidden, 2, OUTPUTS, &(Random){1});
+	return regressor_create(host, INPUTS, hidden, 2, OUTPUTS, &(Random){1});
 }
 
 static float *
@@ -80,7 +80,7 @@ loads_only_whole_blobs(void **state)
 	assert_true(regressor_load(&copy, host, &(Reader){writer.bytes, writer.bytes + writer.size}));
 	assert_near(regressor_predict(&copy, example), regressor_predict(&regressor, example), 0);
 	assert_fails(host, FAILURE_LIMIT,
-				 regressor_create(host, REGRESSOR_MAX_WIDTH + 1, hidden, 2, &(Random){1}));
+				 regressor_create(host, REGRESSOR_MAX_WIDTH + 1, hidden, 2, 1, &(Random){1}));
 }
 
 int

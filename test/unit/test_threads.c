@@ -190,7 +190,7 @@ fitted_line(Host *host, int threads)
 		examples[i][2] = 1;
 	}
 
-	Regressor regressor = regressor_create(host, 1, (int[]){16}, 1, &random);
+	Regressor regressor = regressor_create(host, 1, (int[]){16}, 1, 1, &random);
 	Deck deck = regressor_deck(host, &regressor, examples[0], COUNT);
 
 	/* Each batch is the whole deck, so only rounding depends on how it is dealt. */

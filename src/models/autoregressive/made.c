@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/numeric.h"
+#include "nn/shape.h"
 #include "nn/training.h"
 
 #define COLUMN_TOKENS 256
@@ -85,7 +86,6 @@ made_lay_out(Made *made, Host *host)
 	}
 }
 
-/* The sample may take the other half of the memory. */
 static bool
 fits_memory(const Made *made, const Host *host)
 {
@@ -93,22 +93,7 @@ fits_memory(const Made *made, const Host *host)
 
 	for (int i = 0; i < made->nlayers; i++)
 		floats += (size_t) 4 * PASS_EXAMPLES * made->layers[i].width;
-	return floats * sizeof(float) <= host->memory / 2;
-}
-
-static void
-choose_widths(Made *made, Host *host, const Options *options)
-{
-	const Option *hidden = option_find(options, "hidden");
-
-	made->nwidths = hidden != NULL ? hidden->count : 1;
-	if (made->nwidths < 1 || made->nwidths > MAX_WIDTHS)
-		host_fail(host, FAILURE_OPTION, NULL, "option \"hidden\" must list 1 to %d widths",
-				  MAX_WIDTHS);
-	for (int i = 0; i < made->nwidths; i++)
-		made->widths[i] = hidden != NULL ? (int) hidden->numbers[i]
-										 : CLAMP(UNITS_PER_LINK * made->nlinks, LEAST_DEFAULT_WIDTH,
-												 MOST_DEFAULT_WIDTH);
+	return network_fits(host, floats);
 }
 
 /* A link's entropy, in nats.  Padded counts, as a shard's are, can take the sum below zero. */
@@ -184,7 +169,9 @@ made_create(Host *host, const Encoding *encoding, const Options *options)
 
 	made->nlinks = encoding->ncolumns;
 	made->links = HOST_ARRAY(host, Link, made->nlinks);
-	choose_widths(made, host, options);
+	made->nwidths = widths_choose(
+		host, options, made->widths, MAX_WIDTHS, 1,
+		CLAMP(UNITS_PER_LINK * made->nlinks, LEAST_DEFAULT_WIDTH, MOST_DEFAULT_WIDTH));
 	for (made->token_limit = COLUMN_TOKENS;; made->token_limit /= 2)
 	{
 		int ntokens = 0;
@@ -196,10 +183,7 @@ made_create(Host *host, const Encoding *encoding, const Options *options)
 		if (fits_memory(made, host) && ntokens <= TABLE_TOKENS + LEAST_COLUMN_TOKENS * made->nlinks)
 			break;
 		if (made->token_limit <= LEAST_COLUMN_TOKENS)
-			host_fail(host, FAILURE_LIMIT,
-					  "Raise unlearn.training_memory, or make the option \"hidden\" smaller.",
-					  "a network of %zu parameters does not fit in the memory for training",
-					  made->nparameters);
+			network_refuse(host, made->nparameters);
 	}
 	made->parameters = parameters_allocate(host, made->nparameters);
 	draw_parameters(made, encoding, &random);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "models/classifier/resnet.h"
+#include "nn/shape.h"
 #include "nn/training.h"
 
 #define SAMPLE_ROWS 2000000
@@ -62,9 +63,7 @@ save(const Model *model, Writer *writer)
 	write_varint(writer, resnet->target);
 	write_double(writer, resnet->epochs);
 	write_double(writer, resnet->weight_decay);
-	write_varint(writer, resnet->nblocks - 1);
-	for (int i = 0; i < resnet->nblocks; i++)
-		write_varint(writer, resnet->widths[i] - 1);
+	widths_save(resnet->widths, resnet->nblocks, writer);
 	features_save(&resnet->features, writer);
 	writer_section(writer);
 	write_array(writer, resnet->parameters, resnet->nparameters, sizeof(float));
@@ -79,9 +78,7 @@ load(Model *model, Reader *reader)
 	resnet->target = (int) read_varint(reader, encoding->ncolumns - 1);
 	resnet->epochs = read_double(reader);
 	resnet->weight_decay = read_double(reader);
-	resnet->nblocks = 1 + (int) read_varint(reader, RESNET_MAX_BLOCKS - 1);
-	for (int i = 0; i < resnet->nblocks; i++)
-		resnet->widths[i] = 1 + (int) read_varint(reader, RESNET_MAX_WIDTH - 1);
+	resnet->nblocks = widths_load(resnet->widths, RESNET_MAX_BLOCKS, RESNET_MAX_WIDTH, reader);
 	if (!isfinite(resnet->epochs + resnet->weight_decay) ||
 		!features_load(&resnet->features, model->host, encoding, resnet->widths[0], reader) ||
 		!resnet_lay_out(resnet, encoding))

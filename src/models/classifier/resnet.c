@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/numeric.h"
+#include "nn/shape.h"
 #include "nn/training.h"
 
 #define DEFAULT_BLOCKS 2
@@ -47,7 +48,7 @@ resnet_allocate(Resnet *resnet, Host *host)
 	resnet->knots = host_aligned_array(host, resnet->features.lines_end, sizeof(float));
 }
 
-/* The knots have four copies at most, and the sample may take the other half of the memory. */
+/* The knots have four copies at most. */
 static bool
 fits_memory(const Resnet *resnet, const Host *host)
 {
@@ -55,25 +56,20 @@ fits_memory(const Resnet *resnet, const Host *host)
 
 	for (int i = 0; i < resnet->nblocks; i++)
 		floats += (size_t) PASS_COPIES * resnet->widths[i];
-	return floats * sizeof(float) <= host->memory / 2;
+	return network_fits(host, floats);
 }
 
 Resnet
 resnet_create(Host *host, const Encoding *encoding, const Options *options)
 {
 	const Option *target = option_find(options, "target");
-	const Option *hidden = option_find(options, "hidden");
 	Random random = training_random(options, 0);
-	Resnet resnet = {.nblocks = hidden != NULL ? hidden->count : DEFAULT_BLOCKS,
-					 .weight_decay = option_number(options, "weight_decay", DEFAULT_WEIGHT_DECAY)};
+	Resnet resnet = {.weight_decay = option_number(options, "weight_decay", DEFAULT_WEIGHT_DECAY)};
 
 	if (target == NULL || target->count != 1)
 		host_fail(host, FAILURE_OPTION, NULL, "option \"target\" must name one column");
-	if (resnet.nblocks > RESNET_MAX_BLOCKS)
-		host_fail(host, FAILURE_OPTION, NULL, "option \"hidden\" must list 1 to %d widths",
-				  RESNET_MAX_BLOCKS);
-	for (int i = 0; i < resnet.nblocks; i++)
-		resnet.widths[i] = hidden != NULL ? (int) hidden->numbers[i] : DEFAULT_WIDTH;
+	resnet.nblocks = widths_choose(host, options, resnet.widths, RESNET_MAX_BLOCKS, DEFAULT_BLOCKS,
+								   DEFAULT_WIDTH);
 	resnet.target = (int) target->numbers[0];
 	resnet.features = features_plan(host, encoding, resnet.widths[0], resnet.target);
 	if (!resnet_lay_out(&resnet, encoding))
@@ -81,10 +77,7 @@ resnet_create(Host *host, const Encoding *encoding, const Options *options)
 				  "the target has more than %d classes, or one of over %d bytes", MAX_CLASSES,
 				  DICTIONARY_VALUE_BYTES);
 	if (!fits_memory(&resnet, host))
-		host_fail(host, FAILURE_LIMIT,
-				  "Raise unlearn.training_memory, or make the option \"hidden\" smaller.",
-				  "a network of %zu parameters does not fit in the memory for training",
-				  resnet.nparameters);
+		network_refuse(host, resnet.nparameters);
 	resnet_allocate(&resnet, host);
 	resnet_randomize(&resnet, resnet.parameters, &random);
 	return resnet;

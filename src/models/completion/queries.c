@@ -17,7 +17,6 @@
 
 #define NO_BUCKET (-1)
 
-static const int default_hidden[] = {64, 32, 32};
 static const Schedule default_schedule = {60000, 64, 0.003};
 
 typedef struct Generator
@@ -211,15 +210,10 @@ scale_inputs(const Generator *generator)
 static void
 fit_network(const Generator *generator, const Options *options, Random *random)
 {
-	const Option *chosen = option_find(options, "hidden");
 	Regressor *regressor = &generator->completion->answerer.regressor;
-	int nhidden = chosen != NULL ? chosen->count : (int) COUNT_OF(default_hidden);
-	int *hidden = HOST_ARRAY(generator->host, int, nhidden);
 
-	for (int i = 0; i < nhidden; i++)
-		hidden[i] = chosen != NULL ? (int) chosen->numbers[i] : default_hidden[i];
-	*regressor = regressor_create(generator->model->host, generator->completion->nfeatures, hidden,
-								  nhidden, random);
+	*regressor = regressor_from_options(generator->model->host, options,
+										generator->completion->nfeatures, 1, random);
 
 	Deck deck = regressor_deck(generator->host, regressor, generator->examples, generator->count);
 

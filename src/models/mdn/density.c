@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/numeric.h"
+#include "nn/shape.h"
 #include "nn/training.h"
 
 #define DEFAULT_COMPONENTS 48
@@ -32,7 +33,6 @@ density_lay_out(Density *density, Host *host, const Encoding *encoding)
 							&density->nparameters);
 }
 
-/* The sample may take the other half of the memory. */
 static bool
 fits_memory(const Density *density, const Host *host)
 {
@@ -40,32 +40,24 @@ fits_memory(const Density *density, const Host *host)
 
 	for (int i = 0; i < density->nhidden; i++)
 		floats += (size_t) PASS_COPIES * density->widths[i];
-	return floats * sizeof(float) <= host->memory / 2;
+	return network_fits(host, floats);
 }
 
 Density
 density_create(Host *host, const Encoding *encoding, const Options *options, int measure)
 {
-	const Option *hidden = option_find(options, "hidden");
 	Random random = training_random(options, 0);
 	Density density = {
 		.measure = measure,
 		.ncomponents = (int) option_number(options, "components", DEFAULT_COMPONENTS),
-		.nhidden = hidden != NULL ? hidden->count : DEFAULT_LAYERS,
 		.slots = slots_plan(host, &encoding->columns[measure]),
 	};
 
-	if (density.nhidden > MAX_HIDDEN_LAYERS)
-		host_fail(host, FAILURE_OPTION, NULL, "option \"hidden\" must list 1 to %d widths",
-				  MAX_HIDDEN_LAYERS);
-	for (int i = 0; i < density.nhidden; i++)
-		density.widths[i] = hidden != NULL ? (int) hidden->numbers[i] : DEFAULT_WIDTH;
+	density.nhidden = widths_choose(host, options, density.widths, MAX_HIDDEN_LAYERS,
+									DEFAULT_LAYERS, DEFAULT_WIDTH);
 	density_lay_out(&density, host, encoding);
 	if (!fits_memory(&density, host))
-		host_fail(host, FAILURE_LIMIT,
-				  "Raise unlearn.training_memory, or make the option \"hidden\" smaller.",
-				  "a network of %zu parameters does not fit in the memory for training",
-				  density.nparameters);
+		network_refuse(host, density.nparameters);
 	density.parameters = parameters_allocate(host, density.nparameters);
 	randomize(density.parameters, (size_t) density.widths[0], BIAS_DEVIATION, &random);
 	for (int i = 1; i <= density.nhidden; i++)

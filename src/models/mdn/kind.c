@@ -2,6 +2,7 @@
 
 #include "models/mdn/answers.h"
 #include "models/mdn/density.h"
+#include "nn/shape.h"
 #include "nn/training.h"
 
 #define SAMPLE_ROWS 2000000
@@ -95,9 +96,7 @@ save(const Model *model, Writer *writer)
 
 	write_varint(writer, density->measure);
 	write_varint(writer, density->ncomponents - 1);
-	write_varint(writer, density->nhidden - 1);
-	for (int i = 0; i < density->nhidden; i++)
-		write_varint(writer, density->widths[i] - 1);
+	widths_save(density->widths, density->nhidden, writer);
 	slots_save(&density->slots, writer);
 	writer_section(writer);
 	frequencies_save(&mdn->frequencies, writer);
@@ -117,9 +116,7 @@ load(Model *model, Reader *reader)
 
 	density->measure = mdn->frequencies.measure;
 	density->ncomponents = 1 + (int) read_varint(reader, MAX_COMPONENTS - 1);
-	density->nhidden = 1 + (int) read_varint(reader, MAX_HIDDEN_LAYERS - 1);
-	for (int i = 0; i < density->nhidden; i++)
-		density->widths[i] = 1 + (int) read_varint(reader, MAX_HIDDEN_WIDTH - 1);
+	density->nhidden = widths_load(density->widths, MAX_HIDDEN_LAYERS, MAX_HIDDEN_WIDTH, reader);
 	if (!slots_load(&density->slots, model->host, &encoding->columns[density->measure], reader) ||
 		!frequencies_load(&mdn->frequencies, encoding, reader))
 		return false;

@@ -39,8 +39,6 @@
 
 const double error_levels[ERROR_LEVELS] = {0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.998};
 
-static const int default_hidden[] = {64, 32, 32};
-
 typedef struct Fitting
 {
 	Model *model;
@@ -253,14 +251,9 @@ fit_leaf(Fitting *fitting, int index, double share, double pace)
 static Regressor
 create_network(Fitting *fitting)
 {
-	const Option *option = option_find(fitting->options, "hidden");
-	int count = option != NULL ? option->count : (int) COUNT_OF(default_hidden);
-	int *hidden = HOST_ARRAY(fitting->scratch, int, count);
-
-	for (int i = 0; i < count; i++)
-		hidden[i] = option != NULL ? (int) option->numbers[i] : default_hidden[i];
-	return regressor_create_several(fitting->model->host, coding_inputs(fitting->sketch), hidden,
-									count, coding_outputs(fitting->sketch), &fitting->random);
+	return regressor_from_options(fitting->model->host, fitting->options,
+								  coding_inputs(fitting->sketch), coding_outputs(fitting->sketch),
+								  &fitting->random);
 }
 
 static void

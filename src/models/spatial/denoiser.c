@@ -2,6 +2,7 @@
 
 #include "nn/softmax.h"
 #include "nn/chain.h"
+#include "nn/shape.h"
 #include "nn/training.h"
 #include "nn/vector_math.h"
 
@@ -120,14 +121,20 @@ twin(const Network *network)
 	return &denoiser->network;
 }
 
+int
+denoiser_widths(Host *host, const Options *options, int *widths)
+{
+	return widths_choose(host, options, widths, DENOISER_MAX_HIDDEN, DEFAULT_LAYERS, DEFAULT_WIDTH);
+}
+
 Network *
 denoiser_create(Host *host, const Neighbours *neighbours, const Options *options)
 {
-	const Option *hidden = option_find(options, "hidden");
+	int widths[DENOISER_MAX_HIDDEN];
 	Denoiser *denoiser = HOST_NEW(host, Denoiser);
 	Network *network = &denoiser->network;
 	Random random = training_random(options, 0);
-	int last = hidden != NULL ? hidden->count : DEFAULT_LAYERS;
+	int last = denoiser_widths(host, options, widths);
 	int width = neighbours->npatches;
 
 	*network =
@@ -139,7 +146,7 @@ denoiser_create(Host *host, const Neighbours *neighbours, const Options *options
 	denoiser->nlayers = last + 1;
 	for (int i = 0; i <= last; i++)
 	{
-		int next = i == last ? NLEVELS : hidden != NULL ? (int) hidden->numbers[i] : DEFAULT_WIDTH;
+		int next = i == last ? NLEVELS : widths[i];
 
 		denoiser->layers[i] = dense_place(width, next, &network->nparameters);
 		width = next;

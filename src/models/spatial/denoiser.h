@@ -12,6 +12,9 @@
 #define DENOISER_MAX_HIDDEN 8
 #define DENOISER_MAX_WIDTH 256
 
+/* Writes the hidden layers' widths, and returns how many they are.  Fails if too many. */
+extern int denoiser_widths(Host *host, const Options *options, int *widths);
+
 /* With random weights.  Its examples are those of neighbours.h. */
 extern Network *denoiser_create(Host *host, const Neighbours *neighbours, const Options *options);
 

@@ -17,12 +17,10 @@ static const OptionSpec spatial_options[] = {
 static void
 check(Host *host, const Options *options)
 {
-	const Option *hidden = option_find(options, "hidden");
+	int widths[DENOISER_MAX_HIDDEN];
 
 	collect_check(host, options);
-	if (hidden != NULL && hidden->count > DENOISER_MAX_HIDDEN)
-		host_fail(host, FAILURE_OPTION, NULL, "option \"hidden\" must list 1 to %d widths",
-				  DENOISER_MAX_HIDDEN);
+	(void) denoiser_widths(host, options, widths);
 }
 
 static bool

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/numeric.h"
+#include "nn/shape.h"
 #include "nn/training.h"
 
 #define DEFAULT_MODES 16
@@ -63,7 +64,6 @@ autoencoder_lay_out(Autoencoder *vae)
 	vae->sharpness = embedding_place(vae->nunits, 1, &vae->nparameters).offset;
 }
 
-/* The sample may take the other half of the memory. */
 static bool
 fits_memory(const Autoencoder *vae, const Host *host)
 {
@@ -72,26 +72,18 @@ fits_memory(const Autoencoder *vae, const Host *host)
 
 	for (int i = 0; i < vae->nwidths; i++)
 		units += (size_t) 3 * vae->widths[i];
-	return (TRAINING_COPIES * vae->nparameters + 3 * units * PASS_EXAMPLES) * sizeof(float) <=
-		   host->memory / 2;
+	return network_fits(host, TRAINING_COPIES * vae->nparameters + 3 * units * PASS_EXAMPLES);
 }
 
 static void
 choose_widths(Autoencoder *vae, Host *host, const Options *options)
 {
-	const Option *hidden = option_find(options, "hidden");
-
 	vae->latent = (int) option_number(
 		options, "latent", CLAMP(3 * vae->nfields / 2, LEAST_DEFAULT_LATENT, MOST_DEFAULT_LATENT));
 	vae->ncomponents = (int) option_number(options, "components", DEFAULT_COMPONENTS);
-	vae->nwidths = hidden != NULL ? hidden->count : DEFAULT_LAYERS;
-	if (vae->nwidths < 1 || vae->nwidths > VAE_MAX_LAYERS)
-		host_fail(host, FAILURE_OPTION, NULL, "option \"hidden\" must list 1 to %d widths",
-				  VAE_MAX_LAYERS);
-	for (int i = 0; i < vae->nwidths; i++)
-		vae->widths[i] = hidden != NULL ? (int) hidden->numbers[i]
-										: CLAMP(UNITS_PER_FIELD * vae->nfields, LEAST_DEFAULT_WIDTH,
-												MOST_DEFAULT_WIDTH);
+	vae->nwidths = widths_choose(
+		host, options, vae->widths, VAE_MAX_LAYERS, DEFAULT_LAYERS,
+		CLAMP(UNITS_PER_FIELD * vae->nfields, LEAST_DEFAULT_WIDTH, MOST_DEFAULT_WIDTH));
 }
 
 double

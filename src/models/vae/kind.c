@@ -4,6 +4,7 @@
 #include "models/vae/learner.h"
 #include "models/vae/margins.h"
 #include "models/vae/sampler.h"
+#include "nn/shape.h"
 #include "nn/training.h"
 
 #define SAMPLE_ROWS 2000000
@@ -67,9 +68,7 @@ save(const Model *model, Writer *writer)
 	write_varint(writer, vae->token_limit - 2);
 	write_varint(writer, vae->latent - 1);
 	write_varint(writer, vae->ncomponents - 1);
-	write_varint(writer, vae->nwidths - 1);
-	for (int i = 0; i < vae->nwidths; i++)
-		write_varint(writer, vae->widths[i] - 1);
+	widths_save(vae->widths, vae->nwidths, writer);
 	for (int i = 0; i < vae->nfields; i++)
 		field_save(&vae->fields[i], writer);
 	writer_section(writer);
@@ -84,9 +83,7 @@ load(Model *model, Reader *reader)
 	vae->token_limit = 2 + (int) read_varint(reader, MAX_TOKENS / 2 - 2);
 	vae->latent = 1 + (int) read_varint(reader, VAE_MAX_LATENT - 1);
 	vae->ncomponents = 1 + (int) read_varint(reader, VAE_MAX_COMPONENTS - 1);
-	vae->nwidths = 1 + (int) read_varint(reader, VAE_MAX_LAYERS - 1);
-	for (int i = 0; i < vae->nwidths; i++)
-		vae->widths[i] = 1 + (int) read_varint(reader, VAE_MAX_WIDTH - 1);
+	vae->nwidths = widths_load(vae->widths, VAE_MAX_LAYERS, VAE_MAX_WIDTH, reader);
 	vae->nfields = model->encoding->ncolumns;
 	vae->fields = HOST_ARRAY(model->host, Field, vae->nfields);
 	for (int i = 0; i < vae->nfields; i++)
