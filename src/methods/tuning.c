@@ -200,11 +200,6 @@ scrub(Tuning *tuning)
 {
 	Trainer *trainer = &tuning->trainer;
 	Network *network = trainer->network;
-
-	if (!network->has_distance)
-		host_fail(network->host, FAILURE_UNSUPPORTED, "Use the method \"finetune\".",
-				  "method \"scrub\" is not defined for this kind of model");
-
 	const float *teacher = trainer_snapshot(trainer);
 	float alpha = (float) option_number(tuning->options, "alpha", SCRUB_ALPHA);
 	int max_passes = (int) option_number(tuning->options, "max_passes", SCRUB_MAX_PASSES);
@@ -303,7 +298,7 @@ learn_inserts(Tuning *tuning)
 		trainer->steps = (int64_t) ceil((double) trainer->steps * GENTLE_SHARE);
 		trainer->schedule.learning_rate *= GENTLE_SHARE;
 	}
-	if (batch->shifted && trainer->network->has_distance)
+	if (batch->shifted)
 		distil(tuning);
 	else
 		finetune(tuning);

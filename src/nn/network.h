@@ -8,6 +8,13 @@
 /* The most examples in one pass.  Larger batches are cut up, so activations stay in cache. */
 #define PASS_EXAMPLES 128
 
+/* Room for [width][PASS_EXAMPLES]. */
+static inline float *
+pass_array(Host *scratch, size_t width)
+{
+	return host_aligned_array(scratch, width, PASS_EXAMPLES * sizeof(float));
+}
+
 /* What is minimised, for each example.  A negative weight maximises its part. */
 typedef struct Objective
 {
@@ -34,12 +41,11 @@ struct Network
 	float decay;       /* of the parameters towards zero, for each unit of learning rate (AdamW) */
 	Schedule defaults; /* of a training from nothing */
 	double tuning_share; /* of its examples that an update shows; 0 for the usual */
-	bool has_distance;
 
 	/*
 	 * Returns the objective summed over 1 to PASS_EXAMPLES examples, and adds its gradient to
-	 * `gradient`.  A network of a table takes rows of codes.  All noise comes from `random`.
-	 * It may run on any thread, so it must not call the Host.
+	 * `gradient`.  A network of a table takes rows of codes, and has a distance from a teacher.
+	 * All noise comes from `random`.  It may run on any thread, so it must not call the Host.
 	 */
 	double (*pass)(Network *network, const void *examples, int count, const Objective *objective,
 				   Random *random, float *gradient);

@@ -14,6 +14,13 @@ parameters_allocate(Host *host, size_t count)
 	return host_aligned_array(host, count + SPARE_PARAMETERS, sizeof(float));
 }
 
+void
+parameters_save(const float *parameters, size_t count, Writer *writer)
+{
+	writer_section(writer);
+	write_array(writer, parameters, count, sizeof(float));
+}
+
 float *
 parameters_load(Host *host, Reader *reader, size_t count)
 {

@@ -7,6 +7,9 @@
 /* All zero. */
 extern float *parameters_allocate(Host *host, size_t count);
 
+/* In a section of their own, since every update changes them all. */
+extern void parameters_save(const float *parameters, size_t count, Writer *writer);
+
 /* NULL if damaged.  Those of a model that only answers may be shared, and so read-only. */
 extern float *parameters_load(Host *host, Reader *reader, size_t count);
 

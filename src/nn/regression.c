@@ -150,13 +150,11 @@ regressor_network(Host *scratch, const Regressor *regressor, Schedule defaults)
 		size_t width =
 			i < regressor->nlayers ? regressor->layers[i].inputs : regressor_outputs(regressor);
 
-		learner->units[i] = host_aligned_array(scratch, width * PASS_EXAMPLES, sizeof(float));
+		learner->units[i] = pass_array(scratch, width);
 		widest = GREATER(widest, width);
 	}
 	for (size_t i = 0; i < COUNT_OF(learner->deltas); i++)
-		learner->deltas[i] =
-			i >= 2 ? learner->deltas[i - 2]
-				   : host_aligned_array(scratch, widest * PASS_EXAMPLES, sizeof(float));
+		learner->deltas[i] = i >= 2 ? learner->deltas[i - 2] : pass_array(scratch, widest);
 	return &learner->network;
 }
 

@@ -26,10 +26,6 @@ extern void softmax(const float *restrict logits, size_t nclasses, size_t count,
 extern double softmax_objective(const Logits *logits, const int *targets,
 								const Objective *objective);
 
-/* Sets `out` to `scale` times the probabilities, and `norms` to each example's log-sum-exp. */
-extern void softmax(const float *logits, size_t nclasses, size_t count, float scale, float *out,
-					float *norms);
-
 /* Turns one example's logits into positive numbers in proportion to its probabilities. */
 extern void softmax_odds(float *logits, int nclasses);
 

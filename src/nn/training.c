@@ -8,6 +8,7 @@
 #include "nn/blas.h"
 #include "nn/layers.h"
 
+#define SAMPLE_ROWS 2000000
 #define WARM_UP_SHARE 0.05
 
 /* Examples times parameters: about a day of one core.  A step of Adam costs as much as some. */
@@ -325,11 +326,23 @@ trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps)
 }
 
 void
-train_network(Network *network, const Options *options, Deck *deck)
+train_on_schedule(Network *network, Schedule schedule, Random random, Deck *deck)
 {
-	Trainer trainer = trainer_start(network, training_schedule(network, options, deck->count),
-									training_random(options, 1));
+	Trainer trainer = trainer_start(network, schedule, random);
 	Term term = {deck, {.loss = 1}, .weight = 1, .batch_share = 1};
 
 	trainer_run(&trainer, &term, 1, trainer.steps);
+}
+
+void
+train_network(Network *network, const Options *options, Deck *deck)
+{
+	train_on_schedule(network, training_schedule(network, options, deck->count),
+					  training_random(options, 1), deck);
+}
+
+int64_t
+network_sample_rows(const Options *options, int ncolumns)
+{
+	return SAMPLE_ROWS;
 }

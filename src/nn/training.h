@@ -90,7 +90,13 @@ extern const float *trainer_snapshot(const Trainer *trainer);
  */
 extern double trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps);
 
-/* A whole training on the network's own loss. */
+/* A whole run on the network's own loss. */
+extern void train_on_schedule(Network *network, Schedule schedule, Random random, Deck *deck);
+
+/* The same on the schedule and the seed that the options give. */
 extern void train_network(Network *network, const Options *options, Deck *deck);
+
+/* ModelKind.sample_rows for a network of a table. */
+extern int64_t network_sample_rows(const Options *options, int ncolumns);
 
 #endif

@@ -3,19 +3,11 @@
 #include "models/autoregressive/made.h"
 #include "nn/training.h"
 
-#define SAMPLE_ROWS 2000000
-
 static const OptionSpec option_specs[] = {
 	TRAINING_OPTIONS,
 	{"hidden", OPTION_INTEGERS, true, 1, MAX_WIDTH},
 	{0},
 };
-
-static int64_t
-sample_rows(const Options *options, int ncolumns)
-{
-	return SAMPLE_ROWS;
-}
 
 static void
 train(Model *model, const Options *options, const Rows *sample)
@@ -55,8 +47,7 @@ save(const Model *model, Writer *writer)
 		write_varint(writer, link->demand);
 		tokens_save(&link->tokens, writer);
 	}
-	writer_section(writer);
-	write_array(writer, made->parameters, made->nparameters, sizeof(float));
+	parameters_save(made->parameters, made->nparameters, writer);
 }
 
 static bool
@@ -100,7 +91,7 @@ const ModelKind autoregressive_kind = {
 	.options = option_specs,
 	.default_method = "finetune",
 	.default_max_delay = 600,
-	.sample_rows = sample_rows,
+	.sample_rows = network_sample_rows,
 	.train = train,
 	.save = save,
 	.load = load,

@@ -293,12 +293,6 @@ index_tokens(Host *scratch, const Tokens *tokens)
 	return token_of;
 }
 
-static float *
-allocate_units(Host *scratch, int width)
-{
-	return host_aligned_array(scratch, width, PASS_EXAMPLES * sizeof(float));
-}
-
 static Network *
 twin(const Network *network)
 {
@@ -319,7 +313,6 @@ made_network(Host *scratch, Made *made, const Encoding *encoding)
 		.nparameters = made->nparameters,
 		.defaults = {LESSER(examples, MOST_EXAMPLES), BATCH_SIZE,
 					 LEARNING_RATE / sqrt(made->nlayers)},
-		.has_distance = true,
 		.pass = pass,
 		.twin = twin,
 		.prune = prune,
@@ -332,18 +325,18 @@ made_network(Host *scratch, Made *made, const Encoding *encoding)
 		learner->token_of[i] = index_tokens(scratch, &made->links[i].tokens);
 	learner->tokens = host_array(scratch, made->nlinks, sizeof(*learner->tokens));
 	learner->hidden = host_array(scratch, made->nlinks, sizeof(*learner->hidden));
-	learner->by_example = allocate_units(scratch, made->layers[0].width);
+	learner->by_example = pass_array(scratch, made->layers[0].width);
 	for (int level = 0; level < made->nlayers; level++)
 	{
-		learner->student.layers[level] = allocate_units(scratch, made->layers[level].width);
-		learner->teacher.layers[level] = allocate_units(scratch, made->layers[level].width);
-		learner->delta.layers[level] = allocate_units(scratch, made->layers[level].width);
+		learner->student.layers[level] = pass_array(scratch, made->layers[level].width);
+		learner->teacher.layers[level] = pass_array(scratch, made->layers[level].width);
+		learner->delta.layers[level] = pass_array(scratch, made->layers[level].width);
 	}
 	learner->logits = (Logits){
-		.student = allocate_units(scratch, made->most_tokens),
-		.teacher = allocate_units(scratch, made->most_tokens),
-		.delta = allocate_units(scratch, made->most_tokens),
-		.scratch = allocate_units(scratch, made->most_tokens),
+		.student = pass_array(scratch, made->most_tokens),
+		.teacher = pass_array(scratch, made->most_tokens),
+		.delta = pass_array(scratch, made->most_tokens),
+		.scratch = pass_array(scratch, made->most_tokens),
 	};
 	return &learner->network;
 }

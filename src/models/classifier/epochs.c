@@ -110,11 +110,9 @@ run_round(Host *scratch, const Resnet *resnet, const Encoding *encoding, Deck *d
 		  Schedule schedule, Random *random)
 {
 	Host *arena = scratch->open_arena(scratch);
-	Trainer trainer = trainer_start(resnet_network(arena, resnet, encoding), schedule,
-									(Random){random_next(random)});
 
-	trainer_run(&trainer, &(Term){deck, {.loss = 1}, .weight = 1, .batch_share = 1}, 1,
-				trainer.steps);
+	train_on_schedule(resnet_network(arena, resnet, encoding), schedule,
+					  (Random){random_next(random)}, deck);
 	arena->close_arena(arena);
 }
 

@@ -6,8 +6,6 @@
 #include "nn/shape.h"
 #include "nn/training.h"
 
-#define SAMPLE_ROWS 2000000
-
 static const OptionSpec option_specs[] = {
 	{"target", OPTION_COLUMNS, true},
 	TRAINING_OPTIONS,
@@ -15,12 +13,6 @@ static const OptionSpec option_specs[] = {
 	{"weight_decay", OPTION_REAL, true, 0, 10},
 	{0},
 };
-
-static int64_t
-sample_rows(const Options *options, int ncolumns)
-{
-	return SAMPLE_ROWS;
-}
 
 static void
 train(Model *model, const Options *options, const Rows *sample)
@@ -65,8 +57,7 @@ save(const Model *model, Writer *writer)
 	write_double(writer, resnet->weight_decay);
 	widths_save(resnet->widths, resnet->nblocks, writer);
 	features_save(&resnet->features, writer);
-	writer_section(writer);
-	write_array(writer, resnet->parameters, resnet->nparameters, sizeof(float));
+	parameters_save(resnet->parameters, resnet->nparameters, writer);
 }
 
 static bool
@@ -140,7 +131,7 @@ const ModelKind classifier_kind = {
 	.options = option_specs,
 	.default_method = "finetune",
 	.default_max_delay = 600,
-	.sample_rows = sample_rows,
+	.sample_rows = network_sample_rows,
 	.train = train,
 	.settle = settle,
 	.save = save,

@@ -238,25 +238,19 @@ prune(Network *network)
 	resnet_prune(learner->resnet, learner->encoding);
 }
 
-static float *
-allocate_units(Host *scratch, int units)
-{
-	return host_aligned_array(scratch, units, PASS_EXAMPLES * sizeof(float));
-}
-
 static Activations
 allocate_activations(Host *scratch, const Resnet *resnet)
 {
 	Activations units = {
 		.knots = host_aligned_array(scratch, resnet->features.lines_end, sizeof(float)),
-		.trunks = {allocate_units(scratch, resnet->widths[0])},
-		.logits = allocate_units(scratch, resnet->head.outputs),
+		.trunks = {pass_array(scratch, resnet->widths[0])},
+		.logits = pass_array(scratch, resnet->head.outputs),
 	};
 
 	for (int i = 0; i < resnet->nblocks; i++)
 	{
-		units.insides[i] = allocate_units(scratch, resnet->widths[i]);
-		units.trunks[i + 1] = allocate_units(scratch, resnet->widths[0]);
+		units.insides[i] = pass_array(scratch, resnet->widths[i]);
+		units.trunks[i + 1] = pass_array(scratch, resnet->widths[0]);
 	}
 	return units;
 }
@@ -296,7 +290,6 @@ resnet_network(Host *scratch, const Resnet *resnet, const Encoding *encoding)
 					.defaults = default_schedule(resnet, labelled),
 					.decay = (float) resnet->weight_decay,
 					.tuning_share = TUNING_SHARE,
-					.has_distance = true,
 					.pass = pass,
 					.twin = twin,
 					.emphasis = labelled > 0 && labelled < encoding->rows ? emphasis : NULL,
@@ -305,14 +298,14 @@ resnet_network(Host *scratch, const Resnet *resnet, const Encoding *encoding)
 		.resnet = resnet,
 		.encoding = encoding,
 		.places = HOST_ARRAY(scratch, Place, (size_t) PASS_EXAMPLES * encoding->ncolumns),
-		.by_example = allocate_units(scratch, resnet->widths[0]),
+		.by_example = pass_array(scratch, resnet->widths[0]),
 		.student = allocate_activations(scratch, resnet),
 		.teacher = allocate_activations(scratch, resnet),
-		.logit_delta = allocate_units(scratch, resnet->head.outputs),
-		.soft_delta = allocate_units(scratch, resnet->head.outputs),
-		.soft_scratch = allocate_units(scratch, resnet->head.outputs),
-		.trunk_delta = allocate_units(scratch, resnet->widths[0]),
-		.inside_delta = allocate_units(scratch, widest),
+		.logit_delta = pass_array(scratch, resnet->head.outputs),
+		.soft_delta = pass_array(scratch, resnet->head.outputs),
+		.soft_scratch = pass_array(scratch, resnet->head.outputs),
+		.trunk_delta = pass_array(scratch, resnet->widths[0]),
+		.inside_delta = pass_array(scratch, widest),
 		.knot_gradient = host_aligned_array(scratch, resnet->features.lines_end, sizeof(float)),
 	};
 	return &learner->network;

@@ -5,8 +5,6 @@
 #include "nn/shape.h"
 #include "nn/training.h"
 
-#define SAMPLE_ROWS 2000000
-
 static const OptionSpec option_specs[] = {
 	{"measure", OPTION_COLUMNS, true},
 	TRAINING_OPTIONS,
@@ -14,12 +12,6 @@ static const OptionSpec option_specs[] = {
 	{"components", OPTION_INTEGER, true, 1, MAX_COMPONENTS},
 	{0},
 };
-
-static int64_t
-sample_rows(const Options *options, int ncolumns)
-{
-	return SAMPLE_ROWS;
-}
 
 static void
 start_state(Model *model, int measure)
@@ -100,8 +92,7 @@ save(const Model *model, Writer *writer)
 	slots_save(&density->slots, writer);
 	writer_section(writer);
 	frequencies_save(&mdn->frequencies, writer);
-	writer_section(writer);
-	write_array(writer, density->parameters, density->nparameters, sizeof(float));
+	parameters_save(density->parameters, density->nparameters, writer);
 }
 
 static bool
@@ -134,7 +125,7 @@ const ModelKind mdn_kind = {
 	.default_method = "finetune",
 	.default_max_delay = 600,
 	.has_measure = true,
-	.sample_rows = sample_rows,
+	.sample_rows = network_sample_rows,
 	.begin = begin,
 	.observe = observe,
 	.train = train,

@@ -261,20 +261,14 @@ prepare(Network *network)
 	set_pace((Learner *) network, TUNING_SHARED_PACE, TUNING_SHORTCUT_PACE);
 }
 
-static float *
-allocate_units(Host *scratch, const Dense *layer)
-{
-	return host_aligned_array(scratch, layer->outputs, PASS_EXAMPLES * sizeof(float));
-}
-
 static Activations
 allocate_activations(Host *scratch, const Density *density)
 {
 	Activations activations = {.outputs =
-								   allocate_units(scratch, &density->layers[density->nhidden])};
+								   pass_array(scratch, density->layers[density->nhidden].outputs)};
 
 	for (int level = 0; level <= density->nhidden; level++)
-		activations.layers[level] = allocate_units(scratch, &density->layers[level]);
+		activations.layers[level] = pass_array(scratch, density->layers[level].outputs);
 	return activations;
 }
 
@@ -300,7 +294,6 @@ density_network(Host *scratch, const Density *density, const Encoding *encoding)
 		.nparameters = density->nparameters,
 		.defaults = {LESSER(examples, MOST_EXAMPLES), batch_size, LEARNING_RATE},
 		.tuning_share = TUNING_SHARE,
-		.has_distance = true,
 		.pass = pass,
 		.twin = twin,
 		.emphasis = emphasis,
@@ -315,7 +308,7 @@ density_network(Host *scratch, const Density *density, const Encoding *encoding)
 			learner->emphases[i] = weigh_categories(scratch, &encoding->columns[i]);
 	learner->distinct = frequencies_start(scratch, density->ncolumns, density->measure);
 	frequencies_reserve(&learner->distinct, PASS_EXAMPLES);
-	learner->by_combination = allocate_units(scratch, &density->layers[0]);
+	learner->by_combination = pass_array(scratch, density->layers[0].outputs);
 	learner->student = allocate_activations(scratch, density);
 	learner->teacher = allocate_activations(scratch, density);
 	learner->delta = allocate_activations(scratch, density);

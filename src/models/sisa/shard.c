@@ -127,11 +127,7 @@ run_stage(const Course *course, Network *network, int slice)
 
 	memcpy(deck.order, course->order, deck.count * sizeof(uint32_t));
 	schedule.examples *= 2.0 / (course->sisa->nslices + 1);
-
-	Trainer trainer = trainer_start(network, schedule, training_random(course->options, stage));
-
-	trainer_run(&trainer, &(Term){&deck, {.loss = 1}, .weight = 1, .batch_share = 1}, 1,
-				trainer.steps);
+	train_on_schedule(network, schedule, training_random(course->options, stage), &deck);
 }
 
 static void

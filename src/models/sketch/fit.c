@@ -187,11 +187,7 @@ train(Fitting *fitting, Regressor *regressor, int leaf, double share, double pac
 
 	schedule.examples *= share;
 	schedule.learning_rate *= pace;
-
-	Trainer trainer = trainer_start(network, schedule, (Random){random_next(&fitting->random)});
-
-	trainer_run(&trainer, &(Term){&deck, {.loss = 1}, .weight = 1, .batch_share = 1}, 1,
-				trainer.steps);
+	train_on_schedule(network, schedule, (Random){random_next(&fitting->random)}, &deck);
 	arena->close_arena(arena);
 }
 

@@ -107,8 +107,8 @@ allocate_units(Denoiser *denoiser)
 	{
 		size_t width = i < denoiser->nlayers ? denoiser->layers[i].inputs : NLEVELS;
 
-		denoiser->units[i] = host_aligned_array(host, width * PASS_EXAMPLES, sizeof(float));
-		denoiser->deltas[i] = host_aligned_array(host, width * PASS_EXAMPLES, sizeof(float));
+		denoiser->units[i] = pass_array(host, width);
+		denoiser->deltas[i] = pass_array(host, width);
 	}
 }
 

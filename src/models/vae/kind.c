@@ -7,8 +7,6 @@
 #include "nn/shape.h"
 #include "nn/training.h"
 
-#define SAMPLE_ROWS 2000000
-
 static const OptionSpec option_specs[] = {
 	TRAINING_OPTIONS,
 	{"hidden", OPTION_INTEGERS, true, 1, VAE_MAX_WIDTH},
@@ -17,12 +15,6 @@ static const OptionSpec option_specs[] = {
 	{"modes", OPTION_INTEGER, true, 1, MAX_MODES},
 	{0},
 };
-
-static int64_t
-sample_rows(const Options *options, int ncolumns)
-{
-	return SAMPLE_ROWS;
-}
 
 static void
 train(Model *model, const Options *options, const Rows *sample)
@@ -71,8 +63,7 @@ save(const Model *model, Writer *writer)
 	widths_save(vae->widths, vae->nwidths, writer);
 	for (int i = 0; i < vae->nfields; i++)
 		field_save(&vae->fields[i], writer);
-	writer_section(writer);
-	write_array(writer, vae->parameters, vae->nparameters, sizeof(float));
+	parameters_save(vae->parameters, vae->nparameters, writer);
 }
 
 static bool
@@ -100,7 +91,7 @@ const ModelKind vae_kind = {
 	.default_method = "finetune",
 	.default_max_delay = 600,
 	.lacks_scrub = true,
-	.sample_rows = sample_rows,
+	.sample_rows = network_sample_rows,
 	.train = train,
 	.settle = settle,
 	.save = save,

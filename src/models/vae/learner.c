@@ -263,7 +263,6 @@ autoencoder_network(Host *scratch, Autoencoder *vae, const Encoding *encoding)
 					.parameters = vae->parameters,
 					.nparameters = vae->nparameters,
 					.defaults = {LESSER(examples, MOST_EXAMPLES), BATCH_SIZE, LEARNING_RATE},
-					.has_distance = true,
 					.pass = pass,
 					.twin = twin,
 					.start = start,

@@ -2,12 +2,6 @@
 
 #include "nn/chain.h"
 
-float *
-pass_array(Host *scratch, int width)
-{
-	return host_aligned_array(scratch, width, PASS_EXAMPLES * sizeof(float));
-}
-
 Signals
 signals_allocate(Host *scratch, const Stack *stack)
 {

@@ -21,9 +21,6 @@ typedef struct Signals
 	float *outputs; /* the last of them */
 } Signals;
 
-/* Room for [width][PASS_EXAMPLES]. */
-extern float *pass_array(Host *scratch, int width);
-
 extern Signals signals_allocate(Host *scratch, const Stack *stack);
 extern void stack_forward(const Stack *stack, const float *parameters, const Signals *signals,
 						  int count);
