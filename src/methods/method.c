@@ -67,3 +67,12 @@ method_form(Host *host, const ModelKind *kind, const Options *options)
 
 	return method != NULL && method->wrap != NULL ? method->wrap(host, kind) : kind;
 }
+
+const ModelKind *
+method_wrapped_form(Host *host, const ModelKind *kind)
+{
+	for (const Method *method = methods; method->name != NULL; method++)
+		if (method->wrap != NULL && method_serves(method, kind))
+			return method->wrap(host, kind);
+	return NULL;
+}

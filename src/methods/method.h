@@ -37,4 +37,7 @@ extern const Method *method_find(const ModelKind *kind, const char *name);
 /* The kind in the form that the options' method needs. */
 extern const ModelKind *method_form(Host *host, const ModelKind *kind, const Options *options);
 
+/* The kind as the one method with `wrap` needs it, or NULL if that does not serve it. */
+extern const ModelKind *method_wrapped_form(Host *host, const ModelKind *kind);
+
 #endif

@@ -1,153 +1,14 @@
 #include "update/update.h"
 
-#include <string.h>
-
 #include "core/numeric.h"
-#include "core/relay.h"
 #include "core/survey.h"
 #include "metrics/calibration.h"
-#include "metrics/matcher.h"
-#include "update/check.h"
 #include "models/origins.h"
-#include "models/sisa/sisa.h"
-#include "models/subjoin/subjoin.h"
-
-#define MODEL_MAGIC 0x6e726c75 /* "ulrn" */
-#define MODEL_FORMAT 1
-#define MAX_KIND_NAME 63
-
-#define MOST_BATCH_BYTES ((size_t) 16 << 20)
-#define BATCHES_IN_MEMORY 16
+#include "update/check.h"
+#include "update/feed.h"
 
 /* Erased and appended codes are out of order, so a column with this many more is planned anew. */
 #define SPARE_CODES 2048
-
-/* Encodes rows for the calibration's queries, and hands them to the kind in batches. */
-typedef struct Feed
-{
-	Model *model;
-	Host *scratch;
-	Matcher *matcher; /* NULL if the model has no calibration */
-	Rows rows;
-	int64_t capacity;
-	int sign;
-	bool (*take)(Model *model, const Rows *rows, int sign); /* the kind's way, if it has one */
-	bool consistent;
-	Reservoir *reservoir; /* samples them, unless NULL */
-} Feed;
-
-static Feed
-feed_start(Model *model)
-{
-	Host *scratch = model->host->open_arena(model->host);
-	Feed feed = {.model = model,
-				 .scratch = scratch,
-				 .rows = rows_allocate(scratch, 1, model->encoding->ncolumns),
-				 .capacity = 1,
-				 .sign = 1,
-				 .take = model->kind->apply != NULL ? model->kind->apply : model->kind->observe,
-				 .consistent = true};
-
-	if (model->calibration != NULL)
-		feed.matcher = matcher_create(scratch, &model->calibration->workload, model->encoding);
-	return feed;
-}
-
-static void
-feed_flush(Feed *feed)
-{
-	if (feed->rows.count > 0 && feed->consistent)
-		feed->consistent = feed->take(feed->model, &feed->rows, feed->sign);
-	feed->rows.count = 0;
-}
-
-/* Batches are large, since a kind may rewrite much of itself for each. */
-static void
-feed_make_room(Feed *feed)
-{
-	size_t row_size = feed->rows.ncolumns * sizeof(Code);
-	size_t most = LESSER(feed->scratch->memory / BATCHES_IN_MEMORY, MOST_BATCH_BYTES) / row_size;
-	size_t capacity = LESSER(4 * (size_t) feed->capacity, most);
-
-	if (capacity <= (size_t) feed->capacity)
-	{
-		feed_flush(feed);
-		return;
-	}
-	feed->rows.codes =
-		host_grow(feed->scratch, feed->rows.codes, (size_t) feed->rows.count, capacity, row_size);
-	feed->capacity = (int64_t) capacity;
-}
-
-static void
-feed_change(void *context, const Value *row)
-{
-	Feed *feed = context;
-	Code *codes = rows_at(&feed->rows, feed->rows.count);
-
-	encoding_count_row(feed->model->encoding, row, feed->sign, codes);
-	if (feed->matcher != NULL)
-		matcher_count_row(feed->matcher, codes, row, feed->sign);
-	if (feed->reservoir != NULL)
-		reservoir_offer(feed->reservoir, codes);
-	if (feed->take != NULL && ++feed->rows.count == feed->capacity)
-		feed_make_room(feed);
-}
-
-static void
-feed_scanned(void *context, const Rows *rows)
-{
-	Feed *feed = context;
-
-	for (int64_t done = 0; done < rows->count && feed->take != NULL;)
-	{
-		int64_t count = LESSER(rows->count - done, feed->capacity - feed->rows.count);
-
-		memcpy(rows_at(&feed->rows, feed->rows.count), rows_at(rows, done),
-			   (size_t) count * rows->ncolumns * sizeof(Code));
-		done += count;
-		if ((feed->rows.count += count) == feed->capacity)
-			feed_make_room(feed);
-	}
-}
-
-static void
-match_scanned(void *context, const Rows *rows, const Value *values)
-{
-	Matcher *matcher = ((const Feed *) context)->matcher;
-
-	for (int64_t row = 0; row < rows->count && matcher != NULL; row++)
-		matcher_count_row(matcher, rows_at(rows, row), values + row * rows->ncolumns, 1);
-}
-
-/* False if the kind was asked to remove a row that it never had. */
-static bool
-feed_finish(Feed *feed)
-{
-	feed_flush(feed);
-	if (feed->matcher != NULL)
-		matcher_finish(feed->matcher);
-	feed->scratch->close_arena(feed->scratch);
-	return feed->consistent;
-}
-
-/* Inserts first.  `samples` is NULL, or gets the inserted rows and the deleted ones. */
-static bool
-take_changes(Model *model, RowSource *source, Reservoir *samples, bool tells_kind)
-{
-	Feed feed = feed_start(model);
-
-	if (!tells_kind)
-		feed.take = NULL;
-	for (int i = 0; i < 2; i++)
-	{
-		feed.sign = i == 0 ? 1 : -1;
-		feed.reservoir = samples != NULL ? &samples[i] : NULL;
-		source->changes(source, feed.sign, feed_change, &feed);
-		feed_flush(&feed);
-	}
-	return feed_finish(&feed) && encoding_is_consistent(model->encoding);
-}
 
 /* `share` is the part of the training memory that the sample may take. */
 static int64_t
@@ -242,13 +103,7 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 	}
 	begin_kind(model, options, source);
 	if (exact || kind->observe != NULL || model->calibration != NULL)
-	{
-		Feed feed = feed_start(model);
-
-		relay_scan(feed.scratch, source, model->encoding,
-				   (Recipient){feed_scanned, match_scanned, &feed});
-		feed_finish(&feed);
-	}
+		feed_table(model, source);
 	if (kind->gather != NULL)
 		kind->gather(model, options, source);
 	finish_reading(model, source);
@@ -276,7 +131,7 @@ columns_are_outgrown(const Encoding *encoding)
 static Outcome
 subtract_changes(Model *model, const Options *options, RowSource *source)
 {
-	bool consistent = take_changes(model, source, NULL, true);
+	bool consistent = feed_changes(model, source, NULL, true);
 
 	finish_reading(model, source);
 	if (!consistent)
@@ -324,7 +179,7 @@ read_batch(Model *model, const Options *options, RowSource *source, bool tells_k
 	before->encoding = encoding_copy(host, encoding);
 	for (size_t i = 0; i < COUNT_OF(changes); i++)
 		changes[i] = reservoir_start(host, encoding->ncolumns, limit / 2, 0, random_next(&random));
-	if (!take_changes(model, source, changes, tells_kind && model->kind->refit == NULL))
+	if (!feed_changes(model, source, changes, tells_kind && model->kind->refit == NULL))
 		return false;
 
 	/* Taking the whole table out of a copy leaves nothing, unless a change was never captured. */
@@ -423,88 +278,4 @@ outcome_reason(Outcome outcome)
 	};
 
 	return reasons[outcome];
-}
-
-/* NULL unless the kind knows only a sample. */
-static Counts
-sample_counts(Host *host, const Model *model)
-{
-	Counts counts =
-		model->whole != NULL ? HOST_ARRAY(host, int64_t *, model->encoding->ncolumns) : NULL;
-
-	for (int i = 0; counts != NULL && i < model->encoding->ncolumns; i++)
-		counts[i] = model->encoding->columns[i].counts;
-	return counts;
-}
-
-static bool
-load_join(Model *model, Reader *reader)
-{
-	Counts sampled = counts_load(model->host, model->encoding, reader);
-
-	model->origins = counts_load(model->host, model->encoding, reader);
-	if (sampled != NULL)
-	{
-		model->whole = model->encoding;
-		model->encoding = encoding_of_sample(model->host, model->whole, sampled);
-	}
-	return model->encoding != NULL;
-}
-
-Writer
-model_save(Host *host, const Model *model)
-{
-	Writer writer = writer_start(host);
-	size_t name_size = strlen(model->kind->name);
-
-	write_varint(&writer, MODEL_MAGIC);
-	write_varint(&writer, MODEL_FORMAT);
-	write_varint(&writer, name_size);
-	write_array(&writer, model->kind->name, name_size, 1);
-	write_varint(&writer, model->kind->inner != NULL);
-	write_varint(&writer, model->subjoins != NULL);
-	encoding_save(model_table(model), &writer);
-	counts_save(sample_counts(host, model), model->encoding, &writer);
-	counts_save(model->origins, model->encoding, &writer);
-	writer_section(&writer);
-	if (model->calibration != NULL)
-		calibration_save(model->calibration, &writer);
-	writer_section(&writer);
-	model->kind->save(model, &writer);
-	if (model->subjoins != NULL)
-	{
-		writer_section(&writer);
-		subjoins_save(model->subjoins, &writer);
-	}
-	return writer;
-}
-
-Model *
-model_load(Host *host, const uint8_t *bytes, size_t size)
-{
-	Reader reader = {bytes, bytes + size, false};
-	Model *model = HOST_NEW(host, Model);
-	char name[MAX_KIND_NAME + 1] = {0};
-
-	if (read_varint(&reader, UINT32_MAX) != MODEL_MAGIC ||
-		read_varint(&reader, UINT32_MAX) != MODEL_FORMAT)
-		return NULL;
-	read_array(&reader, name, read_varint(&reader, MAX_KIND_NAME), 1);
-	model->host = host;
-	model->kind = model_kind_find(name);
-	if (model->kind != NULL && read_varint(&reader, model->kind->network != NULL) > 0)
-		model->kind = sisa_wrap(host, model->kind);
-
-	bool has_subjoins = read_varint(&reader, 1) > 0;
-
-	if (model->kind == NULL || (model->encoding = encoding_load(host, &reader)) == NULL ||
-		!load_join(model, &reader))
-		return NULL;
-	if (model->kind->tabulate != NULL)
-		calibration_load(model, &reader);
-	if (reader.damaged || !model->kind->load(model, &reader) || reader.damaged ||
-		(has_subjoins && (model->subjoins = subjoins_load(host, &reader)) == NULL) ||
-		reader_left(&reader) > 0)
-		return NULL;
-	return model;
 }

@@ -39,9 +39,4 @@ extern Outcome update_rehearse(Model *model, const Method *method, const Options
 /* Tests the source's changes.  False if they are inconsistent.  Drop the model afterwards. */
 extern bool update_drift(Model *model, const Options *options, RowSource *source, Drift *drift);
 
-extern Writer model_save(Host *host, const Model *model);
-
-/* NULL if damaged.  The bytes must last as long as the model. */
-extern Model *model_load(Host *host, const uint8_t *bytes, size_t size);
-
 #endif

@@ -19,6 +19,7 @@
 
 #include "../unit/support.h"
 #include "core/numeric.h"
+#include "update/stored.h"
 #include "exercise.h"
 #include "update/update.h"
 

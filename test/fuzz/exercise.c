@@ -9,6 +9,7 @@
 #include "models/synthesis/stream.h"
 #include "nn/blas.h"
 #include "nn/network.h"
+#include "update/stored.h"
 #include "update/update.h"
 
 #define FEW_ROWS 4

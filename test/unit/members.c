@@ -1,6 +1,7 @@
 #include "members.h"
 
 #include "models/autoregressive/autoregressive.h"
+#include "update/stored.h"
 #include "support.h"
 
 static void

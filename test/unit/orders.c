@@ -5,6 +5,7 @@
 #include "support.h"
 
 #include "models/tree/tree.h"
+#include "update/stored.h"
 #include "update/update.h"
 
 Table *

@@ -5,6 +5,7 @@
 #include "checks.h"
 #include "members.h"
 #include "models/autoregressive/made.h"
+#include "update/stored.h"
 #include "support.h"
 
 #define ROWS 6000

@@ -8,6 +8,7 @@
 #include "models/completion/moments.h"
 #include "models/completion/queries.h"
 #include "models/pending.h"
+#include "update/stored.h"
 #include "table.h"
 #include "update/update.h"
 

@@ -2,6 +2,7 @@
 #include "metrics/calibration.h"
 #include "models/answer.h"
 #include "models/origins.h"
+#include "update/stored.h"
 #include "orders.h"
 #include "support.h"
 #include "update/update.h"

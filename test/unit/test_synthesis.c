@@ -4,6 +4,7 @@
 #include "support.h"
 
 #include "core/numeric.h"
+#include "update/stored.h"
 
 #define ROWS 3000
 #define DRAWS 6000

@@ -11,6 +11,7 @@
 #include "core/survey.h"
 #include "members.h"
 #include "nn/regression.h"
+#include "update/stored.h"
 #include "orders.h"
 #include "support.h"
 

@@ -6,6 +6,7 @@
 
 #include "core/numeric.h"
 #include "models/tree/tree.h"
+#include "update/stored.h"
 #include "update/update.h"
 
 #define SMALL_SIZE 360000

@@ -1,6 +1,7 @@
 /* What each method makes a network forget and learn, seen behind the encoding's mask. */
 #include "members.h"
 #include "models/autoregressive/made.h"
+#include "update/stored.h"
 #include "support.h"
 
 #define ROWS 6000

@@ -7,6 +7,7 @@
 #include "metrics/likelihood.h"
 #include "models/vae/autoencoder.h"
 #include "models/vae/vae.h"
+#include "update/stored.h"
 #include "support.h"
 
 #define ROWS 4000

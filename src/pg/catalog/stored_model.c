@@ -7,7 +7,7 @@
 #include "models/subjoin/subjoin.h"
 #include "pg/base/arena.h"
 #include "pg/catalog/model_options.h"
-#include "update/update.h"
+#include "update/stored.h"
 
 bool
 stored_column_fits(const Column *column, const ColumnType *type)

@@ -15,6 +15,7 @@
 #include "pg/catalog/privileges.h"
 #include "pg/evidence/supposed_delete.h"
 #include "update/comparison.h"
+#include "update/stored.h"
 
 typedef struct Run
 {

@@ -24,7 +24,7 @@
 #include "pg/privacy/rules.h"
 #include "pg/sources/table_source.h"
 #include "pg/training/activity.h"
-#include "update/update.h"
+#include "update/stored.h"
 
 #define REASON_COLLECTED "a new collection"
 

@@ -26,6 +26,7 @@
 #include "pg/sources/subjoin_source.h"
 #include "pg/sources/table_source.h"
 #include "pg/training/activity.h"
+#include "update/stored.h"
 #include "update/update.h"
 
 #define NOTICE_EVERY_MS 2000

@@ -1,0 +1,146 @@
+#include "update/feed.h"
+
+#include <string.h>
+
+#include "core/numeric.h"
+#include "core/relay.h"
+#include "metrics/calibration.h"
+#include "metrics/matcher.h"
+
+#define MOST_BATCH_BYTES ((size_t) 16 << 20)
+#define BATCHES_IN_MEMORY 16
+
+typedef struct Feed
+{
+	Model *model;
+	Host *scratch;
+	Matcher *matcher; /* NULL if the model has no calibration */
+	Rows rows;
+	int64_t capacity;
+	int sign;
+	bool (*take)(Model *model, const Rows *rows, int sign); /* the kind's way, if it has one */
+	bool consistent;
+	Reservoir *reservoir; /* samples them, unless NULL */
+} Feed;
+
+static Feed
+feed_start(Model *model)
+{
+	Host *scratch = model->host->open_arena(model->host);
+	Feed feed = {.model = model,
+				 .scratch = scratch,
+				 .rows = rows_allocate(scratch, 1, model->encoding->ncolumns),
+				 .capacity = 1,
+				 .sign = 1,
+				 .take = model->kind->apply != NULL ? model->kind->apply : model->kind->observe,
+				 .consistent = true};
+
+	if (model->calibration != NULL)
+		feed.matcher = matcher_create(scratch, &model->calibration->workload, model->encoding);
+	return feed;
+}
+
+static void
+feed_flush(Feed *feed)
+{
+	if (feed->rows.count > 0 && feed->consistent)
+		feed->consistent = feed->take(feed->model, &feed->rows, feed->sign);
+	feed->rows.count = 0;
+}
+
+/* Batches are large, since a kind may rewrite much of itself for each. */
+static void
+feed_make_room(Feed *feed)
+{
+	size_t row_size = feed->rows.ncolumns * sizeof(Code);
+	size_t most = LESSER(feed->scratch->memory / BATCHES_IN_MEMORY, MOST_BATCH_BYTES) / row_size;
+	size_t capacity = LESSER(4 * (size_t) feed->capacity, most);
+
+	if (capacity <= (size_t) feed->capacity)
+	{
+		feed_flush(feed);
+		return;
+	}
+	feed->rows.codes =
+		host_grow(feed->scratch, feed->rows.codes, (size_t) feed->rows.count, capacity, row_size);
+	feed->capacity = (int64_t) capacity;
+}
+
+static void
+feed_change(void *context, const Value *row)
+{
+	Feed *feed = context;
+	Code *codes = rows_at(&feed->rows, feed->rows.count);
+
+	encoding_count_row(feed->model->encoding, row, feed->sign, codes);
+	if (feed->matcher != NULL)
+		matcher_count_row(feed->matcher, codes, row, feed->sign);
+	if (feed->reservoir != NULL)
+		reservoir_offer(feed->reservoir, codes);
+	if (feed->take != NULL && ++feed->rows.count == feed->capacity)
+		feed_make_room(feed);
+}
+
+static void
+feed_scanned(void *context, const Rows *rows)
+{
+	Feed *feed = context;
+
+	for (int64_t done = 0; done < rows->count && feed->take != NULL;)
+	{
+		int64_t count = LESSER(rows->count - done, feed->capacity - feed->rows.count);
+
+		memcpy(rows_at(&feed->rows, feed->rows.count), rows_at(rows, done),
+			   (size_t) count * rows->ncolumns * sizeof(Code));
+		done += count;
+		if ((feed->rows.count += count) == feed->capacity)
+			feed_make_room(feed);
+	}
+}
+
+static void
+match_scanned(void *context, const Rows *rows, const Value *values)
+{
+	Matcher *matcher = ((const Feed *) context)->matcher;
+
+	for (int64_t row = 0; row < rows->count && matcher != NULL; row++)
+		matcher_count_row(matcher, rows_at(rows, row), values + row * rows->ncolumns, 1);
+}
+
+/* False if the kind was asked to remove a row that it never had. */
+static bool
+feed_finish(Feed *feed)
+{
+	feed_flush(feed);
+	if (feed->matcher != NULL)
+		matcher_finish(feed->matcher);
+	feed->scratch->close_arena(feed->scratch);
+	return feed->consistent;
+}
+
+void
+feed_table(Model *model, RowSource *source)
+{
+	Feed feed = feed_start(model);
+
+	relay_scan(feed.scratch, source, model->encoding,
+			   (Recipient){feed_scanned, match_scanned, &feed});
+	feed_finish(&feed);
+}
+
+bool
+feed_changes(Model *model, RowSource *source, Reservoir *samples, bool tells_kind)
+{
+	Feed feed = feed_start(model);
+
+	if (!tells_kind)
+		feed.take = NULL;
+	for (int i = 0; i < 2; i++)
+	{
+		feed.sign = i == 0 ? 1 : -1;
+		feed.reservoir = samples != NULL ? &samples[i] : NULL;
+		source->changes(source, feed.sign, feed_change, &feed);
+		feed_flush(&feed);
+	}
+	return feed_finish(&feed) && encoding_is_consistent(model->encoding);
+}
