@@ -2,6 +2,7 @@
  * A trained model, and the callbacks through which every kind is used.
  *
  * To add a kind, write a ModelKind and list it in kinds.c.  Nothing else may switch on the kind.
+ * The shortest to start from is autoregressive/autoregressive.c.
  */
 #ifndef UNLEARN_MODELS_MODEL_H
 #define UNLEARN_MODELS_MODEL_H
@@ -134,22 +135,20 @@ model_scale(const Model *model)
 	return model->whole != NULL ? (double) model->whole->rows / (double) model->encoding->rows : 1;
 }
 
+/*
+ * Training calls `begin`, `consult`, `observe`, `gather`, `train` and `settle`, in that order; a
+ * kind with `apply` is trained first instead, and then given the rows.  An update calls `load`,
+ * then `apply` and `settle`, or `observe`, `network` and `settle`, or `observe` and `refit`.
+ * Both end with `save`.
+ */
 struct ModelKind
 {
-	const char *name;
-	const ModelKind *inner;    /* the kind that this one wraps, and takes its name from; or NULL */
-	const OptionSpec *options; /* besides those of every kind and those of its methods */
-	const char *default_method;
-	double default_max_delay; /* seconds */
-	int most_numbers;         /* as in ColumnSpec */
-	bool has_bounds;
-	bool lacks_scrub;         /* it is a network for which that method is not defined */
-	bool only_when_named;     /* never chosen for a call that names no model */
-	Aggregate last_aggregate; /* with `answer`: it can learn those up to this one */
-	bool has_measure; /* its option "measure" must name one number; the rest are categories */
+	/* ---- Required ---- */
 
-	/* If set, the kind is differentially private, and of the rest has only `save` and `load`. */
-	const Privacy *privacy;
+	const char *name;
+	const OptionSpec *options;  /* besides those of every kind and those of its methods */
+	const char *default_method; /* see methods/method.c */
+	double default_max_delay;   /* seconds */
 
 	/* Rows that it would like to learn from.  It gets fewer if they would take half the memory. */
 	int64_t (*sample_rows)(const Options *options, int ncolumns);
@@ -166,91 +165,112 @@ struct ModelKind
 	/* False if damaged, without calling fail.  The reader's bytes last as long as the model. */
 	bool (*load)(Model *model, Reader *reader);
 
-	/*
-	 * Optional: adds (sign 1) or removes (sign -1) rows exactly.  The encoding has counted them,
-	 * and may have new codes.  All of an update's inserts come before its deletes.  False if a row
-	 * to remove was never added.
-	 */
-	bool (*apply)(Model *model, const Rows *rows, int sign);
+	/* ---- Optional, as is all that follows: what it reads besides a sample ---- */
+
+	int most_numbers; /* as in ColumnSpec */
+	bool has_measure; /* its option "measure" must name one number; the rest are categories */
 
 	/*
-	 * Optional, for a kind that needs to see every row and yet learns from a sample.  `begin` sets
+	 * For a kind that needs to see every row and yet learns from a sample.  `begin` sets
 	 * model->state to that of no rows, and `observe` is then used as `apply` is: for the whole
 	 * table before `train`, and for an update's changes before its method.
 	 */
 	void (*begin)(Model *model, const Options *options);
 	bool (*observe)(Model *model, const Rows *rows, int sign);
 
-	/*
-	 * Optional, for a kind that learns from answers and so takes in changes by working them out
-	 * again.  An update calls `begin` once more, on the loaded state, has the kind observe the
-	 * whole table in place of the changes, and ends with this.  False if it should be trained anew.
-	 */
-	bool (*refit)(Model *model, const Options *options, const Batch *batch);
-
-	/* Optional: called after `begin`, while the source can still compile the options' filters. */
+	/* Called after `begin`, while the source can still compile the options' filters. */
 	void (*consult)(Model *model, const Options *options, RowSource *source);
 
 	/*
-	 * Optional, for a kind that learns from the source's neighbours: reads them and the source
-	 * before `train`.  Its filters number the parents' columns after the table's own, and `parent`
-	 * gives their encoding, or NULL for a neighbour that is a child.
+	 * For a kind that learns from the source's neighbours: reads them and the source before
+	 * `train`.  Its filters number the parents' columns after the table's own, and `parent` gives
+	 * their encoding, or NULL for a neighbour that is a child.
 	 */
 	void (*gather)(Model *model, const Options *options, RowSource *source);
 	const Encoding *(*parent)(const Model *model, int neighbour);
 
-	/* With `apply` or `observe`: ends a training or an update.  False if it must be retrained. */
-	bool (*settle)(Model *model, const Options *options);
+	/* ---- How it takes in changes.  With none of these it can only be retrained. ---- */
 
 	/*
-	 * Optional: the model as the unlearning methods see it, fitted to the encoding's new codes.
-	 * NULL if they are too many, and the model should be trained anew.
+	 * Adds (sign 1) or removes (sign -1) rows exactly.  The encoding has counted them, and may have
+	 * new codes.  All of an update's inserts come before its deletes.  False if a row to remove was
+	 * never added.
+	 */
+	bool (*apply)(Model *model, const Rows *rows, int sign);
+
+	/*
+	 * The model as the unlearning methods see it, fitted to the encoding's new codes.  NULL if they
+	 * are too many, and the model should be trained anew.
 	 */
 	struct Network *(*network)(Host *scratch, Model *model);
+	bool lacks_scrub; /* that method is not defined for its network */
 
 	/*
-	 * Optional: adds the box's rows to `groups`, an array over the keys' labels in which the last
-	 * key varies fastest.  The same question always gets the same answer.
+	 * For a kind that learns from answers and so takes in changes by working them out again.  An
+	 * update calls `begin` once more, on the loaded state, has the kind observe the whole table in
+	 * place of the changes, and ends with this.  False if it should be trained anew.
+	 */
+	bool (*refit)(Model *model, const Options *options, const Batch *batch);
+
+	/* Ends a training or an update, but for a refit; `apply` needs it.  False to be retrained. */
+	bool (*settle)(Model *model, const Options *options);
+
+	/* ---- What it can be asked ---- */
+
+	bool only_when_named; /* never chosen for a call that names no model */
+
+	/*
+	 * Adds the box's rows to `groups`, an array over the keys' labels in which the last key varies
+	 * fastest.  The same question always gets the same answer.
 	 */
 	void (*tabulate)(Host *scratch, const Model *model, const Question *question, Partial *groups);
+	bool has_bounds; /* it fills in the certain bounds if they are wanted */
 
 	/*
-	 * Optional, in place of `tabulate`: answers the model's specialty for the table as `pending`
-	 * has it, with bounds if it can and `confidence` is in (0, 1).  Returns NULL, or for a filter
-	 * that it was not trained for a phrase that follows the model's name: "was not trained for
-	 * ...".
+	 * In place of `tabulate`: answers the model's specialty for the table as `pending` has it, with
+	 * bounds if it can and `confidence` is in (0, 1).  Returns NULL, or for a filter that it cannot
+	 * take a phrase that follows the model's name: "was not trained for ...".
 	 */
 	const char *(*answer)(Host *scratch, struct Pending *pending, Filter filter, double confidence,
 						  DirectAnswer *answer);
+	Aggregate last_aggregate; /* it can learn those up to this one */
 
 	/*
-	 * Optional: the share of rows, from 0 to 1, that the network alone gives a box.  It ignores the
-	 * encoding's counts, so erased codes count too, and shows what a method has really forgotten.
-	 */
-	double (*belief)(Host *scratch, const Model *model, const Box *box);
-
-	/*
-	 * Optional: writes the natural logarithm of each row's probability, always finite, and unmasked
-	 * as `belief` is.  The rows' codes are those of `known`: the model's own, some perhaps with the
-	 * values that it has since erased, and past them codes for values that it lacks.
-	 */
-	void (*log_likelihood)(Host *scratch, const Model *model, const Encoding *known,
-						   const Rows *rows, double *logs);
-
-	/*
-	 * Optional, and together: the column that the option "target" named, which has at most
-	 * MAX_CLASSES values and no bins, and the probability of each of its codes given the rest of a
-	 * row.  They are unmasked: above 0 for all codes but NULL's.  Any values will do.
+	 * Together: the column that the option "target" named, which has at most MAX_CLASSES values and
+	 * no bins, and the probability of each of its codes given the rest of a row.  They are
+	 * unmasked: above 0 for all codes but NULL's.  Any values will do.
 	 */
 	int (*target)(const Model *model);
 	void (*predict)(const Model *model, const Value *row, float *probabilities);
 
 	/*
-	 * Optional: prepares to draw synthetic rows from a model that has rows.  The box is as in a
-	 * Question, and lasts as long as `scratch`.  Any of the encoding's codes may be drawn: hiding
-	 * rare and deleted values, and making values for bins, is the caller's job.
+	 * Prepares to draw synthetic rows from a model that has rows.  The box is as in a Question, and
+	 * lasts as long as `scratch`.  Any of the encoding's codes may be drawn: hiding rare and
+	 * deleted values, and making values for bins, is the caller's job.
 	 */
 	Sampler *(*sample)(Host *scratch, const Model *model, const Box *box);
+
+	/*
+	 * The share of rows, from 0 to 1, that the network alone gives a box.  It ignores the
+	 * encoding's counts, so erased codes count too, and shows what a method has really forgotten.
+	 */
+	double (*belief)(Host *scratch, const Model *model, const Box *box);
+
+	/*
+	 * Writes the natural logarithm of each row's probability, always finite, and unmasked as
+	 * `belief` is.  The rows' codes are those of `known`: the model's own, some perhaps with the
+	 * values that it has since erased, and past them codes for values that it lacks.
+	 */
+	void (*log_likelihood)(Host *scratch, const Model *model, const Encoding *known,
+						   const Rows *rows, double *logs);
+
+	/* ---- Kinds of another sort ---- */
+
+	/* If set, the kind is differentially private, and of the rest has only `save` and `load`. */
+	const Privacy *privacy;
+
+	/* Set only by sisa_wrap, which must learn of every new ability of a kind with a network. */
+	const ModelKind *inner;
 };
 
 /* Best at answering first; ends with NULL. */
