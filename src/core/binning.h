@@ -1,5 +1,4 @@
-/* Decides from a sample whether a column is binned, and if so plans its frequent values and bins.
- */
+/* Decides from a sample whether a column is binned, and plans its frequent values and bins. */
 #ifndef UNLEARN_CORE_BINNING_H
 #define UNLEARN_CORE_BINNING_H
 

@@ -21,8 +21,7 @@ typedef struct ColumnFilter
 	/* The positions that pass, for rows whose values are still known; NULL if there are no bins */
 	const struct ValueSet *positions;
 
-	/* For a range of hashed values: the standard error in rows, and as a share of those that pass
-	 */
+	/* For a range of hashed values: the standard error in rows, and as a share of the passing */
 	double sampling_error;
 	double relative_sampling_error;
 } ColumnFilter;

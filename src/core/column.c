@@ -235,8 +235,7 @@ column_append(Column *column, const Entry *entry)
 	return code;
 }
 
-/* Edges for a position that no bin holds, between the bins `left` and `right`, which may be NULL.
- */
+/* Edges for a position that no bin holds, between `left` and `right`, which may be NULL. */
 static GridCell
 fill_gap(const Column *column, double position, const Bin *left, const Bin *right)
 {

@@ -13,8 +13,7 @@
 
 #define MOST_THREADS 64
 
-/* `thread` is below the job's threads, and tells running tasks apart: it may pick scratch memory.
- */
+/* `thread` is below the job's threads, and tells running tasks apart for their scratch memory. */
 typedef void (*Task)(void *context, int task, int thread);
 
 /* The caller's thread takes tasks from the first up, and helpers from the last down. */

@@ -16,8 +16,7 @@ static const double steps_within_day[] = {1,    5,    10,    50,    100,    500,
 
 #define DAY_LEVEL ((int) COUNT_OF(steps_within_day))
 
-/* Dividing by a power of ten gives the double nearest to the decimal; multiplying by 0.1 doesn't.
- */
+/* Dividing by a power of ten gives the double nearest to the decimal; times 0.1 does not. */
 static double
 decimal_edge(int level, double index)
 {

@@ -48,8 +48,7 @@ struct Host
 	/* Runs `work`.  If that does not return, `rescue` runs before any memory goes. */
 	void (*protect)(Host *host, void (*work)(void *context), void *context, void (*rescue)(void));
 
-	/* Optional: a read-only copy that other processes have too, aligned to a cache line; or NULL.
-	 */
+	/* Optional: a read-only copy that other processes share, aligned to a cache line; or NULL. */
 	void *(*intern)(Host *host, const void *items, size_t size);
 
 	/* With that: labels such a copy, or finds the one that any process labelled if it is NULL. */

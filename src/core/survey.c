@@ -134,8 +134,7 @@ estimate_rows_per_value(Column *column, const Sketches *sketches)
 		distinct += estimate;
 	}
 
-	/* Each bin's noise is cut off on one side only, which would make unique values look repeated.
-	 */
+	/* A bin's noise is cut off on one side only, which would make unique values look repeated. */
 	for (Code code = 0; code < column->ncodes && distinct >= NEARLY_UNIQUE * rows; code++)
 		if (column->entries[code].kind == ENTRY_BIN)
 			column->entries[code].bin.rows_per_value = 1;

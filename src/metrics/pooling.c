@@ -5,8 +5,7 @@
 /* Each turn settles the weight of at least one shard, and usually of most. */
 #define MOST_TURNS 1000
 
-/* The least (side -1) or greatest (side 1) that a shard's contribution can be, or its estimate (0).
- */
+/* A shard's least contribution (side -1), its greatest (side 1), or its estimate (0). */
 typedef double (*Contribution)(const ShardReport *report, const DirectAnswer *mean, int side);
 
 ShardReport

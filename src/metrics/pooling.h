@@ -1,5 +1,4 @@
-/* One aggregate of a table from those of its shards, each known only as an estimate in an interval.
- */
+/* One aggregate of a table from those of its shards, each an estimate in an interval. */
 #ifndef UNLEARN_METRICS_POOLING_H
 #define UNLEARN_METRICS_POOLING_H
 

@@ -297,8 +297,7 @@ clamp_group(Partial *group, const ColumnFacts *measure, bool has_bounds)
 	group->sum_squares = GREATER(group->sum_squares, mean * group->sum);
 }
 
-/* The model's error on deleted rows stays in the answer, so their distance from its mean must too.
- */
+/* The model's error on deleted rows stays in the answer, so their spread must stay too. */
 static void
 keep_deviation(Partial *group, const Partial *modelled)
 {

@@ -8,8 +8,10 @@
 extern void chain_forward(const Dense *layers, int nlayers, const float *parameters,
 						  float *const *units, int count);
 
-/* Adds to `gradient`.  `deltas` are as `units`, but the caller fills the last, and every second
- * one may be the same array. */
+/*
+ * Adds to `gradient`.  `deltas` are as `units`, but the caller fills the last, and every second one
+ * may be the same array.
+ */
 extern void chain_backward(const Dense *layers, int nlayers, const float *parameters,
 						   float *gradient, float *const *units, float *const *deltas, int count);
 

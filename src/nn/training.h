@@ -16,8 +16,7 @@
 	{"learning_rate", OPTION_REAL, true, 1e-9, 1}
 /* clang-format on */
 
-/* Arrays of the parameters' size that an update holds: they, pace, a teacher, the gradient and
- * Adam's two. */
+/* Of the parameters in an update: they, pace, a teacher, the gradient and Adam's two moments. */
 #define TRAINING_COPIES 6
 
 /* Numbers that a pass holds for each hidden unit: its value and its gradient, by example. */
@@ -42,8 +41,7 @@ typedef struct Term
 	double batch_share; /* how many examples, as a share of the batch size */
 } Term;
 
-/* Takes an equal part of each batch.  Lanes, and not the threads that run them, shape the result.
- */
+/* Takes an equal part of each batch.  Lanes, not the threads that run them, shape the result. */
 typedef struct Lane
 {
 	Network *network;

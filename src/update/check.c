@@ -14,8 +14,7 @@
 /* A bar is thinned when it keeps less than this of its rows, and of its share of the table. */
 #define THINNED_SHARE 0.75
 
-/* A network's beliefs are too rough to show whether it has forgotten less of the table than this.
- */
+/* Beliefs are too rough to show whether a network has forgotten less of the table than this. */
 #define LEAST_LOST_SHARE 0.002
 
 /* It has not forgotten while it believes in this much of what the thinned bars lost. */
@@ -42,7 +41,8 @@ find_thinning(const Encoding *before, const Encoding *now, int column)
 		double old_share = old.rows[bar] / (double) before->rows;
 		double new_share = new.rows[bar] / (double) now->rows;
 
-		if (new.rows[bar] < THINNED_SHARE * old.rows[bar] && new_share < THINNED_SHARE *old_share)
+		if ((new.rows[bar] < THINNED_SHARE *old.rows[bar]) &&
+			(new_share < THINNED_SHARE * old_share))
 		{
 			thinning.ranges[thinning.nranges++] = histogram_range(&new, bar);
 			thinning.share += new_share;

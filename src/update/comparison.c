@@ -196,8 +196,7 @@ delete_error(const Trial *trial, const Workload *lost, const Workload *left, dou
 	return count > 0 ? error / rows : NAN;
 }
 
-/* Belief that falls on no code, as a density's may, is one more bar, in which the table is empty.
- */
+/* Belief that falls on no code, as a density's may, is one more bar, with no rows of the table. */
 static double
 column_divergence(const Trial *trial, int column)
 {

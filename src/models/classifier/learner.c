@@ -107,8 +107,7 @@ forward(const Learner *learner, const float *parameters, const Activations *unit
 	dense_forward(&resnet->head, parameters, top, units->logits, count);
 }
 
-/* T² KL(teacher | student) of the logits over T.  Adds its gradient, and leaves the logits so
- * divided. */
+/* T² KL(teacher | student) of the logits, which it divides by T in place.  Adds its gradient. */
 static double
 follow_teacher(const Learner *learner, Logits logits, const Objective *objective)
 {

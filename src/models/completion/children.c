@@ -38,7 +38,7 @@ families_create(const Joining *joining, int32_t capacity)
 	size_t width = 1 + joining->attributes->nfeatures;
 
 	return (Families){key_table_create(joining->scratch, capacity),
-					  HOST_ARRAY(joining->scratch, float, capacity *width)};
+					  host_array(joining->scratch, capacity, width * sizeof(float))};
 }
 
 static void

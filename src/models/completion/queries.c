@@ -149,7 +149,7 @@ add_column(Generator *generator, int index)
 	int *buckets = HOST_ARRAY(host, int, column->ncodes);
 	int count = choose_buckets(generator, index, buckets);
 	size_t size = tally_size(completion);
-	double *tallies = HOST_ARRAY(host, double, count *size);
+	double *tallies = host_array(host, count, size * sizeof(double));
 
 	host_check(host);
 	for (int64_t row = 0; row < completion->rows.count; row++)
@@ -234,7 +234,7 @@ answerer_train(Model *model, const Options *options)
 		!scale_measure(&generator))
 		return;
 	generator.examples =
-		HOST_ARRAY(host, float, MOST_QUERIES *EXAMPLE_FLOATS(completion->nfeatures));
+		host_array(host, MOST_QUERIES, EXAMPLE_FLOATS(completion->nfeatures) * sizeof(float));
 	for (int i = 0; i < completion->rows.ncolumns && generator.count < MOST_QUERIES; i++)
 		if (i != model->specialty.measure)
 			add_column(&generator, i);

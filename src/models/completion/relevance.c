@@ -78,7 +78,7 @@ relevance_fit(Host *host, Completion *completion)
 		Relevance *relevance = &completion->neighbours[i];
 		size_t nterms = 1 + relevance->nfeatures;
 
-		relevance->shift = HOST_ARRAY(host, float, nterms *nterms);
+		relevance->shift = host_array(host, nterms, nterms * sizeof(float));
 		if (completion->rows.count > 0)
 			fit_neighbour(completion->gathered->host, completion,
 						  &completion->gathered->testimonies[i], relevance);

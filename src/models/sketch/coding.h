@@ -45,8 +45,7 @@ typedef struct Result
 	double deviation;
 } Result;
 
-/* Whether a row with that code of the measure counts, and what the profiles take its value to be.
- */
+/* Whether a row with that code of the measure counts, and its value in the profiles. */
 extern bool coding_value(const Sketch *sketch, const Encoding *encoding, Code code, double *value);
 
 extern Frame coding_frame(const Sketch *sketch);
@@ -54,8 +53,7 @@ extern Frame coding_frame(const Sketch *sketch);
 extern int coding_inputs(const Sketch *sketch);
 extern int coding_outputs(const Sketch *sketch);
 
-/* The first inputs, from 0 to PLACE_SIZE, say where a query lies.  No change of the table moves
- * them. */
+/* The first inputs, from 0 to PLACE_SIZE, say where a query lies.  Updates never move them. */
 extern int coding_place_inputs(const Sketch *sketch);
 extern void coding_place(const Sketch *sketch, const RangeQuery *query, float *inputs);
 

@@ -12,10 +12,10 @@
 #define LEAST_CUTS 6
 
 #define MOST_FAMILIES_PER_SET 64
-#define ROWS_TO_READ                                                                               \
-	1.5e8 /* in all passes together, unless some set of columns would go without                   \
-		   */
 #define SCATTERING_PRIME 1000003
+
+/* In all passes together, unless some set of columns would go without. */
+#define ROWS_TO_READ 1.5e8
 
 /* Shares of the ranges */
 #define ONE_SIDED 0.2

@@ -203,7 +203,7 @@ measure_errors(const Fitting *fitting, int index)
 {
 	Leaf *leaf = &fitting->sketch->leaves[index];
 	size_t most = fitting->examples.count / HELD_OUT + 1;
-	float *errors = HOST_ARRAY(fitting->scratch, float, MAX_OUTPUTS *most);
+	float *errors = host_array(fitting->scratch, most, MAX_OUTPUTS * sizeof(float));
 	size_t counts[MAX_OUTPUTS] = {0};
 
 	for (uint32_t i = 0; i < fitting->examples.count; i++)

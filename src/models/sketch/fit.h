@@ -1,5 +1,4 @@
-/* Fits a sketch's networks to freshly drawn and labelled queries.  The profiles must be finished.
- */
+/* Fits a sketch's networks to newly drawn and labelled queries.  The profiles must be finished. */
 #ifndef UNLEARN_MODELS_SKETCH_FIT_H
 #define UNLEARN_MODELS_SKETCH_FIT_H
 

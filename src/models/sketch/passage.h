@@ -17,8 +17,7 @@ typedef enum Cuts
 typedef struct Passage
 {
 	Span span; /* the least that holds the slots; none if no row of the model passes */
-	Span core; /* the same without cut bins, which may begin many slots earlier, unless that is none
-				*/
+	Span core; /* the same without cut bins, which may start far earlier, if any slot is left */
 	Scatter moments[CUTS_CHOICES];
 	bool is_everything;
 	const char *objection; /* completes "was not trained for", if a network was not */

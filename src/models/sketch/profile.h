@@ -39,12 +39,10 @@ scatter_scale(Scatter moments, double share)
 	return (Scatter){moments.rows * share, moments.mean, moments.squares * share};
 }
 
-/* Lists the codes that are not erased, numbers by size and others as they came.  Returns how many.
- */
+/* Lists and counts the codes that are not erased: numbers by size, and others as they came. */
 extern uint32_t codes_in_order(Host *host, const Column *column, Code **codes);
 
-/* With no moments yet.  A slot's stretch follows its rows by `row_weight`, and is otherwise equal.
- */
+/* With no moments yet.  Stretches follow the slots' rows by `row_weight`, and are else equal. */
 extern Profile profile_start(Host *host, const Column *column, double row_weight);
 
 /* The same with an older profile's positions.  New codes take no room. */

@@ -27,8 +27,7 @@ enum
 
 typedef uint32_t ColumnSet; /* a bit for each column */
 
-/* The table when a leaf was last fitted, in whose units its network works.  Both sizes are round.
- */
+/* The table when a leaf was last fitted: the units of its network.  Both sizes are round. */
 typedef struct Frame
 {
 	double rows;
@@ -58,8 +57,7 @@ typedef struct Sketch
 	int ncolumns;
 	Profile profiles[MAX_SKETCH_COLUMNS];
 
-	/* It was trained for any `most_filtered` columns, or for those within one of a workload's sets
-	 */
+	/* It was trained for any `most_filtered` columns, or for those within a workload's set */
 	int most_filtered;
 	uint32_t nsets;
 	ColumnSet *sets;

@@ -224,8 +224,7 @@ assign_buckets(const Builder *builder, Host *arena, const KeyPlan *plan, double 
 	return nowned + nstray;
 }
 
-/* Counts a side's rows by bucket and by a share of its cells.  False if the entries are too many.
- */
+/* Counts a side's rows by bucket and by a share of its cells.  False with too many entries. */
 static bool
 count_side(const Builder *builder, Host *arena, const KeyPlan *plan, int column, double share)
 {

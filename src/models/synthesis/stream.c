@@ -239,7 +239,7 @@ add_source(Stream *stream, const Box *boxes, int nboxes, int trial_batches)
 	source->sampler = stream->model->kind->sample(host, stream->model, &source->box);
 	source->draws =
 		(Draws){rows_allocate(host, MOST_DRAWS, ncolumns), HOST_ARRAY(host, double, MOST_DRAWS),
-				HOST_ARRAY(host, double, (size_t) MOST_DRAWS *ncolumns)};
+				host_array(host, ncolumns, MOST_DRAWS * sizeof(double))};
 	source->draws.rows.count = MOST_DRAWS;
 
 	double share = run_trial(stream, source, trial_batches);

@@ -5,9 +5,9 @@
 #include "core/numeric.h"
 
 #define MOST_ENTRY_BYTES 10
-#define MOST_WORD_BYTES                                                                            \
-	((size_t) 64 * MOST_ENTRY_BYTES) /* of the buckets in a word of `touched`                      \
-									  */
+
+/* Of the buckets in a word of `touched`. */
+#define MOST_WORD_BYTES ((size_t) 64 * MOST_ENTRY_BYTES)
 
 void
 cell_read_sample(const Cell *cell, Rows *sample)

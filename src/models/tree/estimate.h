@@ -13,8 +13,7 @@ typedef struct Estimate
 	double rows;
 	double variance;
 
-	/* By live lane, if columns were independent: a row's chances to fail no filter, and two or
-	 * more. */
+	/* By live lane, under independence: a row's chances to fail no filter, and two or more. */
 	float *passes;
 	float *fails_twice;
 	const float *ratios; /* by which links have multiplied `passes`, or NULL */

@@ -418,8 +418,7 @@ scorer_best_cut(Scorer *scorer, const Members *members)
 
 	Random random = {hash_word((uint64_t) members->count << 32 | members->rows[0])};
 
-	/* A wide table tries a random few of its columns, so that time grows with width, not its
-	 * square. */
+	/* A wide table tries a random few columns, or time would grow with the square of its width. */
 	for (int column = 0, wanted = MOST_CANDIDATES; column < ncolumns; column++)
 		if (scorer->groupings[column].count > 1 && random_below(&random, candidates--) < wanted)
 		{

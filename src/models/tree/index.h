@@ -94,8 +94,7 @@ typedef struct Index
 extern Index *index_of(Tree *tree);
 extern void index_drop(Tree *tree);
 
-/* Before many questions: builds every column's postings, and from now on uses the host's threads.
- */
+/* Before many questions: builds every column's postings, and starts to use the host's threads. */
 extern void index_prepare(Index *index);
 
 /* [count][nlanes] words, which last until the next call. */

@@ -1,5 +1,4 @@
-/* The loss is a row's reconstruction from its point, plus the encoder's divergence from the prior.
- */
+/* The loss is a row's reconstruction, plus the encoder's divergence from the prior. */
 #include "models/vae/learner.h"
 
 #include <string.h>

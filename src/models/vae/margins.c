@@ -15,8 +15,7 @@
 /* A cell that few points reach has a noisy share, so one round moves it only so far. */
 #define MOST_STEP 4.0F
 
-/* Adds each cell's fitted probabilities at the points, and averages the plain ones into its belief.
- */
+/* Adds each cell's fitted probabilities, and averages the plain ones into its belief. */
 VECTORIZED static void
 add_shares(const Field *field, const float *cells, int64_t passes, float *shares)
 {
