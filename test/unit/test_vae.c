@@ -200,8 +200,10 @@ methods_forget_and_learn(void **state)
 	model = update(model, table, "finetune");
 
 	Draws all = draw(model, &(Box){0}, BATCHES);
+	Where region = {1, {{REGION, 9, 9}}};
 	Where fresh = {2, {{REGION, 9, 9}, {FEE, 950, 1150}}};
 
+	assert_near(belief(model, region), true_share(table, region), 0.025);
 	assert_near(drawn_share(model, &all, fresh), true_share(table, fresh), 0.03);
 	assert_between(drawn_share(model, &all, (Where){2, {{REGION, 9, 9}, {PLAN, 0, 2}}}), 0, 0.02);
 	assert_near(drawn_share(model, &all, kept), true_share(table, kept), 0.03);

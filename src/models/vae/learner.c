@@ -164,7 +164,9 @@ pass(Network *network, const void *examples, int count, const Objective *objecti
 
 	/* An ascent would push the rows' points away without bound, and leave the rows as likely. */
 	bool descends = objective->loss >= 0;
-	float weight = PRIOR_WEIGHT * objective->loss;
+
+	/* The teacher says nothing of the prior, which would lean to the rows that it teaches least. */
+	float weight = PRIOR_WEIGHT * (objective->loss + objective->distance);
 
 	total += judge_points(learner, weight);
 	if (descends)
