@@ -130,6 +130,8 @@ class Trial:
         self.source = orders.name
         self.kinds = [kind for kind in KINDS
                       if orders.values <= MOST_FOR_EVERY_KIND or kind.name == "tree"]
+        # The 25 networks of the other shapes may not fit in the training memory.
+        self.takes_sisa = orders.values <= MOST_FOR_COMPARING and orders.shape == "narrow"
         self.lists = long_lists("customer", LIST_LENGTH)
 
     def select(self, target: str, filters: Sequence[str], before: str = "", after: str = "",
@@ -326,7 +328,7 @@ class Trial:
         self.session.execute(f"DELETE FROM {self.source} WHERE {DELETED}")
         for kind in self.kinds:
             yield from self.forget(kind)
-            if "neggrad" in kind.methods and self.orders.values <= MOST_FOR_COMPARING:
+            if "neggrad" in kind.methods and self.takes_sisa:
                 yield from self.sisa(kind)
             if kind.name not in ("tree", "mdn", "sketch"):
                 self.session.execute(f"SELECT unlearn.drop_model('{self.model(kind)}')")
