@@ -37,7 +37,8 @@ all install installcheck:
 endif
 
 # After PGXS, to win over the server's own flags.
-override CFLAGS += -O3 -Wno-declaration-after-statement
+OPTIMIZATION ?= -O3
+override CFLAGS += $(OPTIMIZATION) -Wno-declaration-after-statement
 
 VERSION_NUMBER = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" unlearn.control)
 ARCHIVE = build/unlearn-$(VERSION_NUMBER).zip

@@ -44,7 +44,7 @@ bench:
 test:
 	@test/packages test
 	@$(MAKE) --no-print-directory -k -j$$(nproc) -Otarget all $(UNIT_PROGRAMS) $(FUZZER) -s
-	@$(MAKE) --no-print-directory -k unit regress isolation tap fuzz
+	@$(MAKE) --no-print-directory -k -j2 -Otarget tap unit regress isolation fuzz
 
 regress: export REGRESS := $(or $(T),$(REGRESS))
 isolation: export ISOLATION := $(or $(T),$(ISOLATION))
