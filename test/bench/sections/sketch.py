@@ -97,15 +97,13 @@ def measure_delete(session: Session, question: Question) -> Results:
 def measure_forward_pass() -> Row:
     here = Path(__file__).parents[1]
     source = here.parents[1] / "src"
-    files = [f"nn/{name}.c"
-             for name in ("regression", "layers", "training", "adam", "blas", "wide_product")]
-    files += [f"core/{name}.c" for name in ("host", "blob", "options")]
+    files = [str(file) for layer in ("core", "nn") for file in (source / layer).glob("*.c")]
     shape = (4 * len(PM25_COLUMNS) + 5, 2, *HIDDEN)
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "forward_pass"
         subprocess.run(["cc", "-O3", "-fopenmp-simd", "-fno-math-errno", "-D_GNU_SOURCE", "-I.",
-                        str(here / "forward_pass.c"), *files, "-lm", "-ldl", "-o", str(program)],
-                       cwd=source, check=True)
+                        str(here / "forward_pass.c"), *files, "-lm", "-ldl", "-pthread",
+                        "-o", str(program)], cwd=source, check=True)
         seconds = float(subprocess.check_output([str(program), *map(str, shape)]))
     return Row("A forward pass in `pm25`'s shape", duration(seconds), "published 17.7 µs",
                "≤ 3 µs", seconds <= 3e-6)
