@@ -111,7 +111,7 @@ next_model|
 capture|()
 follow_ddl|()
 restore_row|()
-synthesize_support|(NULL)
+synthesize_support|(0)
 \.
 
 CREATE FUNCTION outcome(role text, object name, call text) RETURNS text SET client_min_messages = error LANGUAGE plpgsql AS $f$

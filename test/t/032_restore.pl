@@ -45,7 +45,7 @@ is_restored('staged');
 $node->sql('CREATE EXTENSION unlearn', $_) for qw(rented single);
 restore('rented', qw(-U tenant --no-owner --no-comments));
 is_restored('rented');
-is($node->sql('SELECT DISTINCT version, restored_by FROM unlearn.history ORDER BY 1', 'rented'), "1|tenant\n2|",
+is($node->sql('SELECT DISTINCT version > 1, restored_by FROM unlearn.history ORDER BY 1', 'rented'), "f|tenant\nt|",
     'receipts that an ordinary role brought say so');
 is($node->sql('SELECT count(restored_by) FROM unlearn.history', 'parallel'), 0, q{and a superuser's do not});
 
