@@ -65,7 +65,7 @@ is($node->sql(q{SELECT count(convert_to(U&"\00e9", 'UTF8')) FROM unlearn.synthes
     100, 'latin: made-up values');
 
 SKIP: {
-    skip 'this server has no ICU', 1 if $node->sql(q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i'}) == 0;
+    skip 'this server has no ICU', 1 if $node->sql(q{SELECT count(*) FROM pg_collation WHERE collname = 'und-x-icu'}) == 0;
     for my $database (qw(postgres latin)) {
         $node->sql(<<'SQL', $database);
 CREATE COLLATION swedish (provider = icu, locale = 'sv');

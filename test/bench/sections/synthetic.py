@@ -119,9 +119,9 @@ def measure_generator(session: Session, judge: Judge, generator: Generator,
 def measure_wide_table(session: Session) -> Row:
     """Flights has more columns and far more values than Census, so its tree outgrows the caches."""
     least = GENERATORS[0].least_rate
-    session.create_model("flights", "tree", None)
-    rate = rows_a_second(session, "flights", "flights_tree", 3 * least)
-    session.execute("SELECT unlearn.drop_model('flights_tree')")
+    session.execute("SELECT unlearn.create_model('flights', name => 'whole', background => false)")
+    rate = rows_a_second(session, "flights", "whole", 3 * least)
+    session.execute("SELECT unlearn.drop_model('whole')")
     return Row("Rows a second through SQL, `tree` of Flights", number(rate), "", f"≥ {least:,}",
                rate >= least)
 
