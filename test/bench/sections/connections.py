@@ -12,6 +12,9 @@ from .speed import LARGEST, first_call_seconds
 CONNECTIONS = 100
 CALLS = 1_000_000
 
+# psycopg prepares a statement after five runs, and the server then keeps its plans.
+WARMING_ROUNDS = 20
+
 
 def run(session: Session, data: Data) -> Results:
     stored = tree_of(LARGEST).size_bytes
@@ -31,7 +34,8 @@ def run(session: Session, data: Data) -> Results:
         first = first_call_seconds(LARGEST, filters[:11])
         yield Row("First call while another connection holds the model", duration(first), "",
                   "≤ 10 ms", first <= 0.01)
-    session.execute(ask, filters)
+    for _ in range(WARMING_ROUNDS):
+        session.execute(ask, filters)
     before = private_bytes(session.pid)
     for _ in range(CALLS // len(filters)):
         session.execute(ask, filters)
