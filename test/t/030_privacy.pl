@@ -120,7 +120,10 @@ is($node->last_receipt('t'), 'retrain (a new collection) - +', 'and publishes it
 # An absent standby holds the payment's commit until a lock on the table is queued behind it.
 sub set_standby {
     my ($name) = @_;
-    return $node->sql("ALTER SYSTEM SET synchronous_standby_names = '$name'; SELECT pg_reload_conf()");
+    $node->sql("ALTER SYSTEM SET synchronous_standby_names = '$name'; SELECT pg_reload_conf()");
+
+    # The setting takes effect once the checkpointer has read it.
+    return $node->sql('CHECKPOINT');
 }
 
 $node->sql('ALTER DATABASE postgres SET synchronous_commit = on');
