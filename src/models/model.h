@@ -20,6 +20,9 @@
 #define NO_LABEL UINT32_MAX
 #define MOST_DRAWS 256
 
+/* Seconds: the default_max_delay of kinds whose every update trains a network. */
+#define NETWORK_MAX_DELAY 600
+
 /* Synthetic rows show no value that fewer rows hold, unless min_category_rows says otherwise. */
 #define DEFAULT_CATEGORY_ROWS 5
 
@@ -168,6 +171,7 @@ struct ModelKind
 	/* ---- Optional, as is all that follows: what it reads besides a sample ---- */
 
 	int most_numbers; /* as in ColumnSpec */
+	int most_columns; /* if fewer than MAX_COLUMNS */
 	bool has_measure; /* its option "measure" must name one number; the rest are categories */
 
 	/*
@@ -217,7 +221,7 @@ struct ModelKind
 
 	/* ---- What it can be asked ---- */
 
-	bool only_when_named; /* never chosen for a call that names no model */
+	bool only_when_named; /* never chosen for a call or a query that names no model */
 
 	/*
 	 * Adds the box's rows to `groups`, an array over the keys' labels in which the last key varies
@@ -276,11 +280,18 @@ struct ModelKind
 /* Best at answering first; ends with NULL. */
 extern const ModelKind *const model_kinds[];
 
+/* Whether plans and ordinary aggregates, which name no model, may rest on it. */
+static inline bool
+model_kind_serves_queries(const ModelKind *kind)
+{
+	return kind->tabulate != NULL && !kind->only_when_named;
+}
+
 /* Whether its models of views have subjoins. */
 static inline bool
 model_kind_plans_joins(const ModelKind *kind)
 {
-	return kind->tabulate != NULL && !kind->has_measure;
+	return model_kind_serves_queries(kind) && !kind->has_measure;
 }
 
 extern const ModelKind *model_kind_find(const char *name);

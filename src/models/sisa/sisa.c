@@ -296,6 +296,10 @@ sisa_wrap(Host *host, const ModelKind *inner)
 	*kind = (ModelKind){
 		.name = inner->name,
 		.inner = inner,
+		.most_numbers = inner->most_numbers,
+		.most_columns = inner->most_columns,
+		.has_measure = inner->has_measure,
+		.only_when_named = inner->only_when_named,
 		.sample_rows = inner->sample_rows,
 		.begin = begin,
 		.observe = observe,

@@ -52,9 +52,6 @@ begin(Model *model, const Options *options)
 	Sketch *sketch = model->state;
 	const Column *columns = model->encoding->columns;
 
-	if (model->encoding->ncolumns > MAX_SKETCH_COLUMNS)
-		host_fail(host, FAILURE_LIMIT, "List in columns the measure and those that filters use.",
-				  "a model of kind sketch may have at most %d columns", MAX_SKETCH_COLUMNS);
 	if (sketch == NULL)
 		sketch = start_state(model, specialty_from_options(host, options, AGGREGATE_MEDIAN));
 	else
@@ -215,8 +212,9 @@ const ModelKind sketch_kind = {
 	.name = "sketch",
 	.options = option_specs,
 	.default_method = "finetune",
-	.default_max_delay = 600,
+	.default_max_delay = NETWORK_MAX_DELAY,
 	.most_numbers = MOST_NUMBERS,
+	.most_columns = MAX_SKETCH_COLUMNS,
 	.last_aggregate = AGGREGATE_MEDIAN,
 	.sample_rows = sample_rows,
 	.begin = begin,

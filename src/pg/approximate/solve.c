@@ -163,7 +163,7 @@ choose_model(Solver *solver)
 		const TableModel *model = lfirst(cell);
 		Refusal refusal;
 
-		if (model->definition->kind->tabulate == NULL)
+		if (!model_kind_serves_queries(model->definition->kind))
 			continue;
 		if (fit_model(solver, model, &refusal))
 			return NULL;

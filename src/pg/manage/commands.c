@@ -201,7 +201,7 @@ SQL_FUNCTION(unlearn_create_model)
 		ereport(NOTICE, errmsg("training model \"%s\"", definition->name));
 		job_run_here(definition, NULL);
 	}
-	if (definition->kind->tabulate != NULL)
+	if (model_kind_serves_queries(definition->kind))
 		preload_advise();
 	PG_RETURN_TEXT_P(cstring_to_text(definition->name));
 }

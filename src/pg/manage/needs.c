@@ -18,40 +18,58 @@
 
 #define MOST_CATEGORY_VALUES 1000
 
+static bool
+names_one_column(const Options *options, const char *name)
+{
+	const Option *option = option_find(options, name);
+
+	return option != NULL && option->count == 1;
+}
+
 static int
 measure_index(const Definition *definition)
 {
 	Options options = options_parse(definition);
-	const Option *measure = option_find(&options, "measure");
 
 	if (definition->kind->answer != NULL)
 		return specialty_from_options(arena_in(CurrentMemoryContext, NULL), &options,
 									  definition->kind->last_aggregate)
 			.measure;
-	if (measure == NULL || measure->count != 1)
+	if (!names_one_column(&options, "measure"))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a model of kind %s needs one column in the option \"measure\"",
 					   definition->kind->name),
 				errhint("Name the numeric column to aggregate, as in '{\"measure\": \"price\"}'."));
-	return (int) measure->numbers[0];
+	return (int) option_find(&options, "measure")->numbers[0];
 }
 
 static void
 require_target(const Definition *definition)
 {
 	Options options = options_parse(definition);
-	const Option *target = option_find(&options, "target");
 
-	if (target == NULL || target->count != 1)
+	if (!names_one_column(&options, "target"))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a model of kind %s needs one column in the option \"target\"",
 					   definition->kind->name),
 				errhint("Name the column to predict, as in '{\"target\": \"plan\"}'."));
+	if (list_length(definition->columns) == 1)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("a model of kind %s needs a column besides its target", definition->kind->name),
+			errhint("List in columns the target and those to predict it from."));
 }
 
 void
 needs_require(const Definition *definition)
 {
+	int most = definition->kind->most_columns;
+
+	if (most > 0 && list_length(definition->columns) > most)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("a model of kind %s may have at most %d columns", definition->kind->name, most),
+			errhint("List in columns only those that its questions use."));
 	if (definition->kind->target != NULL)
 		require_target(definition);
 
@@ -107,9 +125,14 @@ needs_measure_and_categories(Relation table, const Definition *definition)
 }
 
 const char *
-needs_describe(const ModelKind *kind)
+needs_describe(const Definition *definition)
 {
-	if (kind->privacy != NULL)
+	if (definition->kind->privacy != NULL)
 		return "pair of coordinates";
-	return kind->target != NULL ? "target" : "numeric measure";
+	if (definition->kind->target == NULL)
+		return "numeric measure";
+
+	Options options = options_parse(definition);
+
+	return names_one_column(&options, "target") ? "column to predict from" : "target";
 }

@@ -9,8 +9,8 @@
 /* Raises an error unless the columns and options provide it. */
 extern void needs_require(const Definition *definition);
 
-/* For a message: "target". */
-extern const char *needs_describe(const ModelKind *kind);
+/* What one that has lost columns now lacks, for a message: "target". */
+extern const char *needs_describe(const Definition *definition);
 
 /* Of the definition's columns, the measure and the likely categories.  A NOTICE names the rest. */
 extern List *needs_measure_and_categories(Relation table, const Definition *definition);

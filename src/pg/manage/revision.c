@@ -128,9 +128,9 @@ revise(const Definition *definition, const char *old_name, const char *new_name,
 	revision.after.options = options_follow_columns(definition, spellings);
 	if (revision.after.columns == NIL || attempt(require_needs, &revision.after) != NULL)
 	{
-		ereport(NOTICE, errmsg("dropping model \"%s\", which has no %s left", definition->name,
-							   revision.after.columns == NIL ? "column"
-															 : needs_describe(definition->kind)));
+		ereport(NOTICE,
+				errmsg("dropping model \"%s\", which has no %s left", definition->name,
+					   revision.after.columns == NIL ? "column" : needs_describe(&revision.after)));
 		model_remove(definition);
 		return;
 	}

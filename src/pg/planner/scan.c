@@ -142,7 +142,7 @@ choose_model(ScanEstimate *scan, const TableModels *models, const List *conditio
 	foreach(cell, models->models)
 	{
 		const TableModel *model = lfirst(cell);
-		int covered = model->definition->kind->tabulate != NULL
+		int covered = model_kind_serves_queries(model->definition->kind)
 						  ? count_covered(scan, model, conditions, &uncovered)
 						  : 0;
 		const Published *published = covered > most ? cache_published(model, &unusable) : NULL;

@@ -72,7 +72,8 @@ choose_generator(Host *host, const Ask *ask)
 		const Definition *definition = ((TableModel *) lfirst(cell))->definition;
 		Refusal refusal = {0};
 
-		if (definition->kind->sample == NULL)
+		if (definition->kind->sample == NULL ||
+			(ask->model == NULL && definition->kind->only_when_named))
 			continue;
 		if (!may_read_columns(ask->source, definition_attnums(definition), GetUserId()))
 			unreadable = definition;

@@ -253,7 +253,7 @@ try_job(Job *job)
 	if (reason != NULL || method->style == METHOD_RETRAINS)
 	{
 		model = update_train(job->host, job->definition->kind, &job->options, source);
-		if (job->state.version == 0)
+		if (job->state.version == 0 && definition_has_neighbours(job->definition))
 			neighbours_require_total(&job->options, model);
 		publish(job, model, job->state.version == 0 ? "train" : "retrain",
 				reason != NULL ? reason : job->reason);
