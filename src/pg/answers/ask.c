@@ -3,6 +3,7 @@
 #include "pg/answers/ask.h"
 
 #include "access/relation.h"
+#include "catalog/pg_class.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -147,16 +148,6 @@ ask_open_source(Oid source)
 	return table;
 }
 
-Parsed
-ask_parse(const Ask *ask)
-{
-	Relation table = ask_open_source(ask->source);
-	Parsed parsed = parse_ask(table, ask, NULL);
-
-	relation_close(table, NoLock);
-	return parsed;
-}
-
 const ModelView *
 ask_whole_model(const Definition *definition)
 {
@@ -229,6 +220,28 @@ ask_with_neighbours(Relation table, const Ask *ask)
 	return asked;
 }
 
+static bool
+is_sharded(Relation table, const TableModels *models)
+{
+	char kind = table->rd_rel->relkind;
+
+	return kind == RELKIND_FOREIGN_TABLE ||
+		   (kind == RELKIND_PARTITIONED_TABLE && models->has_foreign_partitions &&
+			models->models == NIL);
+}
+
+static Asked
+leave_to_shards(Relation table, const Ask *ask, const Parsed *parsed)
+{
+	relation_close(table, NoLock);
+	if (ask->aggregate == AGGREGATE_OTHER || ask->aggregate > AGGREGATE_STDDEV)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("percentiles and distinct counts do not combine across the shards of \"%s\"",
+					   get_rel_name(ask->source)),
+				errhint("Shards answer count, sum, avg and stddev."));
+	return (Asked){.for_shards = memcpy(palloc(sizeof(Parsed)), parsed, sizeof(Parsed))};
+}
+
 Asked
 ask_prepare(const Ask *ask)
 {
@@ -239,6 +252,10 @@ ask_prepare(const Ask *ask)
 
 	Parsed parsed = parse_ask(table, ask, NULL);
 	const TableModels *models = cache_table(table);
+
+	if (is_sharded(table, models))
+		return leave_to_shards(table, ask, &parsed);
+
 	Asked asked = {.scratch = arena_in(CurrentMemoryContext, NULL), .key_expressions = parsed.keys};
 	Refusal uncovered = {0};
 	Refusal nearest = {0}; /* of the best model that has the columns */

@@ -35,15 +35,15 @@ typedef struct Asked
 	int measure;                /* or NO_MEASURE */
 	List *key_expressions;      /* with varno 1 */
 	const DirectAnswer *direct; /* if not NULL, the model has answered already */
+
+	/* If the rows lie on other servers, nothing else is set, and shards_answer takes this. */
+	const Parsed *for_shards;
 } Asked;
 
 /* From the arguments `source` at 0, and `filter`, `model` and `params` from `first` on. */
 extern Ask ask_from_arguments(FunctionCallInfo fcinfo, int first);
 
-/* Locks the source, and raises an error unless the caller can read the columns used. */
-extern Parsed ask_parse(const Ask *ask);
-
-/* Raises an error if no model can answer. */
+/* Raises an error if neither a model nor the source's shards can answer. */
 extern Asked ask_prepare(const Ask *ask);
 
 /* The view of one model, for a caller who can read all that it does.  Raises an error if none. */

@@ -1,6 +1,5 @@
 #include "postgres.h"
 
-#include "pg/base/attempt.h"
 #include "pg/base/expression.h"
 
 #include "access/sysattr.h"
@@ -27,6 +26,7 @@
 #include "utils/typcache.h"
 
 #include "pg/base/advice.h"
+#include "pg/base/attempt.h"
 #include "pg/base/effort.h"
 #include "pg/base/growth.h"
 #include "pg/base/settings.h"
@@ -465,12 +465,18 @@ expression_fix_settings(void)
 }
 
 char *
-expression_deparse(Oid table, Expr *expression)
+expression_deparse_in(List *naming, Node *expression)
 {
 	int level = expression_fix_settings();
-	char *text = deparse_expression((Node *) expression,
-									deparse_context_for(get_rel_name(table), table), false, false);
+	char *text = deparse_expression(expression, naming, false, false);
 
 	AtEOXact_GUC(true, level);
 	return text;
+}
+
+char *
+expression_deparse(Oid table, Expr *expression)
+{
+	return expression_deparse_in(deparse_context_for(get_rel_name(table), table),
+								 (Node *) expression);
 }

@@ -61,6 +61,9 @@ extern Node *expression_not_null(Node *expression);
 /* Text that reads back as the same expression under expression_fix_settings. */
 extern char *expression_deparse(Oid table, Expr *expression);
 
+/* The same with the names of a deparsing context. */
+extern char *expression_deparse_in(List *naming, Node *expression);
+
 /* Pins the settings that change what text means, until AtEOXact_GUC(true, the result). */
 extern int expression_fix_settings(void);
 

@@ -11,13 +11,6 @@
 #include "pg/base/text_list.h"
 #include "pg/shards/shards.h"
 
-static bool
-take_number(const DirectAnswer *answer, double *number)
-{
-	*number = answer->number;
-	return !answer->is_null;
-}
-
 /* False if the answer is NULL.  Like an aggregate, a measure gives NULL where the count is 0. */
 static bool
 answer_call(FunctionCallInfo fcinfo, Aggregate aggregate, double *number)
@@ -32,13 +25,17 @@ answer_call(FunctionCallInfo fcinfo, Aggregate aggregate, double *number)
 
 	ask.aggregate = aggregate;
 	ask.measure = has_measure ? TEXT_ARGUMENT(1) : NULL;
-	if (table_is_sharded(ask.source))
-		return take_number(&((PooledGroup *) linitial(shards_answer(&ask, NULL)))->answer, number);
 
 	Asked asked = ask_prepare(&ask);
 
+	if (asked.for_shards != NULL)
+		asked.direct =
+			&((PooledGroup *) linitial(shards_answer(&ask, asked.for_shards, NULL)))->answer;
 	if (asked.direct != NULL)
-		return take_number(asked.direct, number);
+	{
+		*number = asked.direct->number;
+		return !asked.direct->is_null;
+	}
 	if (has_measure)
 		asked_require_number(&asked);
 

@@ -69,9 +69,8 @@ require_whole_join(const ModelView *view)
 
 /* Sets the groups, and returns their figures. */
 static Figure *
-answer(const Ask *ask, Aggregation aggregation, Groups *groups)
+answer(Asked asked, Aggregation aggregation, Groups *groups)
 {
-	Asked asked = ask_prepare(ask);
 	const Definition *definition = asked.view->definition;
 
 	groups->view = asked.view;
@@ -107,11 +106,9 @@ answer_call(FunctionCallInfo fcinfo, int filter, Aggregation aggregation)
 
 	Ask ask = ask_from_arguments(fcinfo, filter);
 
-	if (table_is_sharded(ask.source))
-		shards_refuse(ask.source);
 	ask.measure = TEXT_ARGUMENT(1);
 	ask.aggregate = learnable_as(&aggregation);
-	return *answer(&ask, aggregation, &(Groups){0});
+	return *answer(ask_prepare(&ask), aggregation, &(Groups){0});
 }
 
 SQL_FUNCTION(approx_count_distinct)
@@ -230,10 +227,10 @@ put_group(const Output *output, const NullableDatum *key, const Figure *figure, 
 }
 
 static void
-put_own_groups(FunctionCallInfo fcinfo, const Ask *ask, Aggregation aggregation)
+put_own_groups(FunctionCallInfo fcinfo, const Ask *ask, const Asked *asked, Aggregation aggregation)
 {
 	Groups groups = {.confidence = ask->confidence};
-	const Figure *figures = answer(ask, aggregation, &groups);
+	const Figure *figures = answer(*asked, aggregation, &groups);
 	int nkeys = list_length(ask->keys);
 	NullableDatum key[MAX_GROUP_KEYS];
 	Oid types[MAX_GROUP_KEYS];
@@ -257,10 +254,10 @@ put_own_groups(FunctionCallInfo fcinfo, const Ask *ask, Aggregation aggregation)
 }
 
 static void
-put_pooled_groups(FunctionCallInfo fcinfo, const Ask *ask)
+put_pooled_groups(FunctionCallInfo fcinfo, const Ask *ask, const Parsed *parsed)
 {
 	Oid types[MAX_GROUP_KEYS];
-	List *groups = shards_answer(ask, types);
+	List *groups = shards_answer(ask, parsed, types);
 	Output output = output_start(fcinfo, types, ask->keys);
 	ListCell *cell;
 
@@ -286,9 +283,12 @@ SQL_FUNCTION(unlearn_estimate)
 	ask.aggregate = learnable_as(&aggregation);
 	ask.confidence = PG_ARGISNULL(7) ? 0 : PG_GETARG_FLOAT8(7);
 	check_arguments(&ask, aggregation.summary);
-	if (table_is_sharded(ask.source))
-		put_pooled_groups(fcinfo, &ask);
+
+	Asked asked = ask_prepare(&ask);
+
+	if (asked.for_shards != NULL)
+		put_pooled_groups(fcinfo, &ask, asked.for_shards);
 	else
-		put_own_groups(fcinfo, &ask, aggregation);
+		put_own_groups(fcinfo, &ask, &asked, aggregation);
 	PG_RETURN_VOID();
 }

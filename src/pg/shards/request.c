@@ -124,15 +124,7 @@ literal(const char *text)
 static char *
 literal_of_expression(Node *expression, List *naming)
 {
-	if (expression == NULL)
-		return literal(NULL);
-	expression = fix_session_values(expression, NULL);
-
-	int level = expression_fix_settings();
-	char *text = deparse_expression(expression, naming, false, false);
-
-	AtEOXact_GUC(true, level);
-	return literal(text);
+	return literal(expression != NULL ? expression_deparse_in(naming, expression) : NULL);
 }
 
 static char *
@@ -170,6 +162,9 @@ List *
 shard_queries(const Ask *ask, const Parsed *parsed)
 {
 	Relation source = relation_open(ask->source, NoLock);
+	Parsed fixed = {(List *) fix_session_values((Node *) parsed->clauses, NULL),
+					fix_session_values(parsed->measure, NULL),
+					(List *) fix_session_values((Node *) parsed->keys, NULL)};
 	List *queries = NIL;
 	ListCell *cell;
 
@@ -178,7 +173,7 @@ shard_queries(const Ask *ask, const Parsed *parsed)
 		ShardQuery *query = palloc(sizeof(ShardQuery));
 
 		query->table = lfirst_oid(cell);
-		query->sql = shard_sql(ask, parsed, source, query->table, list_length(queries));
+		query->sql = shard_sql(ask, &fixed, source, query->table, list_length(queries));
 		queries = lappend(queries, query);
 	}
 	relation_close(source, NoLock);

@@ -1,16 +1,13 @@
 #include "postgres.h"
 
-#include "core/numeric.h"
 #include "pg/shards/shards.h"
 
 #include "access/htup_details.h"
-#include "access/relation.h"
-#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
+#include "core/numeric.h"
 #include "metrics/pooling.h"
 #include "pg/base/text_list.h"
 #include "pg/shards/fetch.h"
@@ -32,31 +29,6 @@ typedef struct Keys
 	ColumnType types[MAX_GROUP_KEYS];
 	SortSupport orders[MAX_GROUP_KEYS];
 } Keys;
-
-bool
-table_is_sharded(Oid table)
-{
-	char kind = get_rel_relkind(table);
-	Relation parent =
-		kind == RELKIND_PARTITIONED_TABLE ? try_relation_open(table, AccessShareLock) : NULL;
-
-	if (parent == NULL)
-		return kind == RELKIND_FOREIGN_TABLE;
-
-	const TableModels *models = cache_table(parent);
-
-	relation_close(parent, NoLock);
-	return models->has_foreign_partitions && models->models == NIL;
-}
-
-void
-shards_refuse(Oid table)
-{
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("percentiles and distinct counts do not combine across the shards of \"%s\"",
-				   get_rel_name(table)),
-			errhint("Shards answer count, sum, avg and stddev."));
-}
 
 static Keys
 describe_keys(const List *expressions)
@@ -167,16 +139,11 @@ pool_group(Aggregate aggregate, const Reply *replies, int count)
 }
 
 List *
-shards_answer(const Ask *ask, Oid *key_types)
+shards_answer(const Ask *ask, const Parsed *parsed, Oid *key_types)
 {
-	Parsed parsed = ask_parse(ask);
-	Keys keys = describe_keys(parsed.keys);
-
-	if (ask->aggregate == AGGREGATE_OTHER || ask->aggregate > AGGREGATE_STDDEV)
-		shards_refuse(ask->source);
-
+	Keys keys = describe_keys(parsed->keys);
 	TupleDesc shape = reply_shape();
-	List *rows = shards_fetch(shard_queries(ask, &parsed), shape);
+	List *rows = shards_fetch(shard_queries(ask, parsed), shape);
 	int count = list_length(rows);
 	Reply *replies = palloc_extended(count * sizeof(Reply), MCXT_ALLOC_HUGE);
 	List *groups = NIL;

@@ -12,13 +12,7 @@ typedef struct PooledGroup
 	char *models; /* the names of those that answered */
 } PooledGroup;
 
-/* Whether it is a foreign table, or has such partitions and no model of its own. */
-extern bool table_is_sharded(Oid table);
-
-/* For an aggregate that cannot be pooled. */
-extern void shards_refuse(Oid table) __attribute__((noreturn));
-
 /* PooledGroups in the order of their keys, of which `key_types` gets the types. */
-extern List *shards_answer(const Ask *ask, Oid *key_types);
+extern List *shards_answer(const Ask *ask, const Parsed *parsed, Oid *key_types);
 
 #endif
