@@ -106,7 +106,7 @@ tuning_schedule(const Network *network, const Options *options, const Batch *bat
 static uint64_t
 hash_row(const Rows *rows, int64_t row)
 {
-	return hash_string((const uint8_t *) rows_at(rows, row), rows->ncolumns * sizeof(Code));
+	return row_hash(rows_at(rows, row), rows->ncolumns);
 }
 
 /* Sets apart the rows that look like inserted ones.  A few false matches bias nothing. */
