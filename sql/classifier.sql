@@ -16,6 +16,7 @@ FROM members m, unlearn.predict_proba('plans', m) probabilities, jsonb_object_ke
 
 SELECT failure(format($$SELECT classify('bad', '{id,age,plan}', %L)$$, options))
 FROM unnest('{"{}", "{\"target\": [\"age\", \"plan\"]}", "{\"target\": \"region\"}", "{\"target\": \"id\"}"}'::text[]) options;
+SELECT failure($$SELECT classify('bad', '{plan}', '{"target": "plan"}')$$);
 SELECT classify('plans', '{region,age,plan}', '{"target": "plan"}'), model('members');
 TABLE accurate;
 TABLE classes;
@@ -108,6 +109,8 @@ ALTER TABLE members RENAME plan TO tier;
 SELECT options -> 'target' FROM unlearn.models WHERE name = 'plans';
 TABLE accurate;
 DROP VIEW accurate, classes;
+SELECT classify('narrow', '{id,tier}', '{"target": "tier", "epochs": 1}');
 SET client_min_messages = notice;
+ALTER TABLE members DROP id;
 ALTER TABLE members DROP tier;
 \i sql/end.psql

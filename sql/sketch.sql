@@ -39,6 +39,8 @@ FROM (VALUES ('{}'), ('{"aggregate": "max"}'), ('{"aggregate": "avg"}'), ('{"agg
              ('{"aggregate": "count", "workload": ["dust > 1"]}'), ('{"aggregate": "count", "workload": ["heat < damp"]}'),
              ('{"aggregate": "count", "workload": ["heat > random()"]}'),
              ('{"aggregate": "count", "workload": ["true; DROP TABLE air"]}')) bad (options);
+SELECT failure(format($$SELECT unlearn.create_model('air', 'sketch', %L, '{"aggregate": "count"}')$$, array_agg('heat + ' || n)))
+FROM generate_series(1, 25) n;
 
 SELECT sketch(name, jsonb_build_object('aggregate', name, 'measure', 'dust')) FROM aggregates;
 SELECT astray('true', 1e-6), astray('dust BETWEEN 150 AND 200 OR dust = 222', 1e-6), astray('heat > 100', 0), astray('false', 0);
