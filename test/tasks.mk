@@ -6,14 +6,14 @@
 # make tap [T=name]           test/t/*NAME*.pl; the logs go to tmp_check/log/
 # make fuzz [SECONDS=60] [SEED=1]    damaged models, and odd arguments through SQL: test/fuzz/
 # make release-check          build a Debian package and a clone, and run the README's example on each
-# make lint                   formatting, static analysis and compiler warnings
+# make lint                   formatting, the order of includes, static analysis and compiler warnings
 # make format                 reformat the C files
 # make bench [DATA=folder] [ONLY=section,...] [PYTHON=interpreter]    see docs/benchmarks.md
 #
 # Servers are throwaway ones: see test/cluster.
 
 .PHONY: packages demo bench test unit regress isolation tap fuzz release-check
-.PHONY: lint lint-format lint-scripts lint-python format
+.PHONY: lint lint-format lint-layers lint-scripts lint-python format
 
 export PG_CONFIG
 
@@ -102,7 +102,7 @@ LINT_CPPFLAGS = -D_GNU_SOURCE -Isrc -isystem $(includedir_server)
 lint:
 	@test/packages test lint bench
 	@$(MAKE) --no-print-directory -k -j$$(nproc) -Otarget \
-		lint-format lint-scripts lint-python $(C_FILES:%.c=build/lint/%.o)
+		lint-format lint-layers lint-scripts lint-python $(C_FILES:%.c=build/lint/%.o)
 
 format:
 	clang-format -i $(C_FILES) $(C_HEADERS)
@@ -110,6 +110,9 @@ format:
 lint-format:
 	@echo clang-format
 	@clang-format --dry-run --Werror $(C_FILES) $(C_HEADERS)
+
+lint-layers:
+	test/layers
 
 lint-scripts:
 	shellcheck $(SHELL_SCRIPTS)
