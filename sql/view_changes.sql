@@ -110,6 +110,9 @@ SELECT unlearn.refresh('heavy');
 SELECT is_exact('heavy'), last_receipt('heavy');
 SELECT model('heavier');
 SELECT bool_and(approx_count('heavier', 'a = ' || a) = rows * rows) FROM (SELECT a, count(*) AS rows FROM long GROUP BY a) t;
+CREATE VIEW heaviest AS SELECT t.a, u.label AS u, v.label AS v, w.label AS w, x.label AS x, y.label AS y, z.label AS z
+FROM long t JOIN long u USING (id) JOIN long v USING (id) JOIN long w USING (id) JOIN long x USING (id) JOIN long y USING (id) JOIN long z USING (id);
+SELECT code, message LIKE '%more than 256 passes%', hint FROM failure($$SELECT model('heaviest')$$);
 ROLLBACK;
 
 -- Materialized views
