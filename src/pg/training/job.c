@@ -2,6 +2,8 @@
 
 #include "pg/training/job.h"
 
+#include <math.h>
+
 #include "access/table.h"
 #include "access/xact.h"
 #include "miscadmin.h"
@@ -10,6 +12,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "pg/base/effort.h"
 #include "pg/base/settings.h"
 #include "pg/base/timing.h"
 #include "pg/capture/buffer.h"
@@ -311,11 +314,12 @@ job_run_here(const Definition *definition, const char *method)
 {
 	Job job = {
 		.model = definition->id, .method = method, .reason = "refresh", .hook = notice_progress};
+	Effort unlimited = {INFINITY}; /* or each row's expressions would start and stop the timer */
 
 	noticed_at = GetCurrentTimestamp();
 	buffer_flush();
 	CommandCounterIncrement();
-	run_job(&job);
+	WITHIN_EFFORT(&unlimited, run_job(&job));
 	return job.state.version;
 }
 
