@@ -11,6 +11,7 @@ SELECT filter, hint FROM unnest(ARRAY[
     'stops == 1', 'stops => 1', 'stops = 1 && stops = 2', '`stops` = 1', 'stops IN [1]',
     'day > 2024-01-05', $$day > '2024-01'$$, $$origin = 'O'Hare'$$, 'orign IS NULL', '"air time" = 1',
     'year(day) = 2024', 'SELECT * FROM trips', 'stops = 1 LIMIT 5', '*', 'origin',
+    $$day LIKE '2024-01%'$$, $$day::timestamp NOT ILIKE '2024%'$$, $$stops LIKE '1%'$$, 'day > now() - 7',
     $$origin || '==' = nothing$$]) filter,
     failure(format('SELECT approx_count(%L, %L)', 'trips', filter));
 

@@ -13,6 +13,9 @@
 #define ODD_NAME_QUOTES "Put a column's name in double quotes, and a list in parentheses."
 #define OPERATORS "The comparisons are =, <>, <, <=, > and >=."
 #define CONNECTIVES "Join conditions with AND or OR."
+#define TIME_PATTERN                                                                               \
+	"Give a range in place of LIKE, as in day >= '2024-03-01' AND day < '2024-04-01'."
+#define TIME_SHIFT "Move a time by an interval, as in now() - interval '7 days'."
 
 typedef struct Slip
 {
@@ -69,6 +72,27 @@ advice_on_slips(const char *text, int error_code)
 	if (best < slips + lengthof(slips))
 		return best->hint;
 	return quote != '\0' ? "Close the quote, and double an apostrophe in text: 'O''Hare'." : NULL;
+}
+
+const char *
+advice_on_operator(const char *message)
+{
+	/* The message names the operator between its operands' types, in any language. */
+	static const char *const hints[][2] = {
+		{" date ~~", TIME_PATTERN},
+		{" date !~~", TIME_PATTERN},
+		{" time zone ~~", TIME_PATTERN},
+		{" time zone !~~", TIME_PATTERN},
+		{" time zone + integer", TIME_SHIFT},
+		{" time zone - integer", TIME_SHIFT},
+		{" time zone + numeric", TIME_SHIFT},
+		{" time zone - numeric", TIME_SHIFT},
+		{"~~", "LIKE takes text. Cast the value, as in code::text LIKE '12%'."}};
+
+	for (size_t i = 0; i < lengthof(hints); i++)
+		if (strstr(message, hints[i][0]) != NULL)
+			return hints[i][1];
+	return NULL;
 }
 
 static char *

@@ -47,6 +47,7 @@ typedef struct Parsing
 	const ExpressionText *source;
 	const char *text; /* trimmed */
 	const char *form; /* a hint for any error, while the text's form is being judged */
+	MemoryContext memory;
 } Parsing;
 
 static void refuse(const Parsing *parsing, const char *what) __attribute__((noreturn));
@@ -92,6 +93,17 @@ point_into_text(void *text)
 	internalerrquery(text);
 }
 
+/* Of the error being raised, which cannot be copied into its own context. */
+static const char *
+error_message(const Parsing *parsing)
+{
+	MemoryContext caller = MemoryContextSwitchTo(parsing->memory);
+	const char *message = CopyErrorData()->message;
+
+	MemoryContextSwitchTo(caller);
+	return message;
+}
+
 static const char *
 advise(const Parsing *parsing, int code)
 {
@@ -100,6 +112,8 @@ advise(const Parsing *parsing, int code)
 	if (code == ERRCODE_SYNTAX_ERROR || code == ERRCODE_UNDEFINED_COLUMN ||
 		code == ERRCODE_UNDEFINED_FUNCTION)
 		hint = advice_on_slips(parsing->text, code);
+	if (hint == NULL && code == ERRCODE_UNDEFINED_FUNCTION)
+		hint = advice_on_operator(error_message(parsing));
 	if (hint == NULL && code == ERRCODE_SYNTAX_ERROR && !parsing->source->is_condition)
 		hint = advice_on_column(parsing->table, parsing->text);
 	if (code == ERRCODE_INVALID_DATETIME_FORMAT)
@@ -337,7 +351,7 @@ expression_parse(Relation table, const ExpressionText *source)
 				errmsg("a %s may be at most %d bytes long", source->role, MAX_TEXT_BYTES));
 
 	Parsing parsing = {table, source, trim_text(source->text),
-					   source->is_condition ? CONDITION_FORM : COLUMN_FORM};
+					   source->is_condition ? CONDITION_FORM : COLUMN_FORM, CurrentMemoryContext};
 	ErrorContextCallback context = {error_context_stack, explain_error, &parsing};
 	ParseState *state = make_parsestate(NULL);
 

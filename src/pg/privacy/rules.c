@@ -13,6 +13,7 @@
 #include "pg/base/compat.h"
 #include "pg/catalog/model_options.h"
 #include "pg/catalog/privileges.h"
+#include "pg/catalog/readers.h"
 #include "pg/catalog/queue.h"
 #include "pg/catalog/shape.h"
 #include "pg/privacy/ledger.h"
@@ -172,9 +173,13 @@ privacy_take_options(const Definition *before, const Definition *after)
 		return;
 
 	/* A restore does not come here: losing the model for a missing role would cost budget. */
-	if (is_changed(before, after, "readers") &&
-		options_find_stored(after->options, "readers") != NULL)
-		(void) get_role_oid_or_public(option_text(after, "readers"));
+	const char *readers = readers_role_name(after->options);
+
+	if (readers != NULL && is_changed(before, after, "readers") &&
+		!OidIsValid(readers_resolve(after->options)))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("role \"%s\" in the option \"readers\" does not exist", readers),
+				errhint("Create the role first, or give an existing role or \"public\"."));
 	for (const char *const *name = privacy->collection_options; *name != NULL; name++)
 		if (before != NULL && is_changed(before, after, *name))
 			ereport(NOTICE, errmsg("option \"%s\" takes effect at the next collection", *name));
