@@ -45,6 +45,13 @@ struct RowSource
 	/* Visits every row, in the same order each time. */
 	void (*scan)(RowSource *source, RowVisitor visit, void *context);
 
+	/*
+	 * Optional: visits each row with the same chance, which should come to about `rows`, in a time
+	 * that goes by those and not by the table.  Neighbours are more often drawn together.
+	 */
+	void (*skim)(RowSource *source, double chance, int64_t rows, uint64_t seed, RowVisitor visit,
+				 void *context);
+
 	/* Visits the rows inserted (sign 1) or deleted (sign -1) since the model's last version. */
 	void (*changes)(RowSource *source, int sign, RowVisitor visit, void *context);
 

@@ -13,21 +13,36 @@ tune_sisa(Model *model, const Options *options, const Batch *batch)
 		   sisa_update(model, options, &batch->current);
 }
 
+static int64_t
+needs_no_rows(Model *model, const Options *options, const Batch *batch)
+{
+	return 0;
+}
+
 const Method methods[] = {
 	{.name = "subtract", .style = METHOD_SUBTRACTS, .standing = true},
-	{.name = "finetune", .style = METHOD_TUNES, .standing = true, .tune = tune_finetune},
+	{.name = "finetune",
+	 .style = METHOD_TUNES,
+	 .standing = true,
+	 .tune = tune_finetune,
+	 .needs_rows = tuning_needs_rows},
 	{.name = "finetune", .style = METHOD_REFITS, .standing = true},
 	{.name = "scrub",
 	 .style = METHOD_TUNES,
 	 .standing = true,
 	 .options = scrub_options,
-	 .tune = tune_scrub},
+	 .tune = tune_scrub,
+	 .needs_rows = tuning_needs_rows},
 	{.name = "neggrad_plus",
 	 .style = METHOD_TUNES,
 	 .standing = true,
 	 .options = neggrad_plus_options,
-	 .tune = tune_neggrad_plus},
-	{.name = "neggrad", .style = METHOD_TUNES, .tune = tune_neggrad},
+	 .tune = tune_neggrad_plus,
+	 .needs_rows = tuning_needs_rows},
+	{.name = "neggrad",
+	 .style = METHOD_TUNES,
+	 .tune = tune_neggrad,
+	 .needs_rows = tuning_needs_rows},
 	{.name = "sisa",
 	 .style = METHOD_TUNES,
 	 .standing = true,
@@ -35,7 +50,7 @@ const Method methods[] = {
 	 .tune = tune_sisa,
 	 .wrap = sisa_wrap},
 	{.name = "retrain", .style = METHOD_RETRAINS, .standing = true},
-	{.name = "stale", .style = METHOD_TUNES, .tune = tune_stale},
+	{.name = "stale", .style = METHOD_TUNES, .tune = tune_stale, .needs_rows = needs_no_rows},
 	{0},
 };
 

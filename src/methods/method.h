@@ -22,6 +22,9 @@ typedef struct Method
 	/* For METHOD_TUNES.  False if the batch is beyond it, and the model must be retrained. */
 	bool (*tune)(Model *model, const Options *options, const Batch *batch);
 
+	/* Optional: how many current rows that needs, if not an epoch's.  The batch has none yet. */
+	int64_t (*needs_rows)(Model *model, const Options *options, const Batch *batch);
+
 	/* Optional: the form that it needs a model to be trained in.  No other method tunes that. */
 	const ModelKind *(*wrap)(Host *host, const ModelKind *kind);
 } Method;

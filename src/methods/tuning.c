@@ -90,7 +90,7 @@ is_loosened(const Network *network, const Batch *batch)
 static Schedule
 tuning_schedule(const Network *network, const Options *options, const Batch *batch)
 {
-	Schedule full = training_schedule(network, options, batch->current.count);
+	Schedule full = training_schedule(network, options, batch->epoch_rows);
 	int batch_size = LESSER(full.batch_size, PASS_EXAMPLES);
 	double share = network->tuning_share > 0 ? network->tuning_share : TUNING_SHARE;
 	double effort = batch->shifted && batch->inserted_rows > 0 ? NOVELTY_EFFORT : 1;
@@ -101,6 +101,23 @@ tuning_schedule(const Network *network, const Options *options, const Batch *bat
 	if (network->loosen != NULL)
 		examples = LESSER(examples, full.examples);
 	return (Schedule){examples, batch_size, full.learning_rate * TUNING_RATE * sqrt(scale)};
+}
+
+/* As many as it shows, unless it picks among them: inserted rows, or those with emphasis. */
+int64_t
+tuning_needs_rows(Model *model, const Options *options, const Batch *batch)
+{
+	if (batch->inserted_rows > 0 || model->kind->network == NULL)
+		return batch->epoch_rows;
+
+	Host *scratch = model->host->open_arena(model->host);
+	const Network *network = model->kind->network(scratch, model);
+	double rows = (double) batch->epoch_rows;
+
+	if (network != NULL && network->emphasis == NULL)
+		rows = fmin(rows, tuning_schedule(network, options, batch).examples);
+	scratch->close_arena(scratch);
+	return (int64_t) rows;
 }
 
 static uint64_t
@@ -114,7 +131,7 @@ static void
 split_current(Tuning *tuning, Host *scratch, int64_t table_rows)
 {
 	const Batch *batch = tuning->batch;
-	uint64_t nbits = (uint64_t) batch->current.count * FILTER_BITS_PER_ROW;
+	uint64_t nbits = (uint64_t) batch->epoch_rows * FILTER_BITS_PER_ROW;
 	uint8_t *bits = HOST_ARRAY(scratch, uint8_t, nbits / 8);
 	Deck *older = &tuning->older;
 
@@ -209,7 +226,7 @@ scrub(Tuning *tuning)
 
 	/* A round stands for an epoch, in which the deleted rows get their share, up to a quarter. */
 	int64_t round = trainer->steps / SCRUB_ROUNDS;
-	double share = deleted.count / ((double) deleted.count + (double) tuning->batch->current.count);
+	double share = deleted.count / ((double) deleted.count + (double) tuning->batch->epoch_rows);
 	int64_t forgetting = (int64_t) ceil((double) round * LESSER(share, 0.25));
 
 	prepare(tuning);
@@ -293,7 +310,7 @@ learn_inserts(Tuning *tuning)
 	if (batch->inserted_rows == 0)
 		return;
 	if (!batch->shifted &&
-		(double) batch->inserted.count <= MOST_GENTLE_GROWTH * (double) batch->current.count)
+		(double) batch->inserted.count <= MOST_GENTLE_GROWTH * (double) batch->epoch_rows)
 	{
 		trainer->steps = (int64_t) ceil((double) trainer->steps * GENTLE_SHARE);
 		trainer->schedule.learning_rate *= GENTLE_SHARE;

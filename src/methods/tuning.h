@@ -7,6 +7,8 @@
 extern const OptionSpec scrub_options[];
 extern const OptionSpec neggrad_plus_options[];
 
+extern int64_t tuning_needs_rows(Model *model, const Options *options, const Batch *batch);
+
 /* Trains on for a while, on the rows that the table now has. */
 extern bool tune_finetune(Model *model, const Options *options, const Batch *batch);
 

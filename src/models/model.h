@@ -103,7 +103,8 @@ typedef struct Batch
 	Rows inserted;
 	int64_t deleted_rows;
 	int64_t inserted_rows;
-	bool shifted; /* it has inserts, and shifts the distribution: see metrics/drift.h */
+	int64_t epoch_rows; /* of a training's sample; `current` has fewer if the method needs fewer */
+	bool shifted;       /* it has inserts, and shifts the distribution: see metrics/drift.h */
 } Batch;
 
 typedef struct ModelKind ModelKind;

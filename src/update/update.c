@@ -10,6 +10,12 @@
 /* Erased and appended codes are out of order, so a column with this many more is planned anew. */
 #define SPARE_CODES 2048
 
+/* Up to here an update reads every row, and so notices any change that was not captured. */
+#define MOST_AUDITED_ROWS 250000
+
+/* Of a larger table: enough to spread the tested rows over. */
+#define LEAST_SKIMMED_ROWS ((int64_t) 8 * TESTED_ROWS)
+
 /* `share` is the part of the training memory that the sample may take. */
 static int64_t
 sample_limit(const Model *model, const Options *options, int ncolumns, double share)
@@ -164,10 +170,59 @@ audit_row(void *context, const Value *row)
 											  &(Rows){audit->codes, 1, audit->rest->ncolumns}, 1);
 }
 
-/* Counts the changes, and samples them and the table.  False if they are inconsistent. */
+/* The current rows to read: for a refit, and of a small table, all. */
+static int64_t
+rows_to_read(Model *model, const Method *method, const Options *options, const Batch *batch)
+{
+	int64_t rows = model->encoding->rows;
+
+	if (rows <= MOST_AUDITED_ROWS || (method != NULL && method->style == METHOD_REFITS))
+		return rows;
+	if (method == NULL)
+		return LEAST_SKIMMED_ROWS;
+	if (method->needs_rows == NULL)
+		return batch->epoch_rows;
+	return GREATER(method->needs_rows(model, options, batch), LEAST_SKIMMED_ROWS);
+}
+
+/*
+ * Samples the table into the batch.  Unless a change was never captured, taking the rows that it
+ * reads out of a copy of the counts leaves none below zero, and taking all of them leaves nothing.
+ */
 static bool
-read_batch(Model *model, const Options *options, RowSource *source, bool tells_kind, Batch *batch,
-		   Model *before)
+read_current(Model *model, const Method *method, const Options *options, RowSource *source,
+			 Batch *batch, Random *random)
+{
+	Host *host = model->host;
+	const Encoding *encoding = model->encoding;
+	int64_t rows =
+		source->skim != NULL ? rows_to_read(model, method, options, batch) : encoding->rows;
+	Audit audit = {encoding_copy(host, encoding), HOST_ARRAY(host, Code, encoding->ncolumns),
+				   reservoir_start(host, encoding->ncolumns, batch->epoch_rows, rows + rows / 8,
+								   random_next(random))};
+
+	if (method != NULL && method->style == METHOD_REFITS)
+	{
+		begin_kind(model, options, source);
+		audit.observer = model;
+	}
+	if (rows < encoding->rows)
+		source->skim(source, (double) rows / (double) encoding->rows, rows, random_next(random),
+					 audit_row, &audit);
+	else
+		source->scan(source, audit_row, &audit);
+	finish_reading(model, source);
+	batch->current = audit.reservoir.rows;
+	return (rows < encoding->rows || audit.rest->rows == 0) && encoding_is_consistent(audit.rest);
+}
+
+/*
+ * Counts the changes, and samples them and the table.  False if they are inconsistent.  With no
+ * method the kind hears nothing of them.
+ */
+static bool
+read_batch(Model *model, const Method *method, const Options *options, RowSource *source,
+		   Batch *batch, Model *before)
 {
 	Host *host = model->host;
 	Encoding *encoding = model->encoding;
@@ -179,23 +234,14 @@ read_batch(Model *model, const Options *options, RowSource *source, bool tells_k
 	before->encoding = encoding_copy(host, encoding);
 	for (size_t i = 0; i < COUNT_OF(changes); i++)
 		changes[i] = reservoir_start(host, encoding->ncolumns, limit / 2, 0, random_next(&random));
-	if (!feed_changes(model, source, changes, tells_kind && model->kind->refit == NULL))
+	if (!feed_changes(model, source, changes, method != NULL && method->style != METHOD_REFITS))
 		return false;
-
-	/* Taking the whole table out of a copy leaves nothing, unless a change was never captured. */
-	Audit audit = {encoding_copy(host, encoding), HOST_ARRAY(host, Code, encoding->ncolumns),
-				   reservoir_start(host, encoding->ncolumns, limit, 0, random_next(&random))};
-
-	if (tells_kind && model->kind->refit != NULL)
-	{
-		begin_kind(model, options, source);
-		audit.observer = model;
-	}
-	source->scan(source, audit_row, &audit);
-	finish_reading(model, source);
-	*batch = (Batch){audit.reservoir.rows, changes[1].rows, changes[0].rows, changes[1].seen,
-					 changes[0].seen};
-	return audit.rest->rows == 0 && encoding_is_consistent(audit.rest);
+	*batch = (Batch){.deleted = changes[1].rows,
+					 .inserted = changes[0].rows,
+					 .deleted_rows = changes[1].seen,
+					 .inserted_rows = changes[0].seen,
+					 .epoch_rows = LESSER(limit, encoding->rows)};
+	return read_current(model, method, options, source, batch, &random);
 }
 
 static Outcome
@@ -204,7 +250,7 @@ tune_network(Model *model, const Method *method, const Options *options, RowSour
 	Batch batch;
 	Model before;
 
-	if (!read_batch(model, options, source, true, &batch, &before))
+	if (!read_batch(model, method, options, source, &batch, &before))
 		return OUTCOME_INCONSISTENT;
 	if (columns_are_outgrown(model->encoding))
 		return OUTCOME_OUTGROWN;
@@ -228,7 +274,7 @@ update_drift(Model *model, const Options *options, RowSource *source, Drift *dri
 
 	if (!can_take_changes(model, source))
 		host_fail(model->host, FAILURE_UNSUPPORTED, NULL, "%s", outcome_reason(OUTCOME_UNLISTED));
-	if (!read_batch(model, options, source, false, &batch, &before))
+	if (!read_batch(model, NULL, options, source, &batch, &before))
 		return false;
 	*drift = drift_measure(&before, model->encoding, &batch);
 	return true;

@@ -127,12 +127,22 @@ visit_changes(RowSource *base, int sign, RowVisitor visit, void *context)
 		source->deleted->scan(source->deleted, visit, context);
 }
 
+static void
+skim_kept(RowSource *base, double chance, int64_t rows, uint64_t seed, RowVisitor visit,
+		  void *context)
+{
+	RowSource *kept = ((KeptSource *) base)->kept.inner;
+
+	kept->skim(kept, chance, rows, seed, visit, context);
+}
+
 static RowSource *
 kept_source(RowSource *kept, RowSource *deleted, bool has_queue)
 {
 	KeptSource *source = palloc(sizeof(KeptSource));
 
 	*source = (KeptSource){wrapper_around(kept), deleted, has_queue};
+	source->kept.source.skim = skim_kept;
 	source->kept.source.changes = visit_changes;
 	return &source->kept.source;
 }

@@ -18,6 +18,10 @@
 /* Rows of one page tend to be alike, so a sample takes about this many from each. */
 #define ROWS_PER_SKIMMED_PAGE 3
 
+/* A sample of more rows than this takes more from each page, but up to this share of a page's. */
+#define MOST_SPREAD_ROWS 200000
+#define MOST_SKIMMED_SHARE 0.25
+
 #define ROWS_PER_CHECK 256
 
 /* The rows that `includes` passes are listed if they are so few, and then fetched one by one. */
@@ -199,8 +203,7 @@ skimming_stride(const TableSource *source, int64 rows)
 {
 	int64 pages = 0;
 
-	for (int member = 0; source->request.may_skim && member < list_length(source->request.members);
-		 member++)
+	for (int member = 0; member < list_length(source->request.members); member++)
 	{
 		Leaf leaf;
 
@@ -217,9 +220,9 @@ skimming_stride(const TableSource *source, int64 rows)
 	return Max(pages * ROWS_PER_SKIMMED_PAGE / Max(rows, 1), 1);
 }
 
-/* Draws from one random page of every `stride`. */
-static void
-skim_leaves(TableSource *source, int64 stride, Drawing *drawing)
+/* Visits one random page of every `stride`. */
+static pg_attribute_always_inline void
+skim_leaves(TableSource *source, int64 stride, Random *random, SlotVisitor visit, void *context)
 {
 	for (int member = 0; member < list_length(source->request.members); member++)
 	{
@@ -236,9 +239,11 @@ skim_leaves(TableSource *source, int64 stride, Drawing *drawing)
 			table_beginscan_tidrange(leaf.table, source->request.snapshot, &first, &last);
 		int64 pages = RelationGetNumberOfBlocks(leaf.table);
 
+		/* With a ring of buffers, as a scan has, it pushes nothing out of the shared ones. */
+		table_rescan_set_params(scan, NULL, true, false, true);
 		for (int64 start = 0; start < pages; start += stride)
 		{
-			int64 page = start + random_below(&drawing->random, stride);
+			int64 page = start + random_below(random, stride);
 
 			if (page >= pages)
 				break;
@@ -246,7 +251,7 @@ skim_leaves(TableSource *source, int64 stride, Drawing *drawing)
 			ItemPointerSet(&last, (BlockNumber) page, MaxOffsetNumber);
 			table_rescan_tidrange(scan, &first, &last);
 			while (table_scan_getnextslot_tidrange(scan, ForwardScanDirection, leaf.slot))
-				offer_slot(source, member, &leaf, draw_slot, drawing);
+				offer_slot(source, member, &leaf, visit, context);
 			host_check(source->request.host);
 		}
 		table_endscan(scan);
@@ -277,10 +282,10 @@ source_sample(RowSource *base, int64_t rows, uint64_t seed, RowVisitor visit, vo
 	TableSource *source = (TableSource *) base;
 	Drawing drawing = {palloc_extended(rows * sizeof(Place), MCXT_ALLOC_HUGE), rows, 0, {seed}};
 	Visit visiting = {.visit = visit, .context = context};
-	int64 stride = skimming_stride(source, rows);
+	int64 stride = source->request.may_skim ? skimming_stride(source, rows) : 1;
 
 	if (stride > 1)
-		skim_leaves(source, stride, &drawing);
+		skim_leaves(source, stride, &drawing.random, draw_slot, &drawing);
 
 	/* Wide rows and bloat can leave the skimmed pages with too few. */
 	if (stride == 1 || drawing.seen < rows)
@@ -294,6 +299,38 @@ source_sample(RowSource *base, int64_t rows, uint64_t seed, RowVisitor visit, vo
 	fetch_places(source, drawing.places, rows, visit_slot, &visiting);
 	pfree(drawing.places);
 	return drawing.seen * stride;
+}
+
+typedef struct Thinning
+{
+	Visit visit;
+	double chance;
+	Random random;
+} Thinning;
+
+static inline void
+thin_slot(TableSource *source, int member, const Leaf *leaf, void *context)
+{
+	Thinning *thinning = context;
+
+	if (random_unit(&thinning->random) < thinning->chance)
+		visit_slot(source, member, leaf, &thinning->visit);
+}
+
+/* Going by the chance too keeps enough pages with rows among those read, however many are empty. */
+static void
+source_skim(RowSource *base, double chance, int64_t rows, uint64_t seed, RowVisitor visit,
+			void *context)
+{
+	TableSource *source = (TableSource *) base;
+	int64 spreading = skimming_stride(source, Min(rows, MOST_SPREAD_ROWS));
+	int64 stride = (int64) CLAMP(MOST_SKIMMED_SHARE / chance, 1, (double) spreading);
+	Thinning thinning = {{.visit = visit, .context = context}, chance * (double) stride, {seed}};
+
+	if (stride > 1)
+		skim_leaves(source, stride, &thinning.random, thin_slot, &thinning);
+	else
+		scan_leaves(source, thin_slot, &thinning);
 }
 
 static void
@@ -365,8 +402,8 @@ table_source_create(const SourceRequest *request)
 
 	*source =
 		(TableSource){.source = {ncolumns, shape_specs(request->shape, request->options),
-								 source_sample, source_scan, source_changes, source_compare,
-								 source_finish, .compile = source_compile},
+								 source_sample, source_scan, source_skim, source_changes,
+								 source_compare, source_finish, .compile = source_compile},
 					  .request = *request,
 					  .decoder = decoder_create(request->shape),
 					  .orders = palloc0(ncolumns * sizeof(SortSupport)),
