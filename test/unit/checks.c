@@ -110,11 +110,10 @@ assert_groups(const Model *model, const Table *table, int measure)
 	}
 }
 
-void
-assert_survives_damage(const Model *model)
+size_t
+try_damaged_copies(const Model *model, ModelTrial trial, void *context)
 {
 	Host *host = model->host;
-	Box *box = where_box(model, &(Where){2, {{AGE, 25, 60}, {FEE, 300, 700}}});
 	Writer writer = writer_start(host);
 	Random random = {1};
 	size_t refused = 0;
@@ -124,17 +123,31 @@ assert_survives_damage(const Model *model)
 	{
 		Model copy = {host->open_arena(host), model->kind, model->encoding};
 		uint8_t *bytes = host_copy(copy.host, writer.bytes, writer.size, writer.size, 1);
-		Partial partial = {0};
 
 		assert_false(copy.kind->load(&copy, &(Reader){bytes, bytes + at}));
 		bytes[at] ^= 1 + random_below(&random, 255);
 		if (copy.kind->load(&copy, &(Reader){bytes, bytes + writer.size}))
-			copy.kind->tabulate(copy.host, &copy, &(Question){box, .measure = NO_MEASURE},
-								&partial);
+			trial(&copy, context);
 		else
 			refused++;
-		assert_between(partial.rows, 0, (double) model->encoding->rows + 1);
 		host->close_arena(copy.host);
 	}
-	assert_true(refused > 50);
+	return refused;
+}
+
+static void
+assert_counts_within_table(Model *copy, void *box)
+{
+	Partial partial = {0};
+
+	copy->kind->tabulate(copy->host, copy, &(Question){box, .measure = NO_MEASURE}, &partial);
+	assert_between(partial.rows, 0, (double) copy->encoding->rows + 1);
+}
+
+void
+assert_survives_damage(const Model *model)
+{
+	Box *box = where_box(model, &(Where){2, {{AGE, 25, 60}, {FEE, 300, 700}}});
+
+	assert_true(try_damaged_copies(model, assert_counts_within_table, box) > 50);
 }

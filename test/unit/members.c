@@ -1,7 +1,6 @@
 #include "members.h"
 
 #include "models/autoregressive/autoregressive.h"
-#include "update/stored.h"
 #include "support.h"
 
 static void
@@ -108,14 +107,4 @@ Model *
 train_autoregressive(Table *table, Options options)
 {
 	return update_train(table->host, &autoregressive_kind, &options, &table->source);
-}
-
-Model *
-reload(const Model *model)
-{
-	Writer writer = model_save(model->host, model);
-	Model *loaded = model_load(model->host, writer.bytes, writer.size);
-
-	assert_non_null(loaded);
-	return loaded;
 }

@@ -45,6 +45,5 @@ extern Options options_with(Host *host, Options options, const char *name, int c
 extern Options quick_options(Host *host);
 
 extern Model *train_autoregressive(Table *table, Options options);
-extern Model *reload(const Model *model);
 
 #endif

@@ -5,7 +5,6 @@
 #include "support.h"
 
 #include "models/tree/tree.h"
-#include "update/stored.h"
 #include "update/update.h"
 
 Table *
@@ -67,18 +66,8 @@ tree_of(Table *table, double max_size)
 	Option option = {&tree_kind.options[0], 1, &max_size, NULL};
 
 	table_clear_changes(table);
-	return saved_and_loaded(
+	return reload(
 		update_train(table->host, &tree_kind, &(Options){max_size > 0, &option}, &table->source));
-}
-
-Model *
-saved_and_loaded(const Model *model)
-{
-	Writer writer = model_save(model->host, model);
-	Model *loaded = model_load(model->host, writer.bytes, writer.size);
-
-	assert_non_null(loaded);
-	return loaded;
 }
 
 Model *
@@ -88,7 +77,7 @@ updated_tree(Model *model, Table *table)
 
 	assert_int_equal(update_apply(model, method, &(Options){0}, &table->source), OUTCOME_UPDATED);
 	table_clear_changes(table);
-	return saved_and_loaded(model);
+	return reload(model);
 }
 
 Rows

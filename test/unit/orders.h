@@ -26,8 +26,6 @@ extern void orders_delete_share(Table *table, double share, Random *random);
 /* A tree of the table, read back from its bytes.  A max_size of 0 is the default. */
 extern Model *tree_of(Table *table, double max_size);
 
-extern Model *saved_and_loaded(const Model *model);
-
 /* Subtracts the table's changes, which must not make the tree regrow. */
 extern Model *updated_tree(Model *model, Table *table);
 

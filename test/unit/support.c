@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "update/stored.h"
+
 /* Every allocation is one calloc, so that ASan sees overruns and use after release. */
 typedef struct Block
 {
@@ -167,4 +169,14 @@ check_between(double value, double low, double high, const char *text, const cha
 		return;
 	print_error("%s is %.9g, outside [%.9g, %.9g]\n", text, value, low, high);
 	_fail(file, line);
+}
+
+Model *
+reload(const Model *model)
+{
+	Writer writer = model_save(model->host, model);
+	Model *loaded = model_load(model->host, writer.bytes, writer.size);
+
+	assert_non_null(loaded);
+	return loaded;
 }

@@ -21,7 +21,7 @@
 
 #include <cmocka.h>
 
-#include "core/host.h"
+#include "models/model.h"
 
 /* Shared by a host and every arena opened from it. */
 typedef struct HostRecord
@@ -61,6 +61,9 @@ extern int test_host_teardown(void **state);
 		}                                                                                          \
 		assert_int_equal(test_host_record(host)->failure, expected);                               \
 	} while (0)
+
+/* A copy, saved and loaded again. */
+extern Model *reload(const Model *model);
 
 extern void check_between(double value, double low, double high, const char *text, const char *file,
 						  int line);

@@ -20,7 +20,7 @@ queries_keep_true_answers_and_go_with_their_last_row(void **state)
 {
 	Table *table = orders_create(*state, 9000, 1);
 	Model *model = tree_of(table, 0);
-	Workload trained = saved_and_loaded(model)->calibration->workload;
+	Workload trained = reload(model)->calibration->workload;
 	Random random = {1};
 	int gone = 0;
 

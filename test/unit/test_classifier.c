@@ -242,31 +242,20 @@ limits_are_refused(void **state)
 }
 
 static void
+predict_all(Model *copy, void *table)
+{
+	share_right(copy, table);
+}
+
+static void
 survives_damage(void **state)
 {
 	Host *host = *state;
 	Table *table = members_create(host, 20);
 	Model *model =
 		train(table, options_with(host, predicting(host, &plan), "hidden", 1, &(double){3}));
-	Writer writer = writer_start(host);
-	Random random = {1};
-	size_t refused = 0;
 
-	model->kind->save(model, &writer);
-	for (size_t at = 0; at < writer.size; at++)
-	{
-		Model copy = {host->open_arena(host), model->kind, model->encoding};
-		uint8_t *bytes = host_copy(copy.host, writer.bytes, writer.size, writer.size, 1);
-
-		assert_false(copy.kind->load(&copy, &(Reader){bytes, bytes + at}));
-		bytes[at] ^= 1 + random_below(&random, 255);
-		if (copy.kind->load(&copy, &(Reader){bytes, bytes + writer.size}))
-			share_right(&copy, table);
-		else
-			refused++;
-		host->close_arena(copy.host);
-	}
-	assert_true(refused > 5);
+	assert_true(try_damaged_copies(model, predict_all, table) > 5);
 }
 
 static Signals

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "checks.h"
 #include "core/survey.h"
-#include "members.h"
 #include "models/pending.h"
 #include "models/sketch/labels.h"
 #include "models/sketch/sketch.h"
@@ -222,37 +222,24 @@ refits_only_the_leaves_affected(void **state)
 }
 
 static void
+assert_answers_in_range(Model *copy, void *context)
+{
+	DirectAnswer answer = ask(copy, (Where){2, {{AGE, 25, 60}, {FEE, 100, 900}}});
+
+	assert_between(answer.is_null ? 0 : answer.number, 0, 30 * 1200);
+}
+
+static void
 survives_damage(void **state)
 {
 	Host *host = *state;
 	Table *table = members_create(host, 30);
-	Random random = {1};
 
 	for (Aggregate aggregate = AGGREGATE_STDDEV; aggregate <= AGGREGATE_MEDIAN; aggregate++)
 	{
 		Model *model = train_sketch(table, sketch_options(host, aggregate, 1500, 1, 2));
-		Writer writer = writer_start(host);
-		size_t refused = 0;
 
-		model->kind->save(model, &writer);
-		for (size_t at = 0; at < writer.size; at++)
-		{
-			Model copy = {host->open_arena(host), model->kind, model->encoding};
-			uint8_t *bytes = host_copy(copy.host, writer.bytes, writer.size, writer.size, 1);
-
-			assert_false(copy.kind->load(&copy, &(Reader){bytes, bytes + at}));
-			bytes[at] ^= 1 + random_below(&random, 255);
-			if (copy.kind->load(&copy, &(Reader){bytes, bytes + writer.size}))
-			{
-				DirectAnswer answer = ask(&copy, (Where){2, {{AGE, 25, 60}, {FEE, 100, 900}}});
-
-				assert_between(answer.is_null ? 0 : answer.number, 0, 30 * 1200);
-			}
-			else
-				refused++;
-			host->close_arena(copy.host);
-		}
-		assert_true(refused > 50);
+		assert_true(try_damaged_copies(model, assert_answers_in_range, NULL) > 50);
 	}
 }
 

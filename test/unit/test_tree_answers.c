@@ -184,7 +184,7 @@ first_and_later_answers_are_the_same_bits(void **state)
 
 			draw_boxes(&draw, used, measure, &random);
 
-			Partial first = asked(saved_and_loaded(used), &draw.vague, measure);
+			Partial first = asked(reload(used), &draw.vague, measure);
 			Partial later = asked(used, &draw.vague, measure);
 
 			assert_memory_equal(&first, &later, sizeof(Partial));

@@ -269,7 +269,7 @@ the_seed_decides_the_model(void **state)
 }
 
 static void
-assert_is_harmless(const Model *model, const Rows *row)
+assert_is_harmless(Model *model, void *row)
 {
 	Box *box = where_box(model, &(Where){1, {{AGE, 20, 60}}});
 	Draws draws = draw(model, box, 1);
@@ -299,25 +299,8 @@ damaged_blobs_are_refused_or_harmless(void **state)
 	Table *table = members_create(host, 6);
 	Model *model = train(table, options);
 	Rows row = first_rows(model, table, 1);
-	Writer writer = writer_start(host);
-	Random random = {1};
-	int refused = 0;
 
-	model->kind->save(model, &writer);
-	for (size_t at = 0; at < writer.size; at++)
-	{
-		Model copy = {host->open_arena(host), model->kind, model->encoding};
-		uint8_t *bytes = host_copy(copy.host, writer.bytes, writer.size, writer.size, 1);
-
-		assert_false(copy.kind->load(&copy, &(Reader){bytes, bytes + at}));
-		bytes[at] ^= 1 + random_below(&random, 255);
-		if (copy.kind->load(&copy, &(Reader){bytes, bytes + writer.size}))
-			assert_is_harmless(&copy, &row);
-		else
-			refused++;
-		host->close_arena(copy.host);
-	}
-	assert_true(refused > 30);
+	assert_true(try_damaged_copies(model, assert_is_harmless, &row) > 30);
 }
 
 static void
