@@ -9,6 +9,12 @@ use Carp qw(croak);
 
 my $WORKER = q{FROM pg_stat_activity WHERE backend_type = 'unlearn worker'};
 
+# Left to the environment, a machine without LANG would get SQL_ASCII, which ICU refuses.
+sub init {
+    my ($node, %parameters) = @_;
+    return $node->SUPER::init(%parameters, extra => [qw(--encoding=UTF8 --no-locale)]);
+}
+
 # Creates and starts a server, with more lines for postgresql.conf.
 sub launch {
     my ($class, $name, @settings) = @_;
