@@ -8,8 +8,8 @@
 
 #define BLOCK_ROWS 2048
 
-/* With more ranges than this, searching them for each row beats comparing all rows with each. */
-#define FEW_RANGES 24
+/* With more ranges than this, looking up each row's code beats comparing all rows with each. */
+#define FEW_RANGES 6
 
 /*
  * Scattered rare values vanish together with those of other columns, which a model cannot know: it
@@ -21,84 +21,142 @@
 #define MAY_PASS 1
 #define PASSES 3
 
+#define MARKS_AT_ONCE 32
+
+typedef struct BlockColumn
+{
+	Code *codes;       /* [BLOCK_ROWS], or NULL if the column was given no values */
+	double *positions; /* the same, or NULL without bins */
+} BlockColumn;
+
+/* Rows lie in blocks, so that none is moved as they grow in number. */
+typedef struct RowBlock
+{
+	int8_t signs[BLOCK_ROWS];
+	BlockColumn columns[];
+} RowBlock;
+
 Pending *
 pending_create(Host *host, const Model *model)
 {
 	Pending *pending = HOST_NEW(host, Pending);
-	int ncolumns = model->encoding->ncolumns;
 
 	pending->host = host;
 	pending->model = model;
 	pending->encoding = model_table(model);
-	pending->codes = HOST_ARRAY(host, Code *, ncolumns);
-	pending->positions = HOST_ARRAY(host, double *, ncolumns);
-	pending->facts = HOST_ARRAY(host, ColumnFacts, ncolumns);
+	pending->facts = HOST_ARRAY(host, ColumnFacts, model->encoding->ncolumns);
 	return pending;
 }
 
 static void
-make_room(Pending *pending)
+add_block(Pending *pending)
 {
 	Host *host = pending->host;
-	size_t count = (size_t) pending->count;
-	size_t capacity = count + count / 2 + 256;
+	size_t count = (size_t) pending->nblocks;
+	size_t ncolumns = (size_t) pending->encoding->ncolumns;
 
-	if (pending->encoding == model_table(pending->model))
-		pending->encoding = encoding_copy(host, pending->encoding);
-	pending->signs = host_grow(host, pending->signs, count, capacity, 1);
-	for (int i = 0; i < pending->encoding->ncolumns; i++)
+	/* Each column shares the model's arrays until it is given a value. */
+	if (count == 0)
 	{
-		pending->codes[i] = host_grow(host, pending->codes[i], count, capacity, sizeof(Code));
-		if (pending->positions[i] != NULL)
-			pending->positions[i] =
-				host_grow(host, pending->positions[i], count, capacity, sizeof(double));
+		Encoding *copy = host_copy(host, pending->encoding, 1, 1, sizeof(Encoding));
+
+		copy->columns = host_copy(host, copy->columns, ncolumns, ncolumns, sizeof(Column));
+		pending->encoding = copy;
 	}
-	pending->capacity = (int64_t) capacity;
+	if ((count & (count - 1)) == 0)
+		pending->blocks =
+			host_grow(host, pending->blocks, count, 2 * count + 1, sizeof(RowBlock *));
+	pending->blocks[count] = host_array(host, 1, sizeof(RowBlock) + ncolumns * sizeof(BlockColumn));
+	pending->nblocks++;
 }
 
-static void
-count_row(Pending *pending, int64_t row, int sign)
+int64_t
+pending_append(Pending *pending, int sign)
 {
-	for (int i = 0; i < pending->encoding->ncolumns; i++)
-	{
-		Column *column = &pending->encoding->columns[i];
-		Code code = pending->codes[i][row];
-		bool was_held = column->counts[code] > 0;
+	uint64_t row = (uint64_t) pending->count;
 
-		column_count(column, code, pending->positions[i] ? pending->positions[i][row] : 0, sign);
-		pending->facts[i].current &= was_held == (column->counts[code] > 0);
-	}
+	if (pending->count == pending->nblocks * BLOCK_ROWS)
+		add_block(pending);
+	pending->blocks[row / BLOCK_ROWS]->signs[row % BLOCK_ROWS] = (int8_t) sign;
 	pending->encoding->rows += sign;
+	return pending->count++;
+}
+
+static inline void
+count_value(Pending *pending, int index, Code code, double position, int sign)
+{
+	Column *column = &pending->encoding->columns[index];
+	bool was_held = column->counts[code] > 0;
+
+	column_count(column, code, position, sign);
+	pending->facts[index].current &= was_held == (column->counts[code] > 0);
+}
+
+static inline void
+store_value(Pending *pending, uint64_t row, int index, Code code, double position)
+{
+	RowBlock *block = pending->blocks[row / BLOCK_ROWS];
+	BlockColumn *own = &block->columns[index];
+
+	if (own->codes == NULL)
+		own->codes = HOST_ARRAY(pending->host, Code, BLOCK_ROWS);
+	own->codes[row % BLOCK_ROWS] = code;
+	if (pending->encoding->columns[index].binned)
+	{
+		if (own->positions == NULL)
+			own->positions = HOST_ARRAY(pending->host, double, BLOCK_ROWS);
+		own->positions[row % BLOCK_ROWS] = position;
+	}
+	count_value(pending, index, code, position, block->signs[row % BLOCK_ROWS]);
+}
+
+static inline double
+position_at(const BlockColumn *own, size_t at)
+{
+	return own->positions != NULL ? own->positions[at] : 0;
 }
 
 void
-pending_add(Pending *pending, const Value *row, int sign)
+pending_set(Pending *pending, int64_t row, int index, const Value *value)
 {
-	int64_t at = pending->count;
+	const Column *trained = &model_table(pending->model)->columns[index];
+	Column *column = &pending->encoding->columns[index];
 
-	if (at == pending->capacity)
-		make_room(pending);
-	for (int i = 0; i < pending->encoding->ncolumns; i++)
-	{
-		Column *column = &pending->encoding->columns[i];
+	if (column->counts == trained->counts)
+		column_copy(column, pending->host, trained);
 
-		pending->codes[i][at] = column_encode(column, &row[i]);
-		if (!column->binned)
-			continue;
-		if (pending->positions[i] == NULL)
-			pending->positions[i] = HOST_ARRAY(pending->host, double, pending->capacity);
-		pending->positions[i][at] = column_position(column, &row[i]);
-	}
-	pending->signs[at] = (int8_t) sign;
-	pending->count++;
-	count_row(pending, at, sign);
+	Code code = column_encode(column, value);
+
+	store_value(pending, row, index, code, column->binned ? column_position(column, value) : 0);
+}
+
+void
+pending_repeat(Pending *pending, int64_t row, int index)
+{
+	uint64_t before = (uint64_t) row - 1;
+	const BlockColumn *own = &pending->blocks[before / BLOCK_ROWS]->columns[index];
+
+	store_value(pending, row, index, own->codes[before % BLOCK_ROWS],
+				position_at(own, before % BLOCK_ROWS));
 }
 
 void
 pending_truncate(Pending *pending, int64_t count)
 {
-	for (; pending->count > count; pending->count--)
-		count_row(pending, pending->count - 1, -pending->signs[pending->count - 1]);
+	while (pending->count > count)
+	{
+		const RowBlock *block = pending->blocks[--pending->count / BLOCK_ROWS];
+		int64_t at = pending->count % BLOCK_ROWS;
+
+		for (int i = 0; i < pending->encoding->ncolumns; i++)
+		{
+			const BlockColumn *own = &block->columns[i];
+
+			if (own->codes != NULL)
+				count_value(pending, i, own->codes[at], position_at(own, at), -block->signs[at]);
+		}
+		pending->encoding->rows -= block->signs[at];
+	}
 }
 
 static void
@@ -171,20 +229,39 @@ pending_facts(Pending *pending, int index)
 	return facts;
 }
 
+static uint8_t
+mark_of(const CodeRange *range)
+{
+	return range->partial ? MAY_PASS : PASSES;
+}
+
+/* [ncodes], or NULL for a filter with few ranges. */
+static uint8_t *
+marks_by_code(const Pending *pending, const ColumnFilter *filter)
+{
+	if (filter->nranges <= FEW_RANGES)
+		return NULL;
+
+	Code ncodes = pending->encoding->columns[filter->column].ncodes;
+	uint8_t *marks = HOST_ARRAY(pending->host, uint8_t, ncodes);
+
+	for (const CodeRange *range = filter->ranges; range < filter->ranges + filter->nranges; range++)
+		if (range->first < ncodes)
+			memset(marks + range->first, mark_of(range), LESSER(range->end, ncodes) - range->first);
+	return marks;
+}
+
 VECTORIZED static void
-mark_rows(const ColumnFilter *filter, const Code *restrict codes, int count,
-		  uint8_t *restrict marks)
+mark_rows(const ColumnFilter *filter, const uint8_t *restrict by_code, const Code *restrict codes,
+		  int count, uint8_t *restrict marks)
 {
 	uint8_t found[BLOCK_ROWS];
 
-	if (filter->nranges > FEW_RANGES)
+	if (by_code != NULL)
 	{
+#pragma GCC unroll 8
 		for (int i = 0; i < count; i++)
-		{
-			const CodeRange *range = marks[i] ? filter_range(filter, codes[i]) : NULL;
-
-			marks[i] &= range == NULL ? 0 : range->partial ? MAY_PASS : PASSES;
-		}
+			marks[i] &= by_code[codes[i]];
 		return;
 	}
 	memset(found, 0, count);
@@ -192,7 +269,7 @@ mark_rows(const ColumnFilter *filter, const Code *restrict codes, int count,
 	{
 		Code first = filter->ranges[r].first;
 		Code length = filter->ranges[r].end - first;
-		uint8_t mark = filter->ranges[r].partial ? MAY_PASS : PASSES;
+		uint8_t mark = mark_of(&filter->ranges[r]);
 
 		for (int i = 0; i < count; i++)
 			found[i] |= codes[i] - first < length ? mark : 0;
@@ -217,9 +294,39 @@ take_passing(const int8_t *restrict signs, int count, uint8_t *restrict marks)
 	return sum;
 }
 
-static void
-tabulate_row(const Pending *pending, const Question *question, int64_t row, bool in_cut_bin,
-			 Partial *groups)
+/* Passes quickly over runs without marks, and takes no branch on a single row's. */
+static int
+list_marked(const uint8_t *restrict marks, int count, uint16_t *restrict rows)
+{
+	int nmarked = 0;
+
+	for (int first = 0; first < count; first += MARKS_AT_ONCE)
+	{
+		uint64_t words[MARKS_AT_ONCE / 8];
+
+		memcpy(words, marks + first, sizeof(words));
+		if ((words[0] | words[1] | words[2] | words[3]) == 0)
+			continue;
+		for (int i = first; i < first + MARKS_AT_ONCE; i++)
+		{
+			rows[nmarked] = (uint16_t) i;
+			nmarked += marks[i] != 0;
+		}
+	}
+	return nmarked;
+}
+
+static inline double
+number_at(const Column *column, const BlockColumn *own, int row)
+{
+	const Entry *entry = &column->entries[own->codes[row]];
+
+	return entry->kind == ENTRY_BIN ? own->positions[row] : column_mean(column, own->codes[row]);
+}
+
+static inline void
+tabulate_row(const Pending *pending, const Question *question, const RowBlock *block, int row,
+			 bool in_cut_bin, Partial *groups)
 {
 	double weight = 1;
 	bool certain = true;
@@ -229,7 +336,7 @@ tabulate_row(const Pending *pending, const Question *question, int64_t row, bool
 	for (int i = 0; in_cut_bin && i < question->box->nfilters; i++)
 	{
 		const ColumnFilter *filter = &question->box->filters[i];
-		const CodeRange *range = filter_range(filter, pending->codes[filter->column][row]);
+		const CodeRange *range = filter_range(filter, block->columns[filter->column].codes[row]);
 
 		if (range == NULL || !range->partial)
 			continue;
@@ -238,52 +345,53 @@ tabulate_row(const Pending *pending, const Question *question, int64_t row, bool
 			weight *= range->weight;
 			certain = false;
 		}
-		else if (!value_set_contains(filter->positions, pending->positions[filter->column][row]))
+		else if (!value_set_contains(filter->positions,
+									 block->columns[filter->column].positions[row]))
 			return;
 	}
 	for (int i = 0; i < question->nkeys; i++)
 	{
 		const Key *key = &question->keys[i];
-		uint32_t label = key->labels[pending->codes[key->column][row]];
+		uint32_t label = key->labels[block->columns[key->column].codes[row]];
 
 		if (label == NO_LABEL)
 			return;
 		group = group * key->nlabels + label;
 	}
 	if (question->measure != NO_MEASURE)
-	{
-		const Column *column = &pending->encoding->columns[question->measure];
-		Code code = pending->codes[question->measure][row];
-
-		number = column->entries[code].kind == ENTRY_BIN
-					 ? pending->positions[question->measure][row]
-					 : column_mean(column, code);
-	}
-	partial_add(&groups[group], pending->signs[row], weight, certain, number, number, number);
+		number = number_at(&pending->encoding->columns[question->measure],
+						   &block->columns[question->measure], row);
+	partial_add(&groups[group], block->signs[row], weight, certain, number, number, number);
 }
 
 void
 pending_tabulate(const Pending *pending, const Question *question, Partial *groups)
 {
 	const Box *box = question->box;
+	uint8_t *by_code[MAX_COLUMNS];
 
+	if (pending->count == 0)
+		return;
+	for (int i = 0; i < box->nfilters; i++)
+		by_code[i] = marks_by_code(pending, &box->filters[i]);
 	for (int64_t first = 0; first < pending->count; first += BLOCK_ROWS)
 	{
+		const RowBlock *block = pending->blocks[first / BLOCK_ROWS];
 		int count = (int) LESSER(pending->count - first, BLOCK_ROWS);
-		uint64_t words[BLOCK_ROWS / 8];
-		uint8_t *marks = (uint8_t *) words;
+		uint8_t marks[BLOCK_ROWS];
+		uint16_t marked[BLOCK_ROWS];
 
-		words[(count - 1) / 8] = 0;
 		memset(marks, PASSES, count);
+		memset(marks + count, 0, -count & (MARKS_AT_ONCE - 1));
 		for (int i = 0; i < box->nfilters; i++)
-			mark_rows(&box->filters[i], pending->codes[box->filters[i].column] + first, count,
-					  marks);
+			mark_rows(&box->filters[i], by_code[i], block->columns[box->filters[i].column].codes,
+					  count, marks);
 		if (question->nkeys == 0 && question->measure == NO_MEASURE)
-			partial_add(groups, take_passing(pending->signs + first, count, marks), 1, true, 0, 0,
-						0);
-		for (int word = 0; word * 8 < count; word++)
-			for (int i = word * 8; words[word] != 0 && i < word * 8 + 8; i++)
-				if (marks[i] != 0)
-					tabulate_row(pending, question, first + i, marks[i] != PASSES, groups);
+			partial_add(groups, take_passing(block->signs, count, marks), 1, true, 0, 0, 0);
+		for (int i = 0, nmarked = list_marked(marks, count, marked); i < nmarked; i++)
+			tabulate_row(pending, question, block, marked[i], marks[marked[i]] != PASSES, groups);
 	}
+	for (int i = 0; i < box->nfilters; i++)
+		if (by_code[i] != NULL)
+			pending->host->release(pending->host, by_code[i]);
 }

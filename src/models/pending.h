@@ -1,4 +1,9 @@
-/* A model together with the changes that it has not yet taken in: the table as a caller sees it. */
+/*
+ * A model together with the changes that it has not yet taken in: the table as a caller sees it.
+ *
+ * A column is given either the value of every pending row or none.  One without them must not be
+ * asked about, since its counts are still the model's.
+ */
 #ifndef UNLEARN_MODELS_PENDING_H
 #define UNLEARN_MODELS_PENDING_H
 
@@ -29,10 +34,8 @@ typedef struct Pending
 	const Model *model;
 	Encoding *encoding; /* the model's codes and then new ones, counting the pending rows too */
 	int64_t count;
-	int64_t capacity;
-	int8_t *signs;      /* [count] 1 for an insert, -1 for a delete */
-	Code **codes;       /* [ncolumns][count] */
-	double **positions; /* [ncolumns][count]; NULL for a column without bins */
+	int64_t nblocks;
+	struct RowBlock **blocks;
 	ColumnFacts *facts;
 
 	/* A join has no pending rows, only changes to its tables: see origins.h. */
@@ -43,7 +46,15 @@ typedef struct Pending
 } Pending;
 
 extern Pending *pending_create(Host *host, const Model *model);
-extern void pending_add(Pending *pending, const Value *row, int sign);
+
+/* Returns the number of a new row without values.  `sign` is 1 for an insert, -1 for a delete. */
+extern int64_t pending_append(Pending *pending, int sign);
+
+/* Encodes and counts a row's value. */
+extern void pending_set(Pending *pending, int64_t row, int column, const Value *value);
+
+/* The same for the value that the row before has. */
+extern void pending_repeat(Pending *pending, int64_t row, int column);
 
 /* Takes back all but the first `count` rows.  The codes that they brought stay. */
 extern void pending_truncate(Pending *pending, int64_t count);

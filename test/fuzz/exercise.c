@@ -184,7 +184,7 @@ exercise_answers(Model *model, Random *random)
 	Rows rows = draw_codes(host, encoding, random);
 
 	while (model->origins == NULL && one_in(random, 2))
-		pending_add(pending, draw_row(host, encoding, random), one_in(random, 3) ? -1 : 1);
+		add_pending_row(pending, draw_row(host, encoding, random), one_in(random, 3) ? -1 : 1);
 
 	Filter filter = draw_filter(host, pending->encoding, model_table(model), random);
 

@@ -192,3 +192,12 @@ table_clear_changes(Table *table)
 	table->inserted.count = 0;
 	table->deleted.count = 0;
 }
+
+void
+add_pending_row(Pending *pending, const Value *row, int sign)
+{
+	int64_t at = pending_append(pending, sign);
+
+	for (int i = 0; i < pending->encoding->ncolumns; i++)
+		pending_set(pending, at, i, &row[i]);
+}

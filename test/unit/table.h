@@ -9,6 +9,7 @@
 
 #include "core/random.h"
 #include "core/source.h"
+#include "models/pending.h"
 
 typedef struct ValueRows
 {
@@ -47,5 +48,8 @@ extern int64_t table_count(const Table *table, RowPredicate matches, void *conte
 extern int64_t table_delete(Table *table, RowPredicate matches, void *context);
 
 extern void table_clear_changes(Table *table);
+
+/* Appends a pending row with the values of all columns. */
+extern void add_pending_row(Pending *pending, const Value *row, int sign);
 
 #endif

@@ -119,7 +119,7 @@ pending_deletes_bar_their_values(void **state)
 	assert_near(drawn_share(pending, everything, &gone), 1.0 / 6, 0.03);
 	for (int64_t row = 0; row < ROWS; row++)
 		if (where_matches(&gone, table_row(table, row)))
-			pending_add(pending, table_row(table, row), -1);
+			add_pending_row(pending, table_row(table, row), -1);
 	assert_near(drawn_share(pending, everything, &gone), 0, 0);
 	assert_null(open_stream(pending, (Filter){1, where_box(model, &gone)}));
 }

@@ -45,8 +45,9 @@ parse_ask(Relation table, const Ask *ask, const OuterColumns *outer)
 		parsed.measure = (Node *) shape_parse_column(table, ask->measure);
 	foreach(cell, ask->keys)
 		parsed.keys = lappend(parsed.keys, shape_parse_column(table, lfirst(cell)));
-	require_readable(ask->source, shape_attnums((Node *) list_make3(parsed.clauses, parsed.measure,
-																	parsed.keys)));
+	parsed.attnums =
+		shape_attnums((Node *) list_make3(parsed.clauses, parsed.measure, parsed.keys));
+	require_readable(ask->source, parsed.attnums);
 	return parsed;
 }
 
@@ -152,9 +153,10 @@ const ModelView *
 ask_whole_model(const Definition *definition)
 {
 	Relation table = ask_open_source(definition->source);
+	const Bitmapset *attnums = definition_attnums(definition);
 	ListCell *cell;
 
-	require_readable(definition->source, definition_attnums(definition));
+	require_readable(definition->source, attnums);
 	if (definition_has_neighbours(definition))
 		require_bases_readable(definition);
 	privacy_refuse(definition, "answer any function but unlearn.private_count");
@@ -168,7 +170,7 @@ ask_whole_model(const Definition *definition)
 		triggers_report_gap(definition->source, models->gap);
 	foreach(cell, models->models)
 		if (((TableModel *) lfirst(cell))->definition->id == definition->id)
-			view = cache_view(lfirst(cell), &refusal);
+			view = cache_view(lfirst(cell), attnums, &refusal);
 	if (view == NULL)
 		refusal_raise(&refusal);
 	return view;
@@ -281,7 +283,12 @@ ask_prepare(const Ask *ask)
 								  "Pass its name in the argument model."};
 			continue;
 		}
-		if ((asked.view = cache_view(model, &refusal)) != NULL)
+
+		/* A kind that keeps whole rows drops those with a vanished value in any column. */
+		const Bitmapset *attnums =
+			kind->gather != NULL ? definition_attnums(model->definition) : parsed.attnums;
+
+		if ((asked.view = cache_view(model, attnums, &refusal)) != NULL)
 		{
 			Compiled compiled = filter_compile(asked.scratch, asked.view, parsed.clauses, 1);
 

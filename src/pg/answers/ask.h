@@ -25,6 +25,7 @@ typedef struct Parsed
 	List *clauses;
 	Node *measure;
 	List *keys;
+	Bitmapset *attnums; /* that they read */
 } Parsed;
 
 typedef struct Asked

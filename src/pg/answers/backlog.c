@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "core/numeric.h"
 #include "models/origins.h"
 #include "pg/base/arena.h"
 #include "pg/base/settings.h"
@@ -52,6 +53,7 @@ start_afresh(Backlog *backlog, const Model *model)
 
 	backlog->view.pending = pending_create(host, model);
 	backlog->view.rankings = HOST_ARRAY(host, Ranking, view.shape->ncolumns);
+	backlog->columns = HOST_ARRAY(host, int, view.shape->ncolumns);
 }
 
 static const char *
@@ -69,10 +71,47 @@ reason_to_rebuild(const Backlog *backlog, const QueueSummary *queued)
 	return queued->stored_rows > settings_queue_limit(shape->ncolumns) ? REASON_QUEUE_LIMIT : NULL;
 }
 
-static void
-add_row(void *pending, const Value *row, int sign)
+/* Gives some columns their values in a run of the Pending's rows, which may pass its end. */
+typedef struct Filling
 {
-	pending_add(pending, row, sign);
+	Pending *pending;
+	const int *columns;
+	int ncolumns;
+	int64 row;
+	const bool *repeats;
+} Filling;
+
+static void
+fill_row(void *context, const Value *row, int sign)
+{
+	Filling *filling = context;
+
+	if (filling->row == filling->pending->count)
+		(void) pending_append(filling->pending, sign);
+	for (const int *column = filling->columns; column < filling->columns + filling->ncolumns;
+		 column++)
+		if (filling->repeats[*column])
+			pending_repeat(filling->pending, filling->row, *column);
+		else
+			pending_set(filling->pending, filling->row, *column, &row[*column]);
+	filling->row++;
+}
+
+static void
+fill_item(Filling *filling, Decoder *decoder, const QueueItem *item)
+{
+	filling->repeats = decoder_repeats(decoder);
+	decode_item(decoder, item, 0, fill_row, filling);
+}
+
+/* The rows of a view of one table are as good as a table's. */
+static Decoder *
+decoder_for(const Shape *shape, const Filling *filling)
+{
+	Decoder *decoder = decoder_create(shape->join != NULL ? shape->parts : shape);
+
+	decoder_restrict(decoder, filling->columns, filling->ncolumns);
+	return decoder;
 }
 
 typedef struct PartReading
@@ -90,27 +129,40 @@ add_origins(void *context, const Value *row, int sign)
 		origins_add_pending(reading->pending, reading->part->places[i], &row[i], sign);
 }
 
-/* The rows of a view of one table are as good as a table's. */
 static void
 add_rows(Backlog *backlog, const QueueItem *item)
 {
 	const Shape *shape = backlog->view.shape;
 	Pending *pending = backlog->view.pending;
 	int nparts = shape->join != NULL ? shape->join->ntables : 1;
+	Filling filling = {pending, backlog->columns, backlog->ncolumns, pending->count};
 
 	if (backlog->decoders == NULL)
-		backlog->decoders = palloc0(nparts * sizeof(Decoder *));
-	for (int i = 0; i < nparts; i++)
 	{
-		const Shape *part = shape->join != NULL ? &shape->parts[i] : shape;
-
-		if (backlog->decoders[i] == NULL)
-			backlog->decoders[i] = decoder_create(part);
-		if (nparts == 1)
-			decode_item(backlog->decoders[i], item, 0, add_row, pending);
-		else if (pending->model->origins != NULL)
-			decode_item(backlog->decoders[i], item, 0, add_origins, &(PartReading){pending, part});
+		backlog->decoders = palloc(nparts * sizeof(Decoder *));
+		for (int i = 0; i < nparts; i++)
+			backlog->decoders[i] =
+				nparts == 1 ? decoder_for(shape, &filling) : decoder_create(&shape->parts[i]);
 	}
+	if (nparts == 1)
+		fill_item(&filling, backlog->decoders[0], item);
+	else if (pending->model->origins != NULL)
+		for (int i = 0; i < nparts; i++)
+			decode_item(backlog->decoders[i], item, 0, add_origins,
+						&(PartReading){pending, &shape->parts[i]});
+}
+
+static void
+place_item(Backlog *backlog, const QueueItem *item, int64 first)
+{
+	const Pending *pending = backlog->view.pending;
+	size_t count = (size_t) backlog->nplacements;
+
+	if ((count & (count - 1)) == 0)
+		backlog->placements =
+			host_grow(pending->host, backlog->placements, count, 2 * count + 1, sizeof(Placement));
+	backlog->placements[backlog->nplacements++] =
+		(Placement){item->transaction, item->sequence, first, pending->count};
 }
 
 typedef struct Reading
@@ -125,6 +177,8 @@ add_item(void *context, const QueueItem *item)
 {
 	const Reading *reading = context;
 	Backlog *backlog = reading->backlog;
+	bool is_stored = reading->queued == &backlog->queued;
+	int64 first = backlog->view.pending->count;
 
 	if (!reading->own && item->transaction == own_transaction())
 		return;
@@ -133,13 +187,15 @@ add_item(void *context, const QueueItem *item)
 
 	queue_summary_add(reading->queued, item);
 	MemoryContextSwitchTo(caller);
-	if (reading->own && reading->queued == &backlog->queued)
+	if (reading->own && is_stored)
 		backlog->own_sequence = item->sequence;
 	reading->queued->mixed_layouts |= !shape_reads_item(backlog->view.shape, item);
 	if (reason_to_rebuild(backlog, reading->queued) == NULL)
 		add_rows(backlog, item);
 	else
-		backlog->skipped |= reading->queued == &backlog->queued;
+		backlog->skipped |= is_stored;
+	if (is_stored && backlog->view.pending->count > first)
+		place_item(backlog, item, first);
 }
 
 static void
@@ -163,6 +219,69 @@ read_queue(Backlog *backlog, Snapshot snapshot, const Horizon *horizon)
 				   add_item, &(Reading){backlog, &backlog->queued, true});
 }
 
+/* In the order of the queue's index. */
+static int
+compare_placements(const void *left, const void *right)
+{
+	const Placement *a = left;
+	const Placement *b = right;
+
+	return a->transaction != b->transaction ? COMPARE(a->transaction, b->transaction)
+											: COMPARE(a->sequence, b->sequence);
+}
+
+typedef struct Rereading
+{
+	Filling filling;
+	Decoder *decoder;
+	const Placement *next;
+	const Placement *end;
+} Rereading;
+
+static void
+reread_item(void *context, const QueueItem *item)
+{
+	Rereading *rereading = context;
+	const Placement *next = rereading->next;
+
+	if (next == rereading->end || next->transaction != item->transaction ||
+		next->sequence != item->sequence)
+		return;
+	rereading->filling.row = next->first;
+	fill_item(&rereading->filling, rereading->decoder, item);
+	rereading->next += rereading->filling.row == next->end;
+}
+
+/* Decodes more columns of the rows that are in.  False if the queue no longer has them all. */
+static bool
+widen(Backlog *backlog, const Bitmapset *attnums, Snapshot snapshot)
+{
+	const Shape *shape = backlog->view.shape;
+	int known = backlog->ncolumns;
+
+	if (bms_is_subset(attnums, backlog->attnums))
+		return true;
+	for (int i = 0; i < shape->ncolumns; i++)
+		if (bms_overlap(shape->columns[i].attnums, attnums) &&
+			!bms_overlap(shape->columns[i].attnums, backlog->attnums))
+			backlog->columns[backlog->ncolumns++] = i;
+
+	MemoryContext caller = MemoryContextSwitchTo(backlog->context);
+
+	backlog->attnums = bms_add_members(backlog->attnums, attnums);
+	MemoryContextSwitchTo(caller);
+	if (backlog->nplacements == 0 || backlog->ncolumns == known)
+		return true;
+
+	Filling filling = {backlog->view.pending, backlog->columns + known, backlog->ncolumns - known};
+	Rereading rereading = {filling, decoder_for(shape, &filling), backlog->placements,
+						   backlog->placements + backlog->nplacements};
+
+	qsort(backlog->placements, backlog->nplacements, sizeof(Placement), compare_placements);
+	queue_read(backlog->view.definition->id, snapshot, WHOLE_QUEUE, reread_item, &rereading);
+	return rereading.next == rereading.end;
+}
+
 static bool
 can_continue(const Backlog *backlog, const Horizon *horizon)
 {
@@ -182,7 +301,8 @@ can_continue(const Backlog *backlog, const Horizon *horizon)
 }
 
 void
-backlog_update(Backlog *backlog, const Model *model, Snapshot snapshot, const Horizon *horizon)
+backlog_update(Backlog *backlog, const Model *model, const Bitmapset *attnums, Snapshot snapshot,
+			   const Horizon *horizon)
 {
 	if (!can_continue(backlog, horizon))
 		start_afresh(backlog, model);
@@ -190,6 +310,8 @@ backlog_update(Backlog *backlog, const Model *model, Snapshot snapshot, const Ho
 	backlog->decoders = NULL;
 	pending_truncate(backlog->view.pending, backlog->stored_rows);
 	origins_truncate_pending(backlog->view.pending, backlog->stored_origins);
+	while (!widen(backlog, attnums, snapshot))
+		start_afresh(backlog, model);
 	read_queue(backlog, snapshot, horizon);
 	backlog->stored_origins = backlog->view.pending->norigin_changes;
 	backlog->stored_rows = backlog->view.pending->count;

@@ -3,12 +3,24 @@
  *
  * Snapshots mostly move forward, so only the items of transactions that have ended since the last
  * one are read.  Rows still in this transaction's buffer lie at the end, and are redone as needed.
+ *
+ * Only the columns that questions have read are decoded.  The items are read again for another,
+ * which takes no longer than going through a copy of them would, and no memory.
  */
 #ifndef UNLEARN_PG_BACKLOG_H
 #define UNLEARN_PG_BACKLOG_H
 
 #include "pg/capture/decoder.h"
 #include "pg/filter/ranking.h"
+
+/* An item whose rows are the Pending's in [first, end). */
+typedef struct Placement
+{
+	uint64 transaction;
+	int64 sequence;
+	int64 first;
+	int64 end;
+} Placement;
 
 typedef struct Backlog
 {
@@ -25,6 +37,12 @@ typedef struct Backlog
 	int64 stored_origins; /* the same of its origins' changes */
 	bool skipped;         /* some of the queue was not read */
 
+	Bitmapset *attnums; /* the columns that read any of these are decoded */
+	int ncolumns;
+	int *columns;
+	int64 nplacements;
+	Placement *placements;
+
 	/* If the current transaction has items in: how far, and what would make them void */
 	int64 own_sequence;
 	uint64 own_transaction;
@@ -40,8 +58,11 @@ extern bool nothing_happened_since(const Horizon *seen, uint64 activity, const H
 /* Whether this transaction has changed rows since the running query or cursor began. */
 extern bool backlog_is_ahead_of_query(int32 model);
 
-/* The view's definition and shape must be set.  A new context goes under the model's own. */
-extern void backlog_update(Backlog *backlog, const Model *model, Snapshot snapshot,
-						   const Horizon *horizon);
+/*
+ * The view's definition and shape must be set.  It may then be asked about the columns that read
+ * any of `attnums`.  A new context goes under the model's own.
+ */
+extern void backlog_update(Backlog *backlog, const Model *model, const Bitmapset *attnums,
+						   Snapshot snapshot, const Horizon *horizon);
 
 #endif

@@ -217,9 +217,10 @@ cache_view_models(Oid view)
 }
 
 static bool
-is_up_to_date(const Backlog *backlog, const Horizon *horizon)
+is_up_to_date(const Backlog *backlog, const Bitmapset *attnums, const Horizon *horizon)
 {
 	return backlog->intact && backlog->rebuild_reason == NULL &&
+		   bms_is_subset(attnums, backlog->attnums) &&
 		   nothing_happened_since(backlog->seen, backlog->own_activity, horizon);
 }
 
@@ -294,26 +295,35 @@ fits_table(const TableModel *model, Refusal *refusal)
 	return model->shape != NULL && model->gap == NULL && !model->is_bypassed;
 }
 
+/* What a caller wants of a model. */
+typedef struct Use
+{
+	const TableModel *model;
+	const Bitmapset *attnums;
+	Snapshot snapshot;
+} Use;
+
 /* Readies the entry in hand, if any, for one use.  Returns the entry to use, or NULL. */
-typedef LoadedModel *(*Readier)(LoadedModel *entry, const TableModel *model, Snapshot snapshot,
-								Refusal *refusal);
+typedef LoadedModel *(*Readier)(LoadedModel *entry, const Use *use, Refusal *refusal);
 
 static LoadedModel *
-ready_entry(const TableModel *model, Readier ready, Refusal *refusal)
+ready_entry(const TableModel *model, const Bitmapset *attnums, Readier ready, Refusal *refusal)
 {
 	if (!fits_table(model, refusal))
 		return NULL;
 
-	Snapshot snapshot = state_snapshot(model->definition->id);
-	LoadedModel *entry = ready(loaded_find(model->definition->id), model, snapshot, refusal);
+	Use use = {model, attnums, state_snapshot(model->definition->id)};
+	LoadedModel *entry = ready(loaded_find(model->definition->id), &use, refusal);
 
-	UnregisterSnapshot(snapshot);
+	UnregisterSnapshot(use.snapshot);
 	return entry;
 }
 
 static LoadedModel *
-with_backlog(LoadedModel *entry, const TableModel *model, Snapshot snapshot, Refusal *refusal)
+with_backlog(LoadedModel *entry, const Use *use, Refusal *refusal)
 {
+	const TableModel *model = use->model;
+
 	if (backlog_is_ahead_of_query(model->definition->id))
 	{
 		*refusal =
@@ -325,14 +335,14 @@ with_backlog(LoadedModel *entry, const TableModel *model, Snapshot snapshot, Ref
 		return NULL;
 	}
 
-	Horizon *horizon = horizon_of(snapshot);
+	Horizon *horizon = horizon_of(use->snapshot);
 
-	if (entry != NULL && is_up_to_date(&entry->backlog, horizon))
+	if (entry != NULL && is_up_to_date(&entry->backlog, use->attnums, horizon))
 		return entry;
-	if ((entry = visible_version(entry, model, snapshot, refusal)) != NULL)
+	if ((entry = visible_version(entry, model, use->snapshot, refusal)) != NULL)
 	{
 		name_view(&entry->backlog.view, model);
-		backlog_update(&entry->backlog, entry->model, snapshot, horizon);
+		backlog_update(&entry->backlog, entry->model, use->attnums, use->snapshot, horizon);
 	}
 	if (entry != NULL && entry->backlog.rebuild_reason != NULL)
 	{
@@ -348,17 +358,17 @@ with_backlog(LoadedModel *entry, const TableModel *model, Snapshot snapshot, Ref
 }
 
 const ModelView *
-cache_view(const TableModel *model, Refusal *refusal)
+cache_view(const TableModel *model, const Bitmapset *attnums, Refusal *refusal)
 {
-	LoadedModel *entry = ready_entry(model, with_backlog, refusal);
+	LoadedModel *entry = ready_entry(model, attnums, with_backlog, refusal);
 
 	return entry != NULL ? name_view(&entry->backlog.view, model) : NULL;
 }
 
 static LoadedModel *
-without_queue(LoadedModel *entry, const TableModel *model, Snapshot snapshot, Refusal *refusal)
+without_queue(LoadedModel *entry, const Use *use, Refusal *refusal)
 {
-	if ((entry = visible_version(entry, model, snapshot, refusal)) == NULL)
+	if ((entry = visible_version(entry, use->model, use->snapshot, refusal)) == NULL)
 		(void) launch_if_absent();
 	return entry;
 }
@@ -366,23 +376,24 @@ without_queue(LoadedModel *entry, const TableModel *model, Snapshot snapshot, Re
 const Model *
 cache_model(const TableModel *model, Refusal *refusal)
 {
-	const LoadedModel *entry = ready_entry(model, without_queue, refusal);
+	const LoadedModel *entry = ready_entry(model, NULL, without_queue, refusal);
 
 	return entry != NULL ? entry->model : NULL;
 }
 
 static LoadedModel *
-with_tally(LoadedModel *entry, const TableModel *model, Snapshot snapshot, Refusal *refusal)
+with_tally(LoadedModel *entry, const Use *use, Refusal *refusal)
 {
-	Horizon *horizon = horizon_of(snapshot);
+	const TableModel *model = use->model;
+	Horizon *horizon = horizon_of(use->snapshot);
 
 	if (entry != NULL && entry->generation == model->generation &&
 		!published_needs_update(&entry->published, horizon))
 		return entry;
-	if ((entry = visible_version(entry, model, snapshot, refusal)) == NULL)
+	if ((entry = visible_version(entry, model, use->snapshot, refusal)) == NULL)
 		return NULL;
 	name_view(&entry->published.view, model);
-	published_update(&entry->published, entry->model, snapshot, horizon);
+	published_update(&entry->published, entry->model, use->snapshot, horizon);
 	entry->generation = model->generation;
 	return entry;
 }
@@ -390,7 +401,7 @@ with_tally(LoadedModel *entry, const TableModel *model, Snapshot snapshot, Refus
 const Published *
 cache_published(const TableModel *model, Refusal *refusal)
 {
-	LoadedModel *entry = ready_entry(model, with_tally, refusal);
+	LoadedModel *entry = ready_entry(model, NULL, with_tally, refusal);
 
 	if (entry == NULL)
 		return NULL;

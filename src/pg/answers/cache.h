@@ -35,8 +35,12 @@ extern const TableModels *cache_table(Relation table);
 /* The same for a view that is not locked.  It keeps no lock, and gives NULL rather than wait. */
 extern const TableModels *cache_view_models(Oid view);
 
-/* The model with the changes that the caller can see, or NULL and why it cannot answer. */
-extern const ModelView *cache_view(const TableModel *model, Refusal *refusal);
+/*
+ * The model with the changes that the caller can see, or NULL and why it cannot answer.  It may be
+ * asked only about the columns that read any of `attnums`.
+ */
+extern const ModelView *cache_view(const TableModel *model, const Bitmapset *attnums,
+								   Refusal *refusal);
 
 /* The model without them, or NULL and why plans should not rest on it. */
 extern const Published *cache_published(const TableModel *model, Refusal *refusal);

@@ -125,12 +125,13 @@ fit_model(Solver *solver, const TableModel *model, Refusal *refusal)
 {
 	const Problem *problem = &solver->problem;
 	Groups *groups = &solver->groups;
+	const Bitmapset *attnums = shape_attnums(problem_expressions(problem));
 
 	if (model->shape != NULL &&
 		filter_sole_column(model->definition, model->shape, problem_expressions(problem), 1,
 						   refusal) == UNUSABLE)
 		return false;
-	if ((groups->view = cache_view(model, refusal)) == NULL ||
+	if ((groups->view = cache_view(model, attnums, refusal)) == NULL ||
 		!labels_can_group(groups->view, problem->keys, refusal))
 		return false;
 	for (int i = 0; i < solver->ncalls; i++)

@@ -13,8 +13,8 @@
 #include "pg/capture/packing.h"
 #include "pg/catalog/catalog.h"
 
-/* With one more ordinary row an item still fits a page, and so is not TOASTed. */
-#define ITEM_BYTES 7600
+/* An item of this size still fits a page.  A TOASTed one costs twice as much to write and read. */
+#define ITEM_BYTES 8000
 
 /*
  * Counting the queue is dear.  A transaction of this many rows does it; smaller ones draw lots, so
@@ -136,6 +136,19 @@ write_buffer(RowBuffer *buffer)
 	MemoryContextDelete(scratch);
 }
 
+/* Writes the rows that have been counted, which take `size` bytes, and keeps the rest. */
+static void
+write_front(RowBuffer *buffer, int size)
+{
+	int rest = buffer->rows.len - size;
+
+	buffer->rows.len = size;
+	write_buffer(buffer);
+	memmove(buffer->rows.data, buffer->rows.data + size, rest);
+	buffer->rows.len = rest;
+	buffer->item.deleted_rows = buffer->item.inserted_rows = 0;
+}
+
 void
 buffer_add(const Subscriber *subscriber, TupleTableSlot *deleted, TupleTableSlot *inserted)
 {
@@ -157,21 +170,19 @@ buffer_add(const Subscriber *subscriber, TupleTableSlot *deleted, TupleTableSlot
 		return;
 	buffer_changes++;
 	if (!subscriber->readable ||
-		(deleted != NULL && !pack_row(&buffer->rows, inputs, deleted, -1)) ||
-		(inserted != NULL && !pack_row(&buffer->rows, inputs, inserted, 1)))
+		!(deleted == NULL    ? pack_row(&buffer->rows, inputs, inserted, 1)
+		  : inserted == NULL ? pack_row(&buffer->rows, inputs, deleted, -1)
+							 : pack_update(&buffer->rows, inputs, deleted, inserted)))
 	{
-		buffer->rows.len = start;
 		record_rebuild(buffer->account, subscriber->readable
 											? "a changed row was too large to queue"
 											: REASON_COLUMNS);
 		return;
 	}
+	if (buffer->rows.len > ITEM_BYTES && start > 0)
+		write_front(buffer, start);
 	buffer->item.deleted_rows += deleted != NULL;
 	buffer->item.inserted_rows += inserted != NULL;
-	if (buffer->rows.len < ITEM_BYTES)
-		return;
-	write_buffer(buffer);
-	buffer->item.deleted_rows = buffer->item.inserted_rows = buffer->rows.len = 0;
 }
 
 static void

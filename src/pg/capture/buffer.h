@@ -28,7 +28,7 @@ extern uint64 buffer_rollbacks;
 
 extern void buffer_init(void);
 
-/* Either row may be NULL. */
+/* One of the rows may be NULL. */
 extern void buffer_add(const Subscriber *subscriber, TupleTableSlot *deleted,
 					   TupleTableSlot *inserted);
 

@@ -146,7 +146,7 @@ match_item(void *context, const QueueItem *item)
 {
 	Pass *pass = context;
 	const Shape *part = pass->match.branch->part;
-	Reader reader = {(const uint8 *) item->data, (const uint8 *) item->data + item->size, false};
+	Reader reader = packed_rows(item->data, item->size);
 
 	if (item->kind != ITEM_CHANGES || item->base != part->base)
 		return;
@@ -161,7 +161,7 @@ match_item(void *context, const QueueItem *item)
 	{
 		MemoryContextSwitchTo(scratch);
 		pass->match.standing =
-			(Standing) unpack_row(&reader, &part->inputs, slot->tts_values, slot->tts_isnull);
+			(Standing) unpack_row(&reader, &part->inputs, NULL, slot->tts_values, slot->tts_isnull);
 		MemoryContextSwitchTo(caller);
 		match_row(pass, slot);
 		count_step(pass->index);

@@ -40,7 +40,7 @@ try_model(const TableModel *model, Node *clause, Refusal *refusal)
 	if (model->shape != NULL &&
 		filter_sole_column(model->definition, model->shape, clause, 1, refusal) == UNUSABLE)
 		return NULL;
-	return cache_view(model, refusal);
+	return cache_view(model, definition_attnums(model->definition), refusal);
 }
 
 Choice
