@@ -113,6 +113,12 @@ extern void column_init(Column *column, Host *host, ColumnSpec spec);
 /* The copy shares the original's value bytes. */
 extern void column_copy(Column *copy, Host *host, const Column *column);
 
+static inline bool
+column_can_be_summed(const Column *column)
+{
+	return column->spec.scale == SCALE_INTEGER || column->spec.scale == SCALE_REAL;
+}
+
 /* Where a value lies among the bins: its number, or its hash scaled to [0, 1). */
 extern double column_position(const Column *column, const Value *value);
 

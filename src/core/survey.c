@@ -4,12 +4,14 @@
 #include <stdlib.h>
 
 #include "core/binning.h"
+#include "core/crew.h"
 #include "core/numeric.h"
 #include "core/relay.h"
 
 #define PLANNING_ROWS 100000
 #define LEAST_PLANNING_ROWS 1000
 #define ROWS_PER_CHECK 64
+#define RENUMBERED_PER_TASK 4096
 
 /* Memory that a code takes while a dictionary grows, without its bytes. */
 #define BYTES_PER_CODE 128
@@ -35,6 +37,8 @@ typedef struct Survey
 	int64_t weighed_values;
 	Sketches *sketches;
 	Reservoir reservoir;
+	Transcript *transcript;
+	Code **renumbered; /* [ncolumns] each code's final one */
 } Survey;
 
 static void
@@ -162,6 +166,7 @@ make_room(void *context, const Rows *rows)
 	for (int i = 0; i < rows->ncolumns; i++)
 		fit_sketches(survey->scratch, &survey->sketches[i], &survey->encoding->columns[i]);
 	reservoir_reserve(&survey->reservoir, rows->count);
+	transcript_reserve(survey->transcript, survey->encoding, rows->count);
 	check_dictionaries_fit(survey->scratch, survey->encoding);
 }
 
@@ -172,6 +177,7 @@ offer_rows(void *context, const Rows *rows, const Value *values)
 
 	for (int64_t row = 0; row < rows->count; row++)
 		reservoir_offer(&survey->reservoir, rows_at(rows, row));
+	transcript_append(survey->transcript, rows, values);
 }
 
 static void
@@ -263,18 +269,34 @@ number_in_value_order(Host *scratch, Column *column, RowSource *source, int inde
 	return renumbered;
 }
 
+static void
+renumber_sample(void *context, int64_t first, int64_t end, int thread)
+{
+	const Survey *survey = context;
+	const Rows sample = survey->reservoir.rows;
+
+	for (int64_t row = first; row < end; row++)
+		for (int i = 0; i < sample.ncolumns; i++)
+			rows_at(&sample, row)[i] = survey->renumbered[i][rows_at(&sample, row)[i]];
+}
+
 Encoding *
-survey_table(Host *host, RowSource *source, int64_t sample_rows, uint64_t seed, Rows *sample)
+survey_and_transcribe(Host *host, RowSource *source, int64_t sample_rows, uint64_t seed,
+					  Rows *sample, size_t memory, Transcript *transcript)
 {
 	int ncolumns = source->ncolumns;
 	Host *scratch = host->open_arena(host);
 	Survey survey = {.scratch = scratch,
 					 .encoding = encoding_create(host, source->specs, ncolumns),
-					 .sketches = HOST_ARRAY(scratch, Sketches, ncolumns)};
-	Code **renumbered = HOST_ARRAY(scratch, Code *, ncolumns);
+					 .sketches = HOST_ARRAY(scratch, Sketches, ncolumns),
+					 .transcript = transcript,
+					 .renumbered = HOST_ARRAY(scratch, Code *, ncolumns)};
 	int64_t rows = plan_columns(&survey, source, seed);
+	size_t sample_size = (size_t) LESSER(sample_rows, rows) * ncolumns * sizeof(Code);
 
 	survey.reservoir = reservoir_start(host, ncolumns, sample_rows, rows, hash_word(seed));
+	*transcript =
+		transcript_start(host, survey.encoding, rows, memory - LESSER(memory, sample_size));
 	if (source->scan_is_sample)
 	{
 		source->weigh(source, count_weighed, &survey);
@@ -284,14 +306,27 @@ survey_table(Host *host, RowSource *source, int64_t sample_rows, uint64_t seed, 
 			   (Recipient){make_room, source->scan_is_sample ? offer_rows : count_rows, &survey});
 	for (int i = 0; i < ncolumns; i++)
 	{
-		estimate_rows_per_value(&survey.encoding->columns[i], &survey.sketches[i]);
-		renumbered[i] = number_in_value_order(scratch, &survey.encoding->columns[i], source, i);
+		Column *column = &survey.encoding->columns[i];
+		Code ncodes = column->ncodes;
+
+		estimate_rows_per_value(column, &survey.sketches[i]);
+		survey.renumbered[i] = number_in_value_order(scratch, column, source, i);
+		transcript_renumber(transcript, i, column, survey.renumbered[i], ncodes);
 		host_check(host);
 	}
 	*sample = survey.reservoir.rows;
-	for (int64_t row = 0; row < sample->count; row++)
-		for (int i = 0; i < ncolumns; i++)
-			rows_at(sample, row)[i] = renumbered[i][rows_at(sample, row)[i]];
+	crew_cover(scratch, sample->count, RENUMBERED_PER_TASK, renumber_sample, &survey);
 	scratch->close_arena(scratch);
 	return survey.encoding;
+}
+
+Encoding *
+survey_table(Host *host, RowSource *source, int64_t sample_rows, uint64_t seed, Rows *sample)
+{
+	Transcript transcript;
+	Encoding *encoding =
+		survey_and_transcribe(host, source, sample_rows, seed, sample, 0, &transcript);
+
+	transcript_close(&transcript);
+	return encoding;
 }

@@ -28,6 +28,8 @@ struct Matcher
 	Workload *workload;
 	int ncolumns;
 	Segments *columns;
+	Matcher *twin; /* the next, or NULL */
+	int64_t counted;
 	int64_t rows[MOST_QUERIES];
 	double sums[MOST_QUERIES];
 	uint16_t measures[MOST_QUERIES];
@@ -109,6 +111,16 @@ matcher_create(Host *scratch, Workload *workload, const Encoding *encoding)
 	return matcher;
 }
 
+Matcher *
+matcher_twin(Host *scratch, Matcher *matcher)
+{
+	Matcher *twin = HOST_NEW(scratch, Matcher);
+
+	*twin = (Matcher){matcher->workload, matcher->ncolumns, matcher->columns, matcher->twin};
+	memcpy(twin->measures, matcher->measures, sizeof(twin->measures));
+	return matcher->twin = twin;
+}
+
 VECTORIZED void
 matcher_count_row(Matcher *matcher, const Code *codes, const Value *row, int sign)
 {
@@ -139,19 +151,24 @@ matcher_count_row(Matcher *matcher, const Code *codes, const Value *row, int sig
 		matcher->rows[query] += sign;
 		matcher->sums[query] += sign * row[matcher->measures[query]].number;
 	}
-	matcher->workload->changed_rows++;
+	matcher->counted++;
 }
 
 void
 matcher_finish(Matcher *matcher)
 {
+	for (const Matcher *part = matcher; part != NULL; part = part->twin)
+		matcher->workload->changed_rows += part->counted;
 	for (uint32_t i = 0; i < matcher->workload->count; i++)
 	{
 		Query *query = &matcher->workload->queries[i];
 
-		query->rows += matcher->rows[i];
-		if (query->measure != NO_MEASURE)
-			query->sum += matcher->sums[i];
+		for (const Matcher *part = matcher; part != NULL; part = part->twin)
+		{
+			query->rows += part->rows[i];
+			if (query->measure != NO_MEASURE)
+				query->sum += part->sums[i];
+		}
 		if (query->rows <= 0)
 			*query = (Query){.measure = NO_MEASURE};
 	}

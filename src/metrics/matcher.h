@@ -8,6 +8,9 @@ typedef struct Matcher Matcher;
 
 extern Matcher *matcher_create(Host *scratch, Workload *workload, const Encoding *encoding);
 
+/* One that counts for the same workload meanwhile, and is finished with the original. */
+extern Matcher *matcher_twin(Host *scratch, Matcher *matcher);
+
 /* Adds (sign 1) or removes (sign -1) a row.  Its codes may be newer than the matcher. */
 extern void matcher_count_row(Matcher *matcher, const Code *codes, const Value *row, int sign);
 

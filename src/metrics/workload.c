@@ -76,8 +76,8 @@ draw_measure(Generator *generator, const Code *row)
 	{
 		const Column *column = &generator->encoding->columns[i];
 
-		if ((column->spec.scale == SCALE_INTEGER || column->spec.scale == SCALE_REAL) &&
-			row[i] != NULL_CODE && isfinite(column_mean(column, row[i])) &&
+		if (column_can_be_summed(column) && row[i] != NULL_CODE &&
+			isfinite(column_mean(column, row[i])) &&
 			random_reservoir_slot(&generator->random, seen++, 1) == 0)
 			measure = i;
 	}

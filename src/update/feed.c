@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/crew.h"
 #include "core/numeric.h"
 #include "core/relay.h"
 #include "metrics/calibration.h"
@@ -9,6 +10,9 @@
 
 #define MOST_BATCH_BYTES ((size_t) 16 << 20)
 #define BATCHES_IN_MEMORY 16
+
+/* By each lane, between checks. */
+#define REPLAYED_VALUES 262144
 
 typedef struct Feed
 {
@@ -49,12 +53,19 @@ feed_flush(Feed *feed)
 }
 
 /* Batches are large, since a kind may rewrite much of itself for each. */
+static int64_t
+most_batch_rows(const Feed *feed)
+{
+	size_t bytes = LESSER(feed->scratch->memory / BATCHES_IN_MEMORY, MOST_BATCH_BYTES);
+
+	return (int64_t) GREATER(bytes / (feed->rows.ncolumns * sizeof(Code)), 1);
+}
+
 static void
 feed_make_room(Feed *feed)
 {
 	size_t row_size = feed->rows.ncolumns * sizeof(Code);
-	size_t most = LESSER(feed->scratch->memory / BATCHES_IN_MEMORY, MOST_BATCH_BYTES) / row_size;
-	size_t capacity = LESSER(4 * (size_t) feed->capacity, most);
+	size_t capacity = (size_t) LESSER(4 * feed->capacity, most_batch_rows(feed));
 
 	if (capacity <= (size_t) feed->capacity)
 	{
@@ -107,6 +118,59 @@ match_scanned(void *context, const Rows *rows, const Value *values)
 		matcher_count_row(matcher, rows_at(rows, row), values + row * rows->ncolumns, 1);
 }
 
+/* Lanes take equal parts of each round, so that no sum depends on which thread ran which. */
+typedef struct Replay
+{
+	const Transcript *transcript;
+	int nlanes;
+	Matcher *matchers[MOST_THREADS]; /* or NULLs */
+	int64_t first;                   /* of the round, in the transcript */
+	Rows round;                      /* within the batch */
+} Replay;
+
+static void
+replay_lane(void *context, int lane, int thread)
+{
+	const Replay *replay = context;
+	int64_t end = replay->round.count * (lane + 1) / replay->nlanes;
+	Value values[MAX_COLUMNS] = {0};
+
+	for (int64_t row = replay->round.count * lane / replay->nlanes; row < end; row++)
+	{
+		Code *codes = rows_at(&replay->round, row);
+
+		transcript_read(replay->transcript, replay->first + row, codes, values);
+		if (replay->matchers[lane] != NULL)
+			matcher_count_row(replay->matchers[lane], codes, values, 1);
+	}
+}
+
+static void
+feed_transcript(Feed *feed, const Transcript *transcript)
+{
+	Host *scratch = feed->scratch;
+	int ncolumns = feed->rows.ncolumns;
+	Replay replay = {transcript, scratch->threads, {feed->matcher}};
+	int64_t round_rows = (int64_t) replay.nlanes * REPLAYED_VALUES / ncolumns;
+
+	feed->capacity =
+		LESSER(transcript->rows, feed->take != NULL ? most_batch_rows(feed) : round_rows);
+	feed->rows = rows_allocate(scratch, feed->capacity, ncolumns);
+	for (int i = 1; i < replay.nlanes && feed->matcher != NULL; i++)
+		replay.matchers[i] = matcher_twin(scratch, feed->matcher);
+	for (; replay.first < transcript->rows; replay.first += replay.round.count)
+	{
+		int64_t left = LESSER(transcript->rows - replay.first, feed->capacity - feed->rows.count);
+
+		replay.round =
+			(Rows){rows_at(&feed->rows, feed->rows.count), LESSER(left, round_rows), ncolumns};
+		crew_run(scratch->threads, replay.nlanes, replay_lane, &replay);
+		if (feed->take != NULL && (feed->rows.count += replay.round.count) == feed->capacity)
+			feed_flush(feed);
+		host_check(scratch);
+	}
+}
+
 /* False if the kind was asked to remove a row that it never had. */
 static bool
 feed_finish(Feed *feed)
@@ -119,12 +183,15 @@ feed_finish(Feed *feed)
 }
 
 void
-feed_table(Model *model, RowSource *source)
+feed_table(Model *model, RowSource *source, const Transcript *transcript)
 {
 	Feed feed = feed_start(model);
 
-	relay_scan(feed.scratch, source, model->encoding,
-			   (Recipient){feed_scanned, match_scanned, &feed});
+	if (transcript->arena != NULL)
+		feed_transcript(&feed, transcript);
+	else
+		relay_scan(feed.scratch, source, model->encoding,
+				   (Recipient){feed_scanned, match_scanned, &feed});
 	feed_finish(&feed);
 }
 

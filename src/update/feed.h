@@ -2,10 +2,11 @@
 #ifndef UNLEARN_UPDATE_FEED_H
 #define UNLEARN_UPDATE_FEED_H
 
+#include "core/transcript.h"
 #include "models/model.h"
 
-/* Every row.  The encoding has counted them already. */
-extern void feed_table(Model *model, RowSource *source);
+/* Every row, from the transcript if that has them.  The encoding has counted them already. */
+extern void feed_table(Model *model, RowSource *source, const Transcript *transcript);
 
 /*
  * The changes, inserts first, which it also counts in the encoding.  `samples` is NULL, or gets the

@@ -16,6 +16,9 @@
 /* Of a larger table: enough to spread the tested rows over. */
 #define LEAST_SKIMMED_ROWS ((int64_t) 8 * TESTED_ROWS)
 
+/* Of the training memory, for the sample and the transcript together. */
+#define KEPT_ROWS_SHARE 0.625
+
 /* `share` is the part of the training memory that the sample may take. */
 static int64_t
 sample_limit(const Model *model, const Options *options, int ncolumns, double share)
@@ -88,15 +91,20 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 	Model *model = HOST_NEW(host, Model);
 	bool exact = kind->apply != NULL;
 	Rows sample;
+	Transcript transcript;
 
 	model->host = host;
 	model->subjoins = source->subjoins;
 	model->kind = kind = method_form(host, kind, options);
 	limit_numbers(host, source, kind->most_numbers);
-	model->encoding = survey_table(
+
+	bool sees_every_row = exact || kind->observe != NULL || kind->tabulate != NULL;
+
+	model->encoding = survey_and_transcribe(
 		host, source, sample_limit(model, options, source->ncolumns, exact ? 0.25 : 0.5),
-		option_seed(options), &sample);
-	if (source->scan_is_sample && (exact || kind->observe != NULL || kind->tabulate != NULL))
+		option_seed(options), &sample,
+		sees_every_row ? (size_t) (KEPT_ROWS_SHARE * (double) host->memory) : 0, &transcript);
+	if (source->scan_is_sample && sees_every_row)
 		narrow_to_scan(model, source);
 	if (kind->tabulate != NULL)
 		calibration_create(model, &sample, option_seed(options));
@@ -108,8 +116,9 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 		host->release(host, sample.codes);
 	}
 	begin_kind(model, options, source);
-	if (exact || kind->observe != NULL || model->calibration != NULL)
-		feed_table(model, source);
+	if (sees_every_row)
+		feed_table(model, source, &transcript);
+	transcript_close(&transcript);
 	if (kind->gather != NULL)
 		kind->gather(model, options, source);
 	finish_reading(model, source);

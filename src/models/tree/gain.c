@@ -19,6 +19,10 @@
 #define SLOTS 256
 #define GROUPS 16
 
+/* Steps are summed for so many columns at once, which fill a cache line for each row. */
+#define PANEL_COLUMNS 4
+#define PANEL (PANEL_COLUMNS * GROUPS)
+
 /* Errors of neighbouring cells share a sign and add up, so large cells come first. */
 #define ROWS_POWER 1.7F
 
@@ -45,6 +49,15 @@ typedef struct Grouping
 	Code last[GROUPS];
 } Grouping;
 
+/* A column that may be split. */
+typedef struct Candidate
+{
+	_Alignas(CACHE_LINE) float errors[GROUPS][GROUPS]; /* by the last group on the left, in parts
+														  yet to be summed */
+	uint16_t order[SCORED_ROWS];                       /* the rows, group by group */
+	int column;
+} Candidate;
+
 struct Scorer
 {
 	const Encoding *encoding;
@@ -52,18 +65,19 @@ struct Scorer
 	float **sizes; /* [ncolumns][ncodes] numbers in units of their mean magnitude, or NULL */
 	float **below; /* [ncolumns][ncodes + 1] share of the table's rows under each code */
 
-	/* Of the cell being scored.  `width` is ncolumns * GROUPS. */
+	/* Of the cell being scored.  `width` is ncolumns * GROUPS, rounded up to whole panels. */
 	int nrows;
-	int width;
-	Code *codes;         /* [ncolumns][SCORED_ROWS] */
-	uint8_t *groups;     /* [ncolumns][SCORED_ROWS] */
-	uint8_t *steps;      /* [SCORED_ROWS][width] 1 where the row is in that group or a lower one */
+	size_t stride;
+	size_t width;
+	Code *codes;         /* [ncolumns][stride] */
+	uint8_t *groups;     /* [ncolumns][stride] */
+	uint8_t *steps;      /* [width / PANEL][nrows][PANEL] 1 where the row's group is at most that */
 	Grouping *groupings; /* [ncolumns] */
 	float *rows_up_to;   /* [width] the steps' sums */
 	float *weights;      /* [width] chance that a filter ends just after the group */
 	float *contrasts;    /* [width] how much categories differ in their share up to the group */
 	uint16_t *heads;     /* by code: 1 + its last row, or 0 */
-	uint16_t *joint;     /* [GROUPS][width] the steps' sums by the candidate's group */
+	Candidate *candidates; /* [MOST_CANDIDATES] */
 };
 
 static float *
@@ -71,7 +85,7 @@ relative_sizes(Host *scratch, const Column *column, int64_t rows)
 {
 	double mean = 0;
 
-	if (column->spec.scale != SCALE_INTEGER && column->spec.scale != SCALE_REAL)
+	if (!column_can_be_summed(column))
 		return NULL;
 
 	float *sizes = HOST_ARRAY(scratch, float, column->ncodes);
@@ -85,23 +99,30 @@ relative_sizes(Host *scratch, const Column *column, int64_t rows)
 	return sizes;
 }
 
+/* An odd number of cache lines, or all columns of a row would compete for one set of the cache. */
+static size_t
+stride_for(size_t nrows)
+{
+	return ((nrows * sizeof(Code) / CACHE_LINE + 1) | 1) * CACHE_LINE / sizeof(Code);
+}
+
 static Scorer *
 copy_with_workspace(Host *scratch, const Scorer *common, Code most_codes)
 {
 	size_t ncolumns = (size_t) common->encoding->ncolumns;
-	size_t width = (size_t) common->width;
+	size_t width = common->width;
 	Scorer *scorer = host_aligned_array(scratch, 1, sizeof(Scorer));
 
 	*scorer = *common;
-	scorer->codes = HOST_ARRAY(scratch, Code, ncolumns * SCORED_ROWS);
-	scorer->groups = HOST_ARRAY(scratch, uint8_t, ncolumns * SCORED_ROWS);
+	scorer->codes = host_aligned_array(scratch, ncolumns * stride_for(SCORED_ROWS), sizeof(Code));
+	scorer->groups = host_aligned_array(scratch, ncolumns, stride_for(SCORED_ROWS));
 	scorer->steps = host_aligned_array(scratch, width, SCORED_ROWS);
 	scorer->groupings = host_aligned_array(scratch, ncolumns, sizeof(Grouping));
 	scorer->rows_up_to = host_aligned_array(scratch, width, sizeof(float));
 	scorer->weights = host_aligned_array(scratch, width, sizeof(float));
 	scorer->contrasts = host_aligned_array(scratch, width, sizeof(float));
 	scorer->heads = host_aligned_array(scratch, most_codes, sizeof(uint16_t));
-	scorer->joint = host_aligned_array(scratch, width * GROUPS, sizeof(uint16_t));
+	scorer->candidates = host_aligned_array(scratch, MOST_CANDIDATES, sizeof(Candidate));
 	return scorer;
 }
 
@@ -114,7 +135,7 @@ scorers_create(Host *scratch, const Encoding *encoding, const Rows *sample)
 					 .sample = sample,
 					 .below = HOST_ARRAY(scratch, float *, ncolumns),
 					 .sizes = HOST_ARRAY(scratch, float *, ncolumns),
-					 .width = (int) ncolumns * GROUPS};
+					 .width = (ncolumns + PANEL_COLUMNS - 1) / PANEL_COLUMNS * PANEL};
 	Code most_codes = encoding_most_codes(encoding);
 
 	for (size_t i = 0; i < ncolumns; i++)
@@ -145,8 +166,8 @@ slot_of(Code code, Code least, int shift)
 static VECTORIZED void
 group_codes(Scorer *scorer, int column)
 {
-	const Code *codes = scorer->codes + (size_t) column * SCORED_ROWS;
-	uint8_t *groups = scorer->groups + (size_t) column * SCORED_ROWS;
+	const Code *codes = scorer->codes + column * scorer->stride;
+	uint8_t *groups = scorer->groups + column * scorer->stride;
 	float *rows_up_to = scorer->rows_up_to + (size_t) column * GROUPS;
 	Grouping *grouping = &scorer->groupings[column];
 	int nrows = scorer->nrows;
@@ -222,17 +243,18 @@ group_members(Scorer *scorer, const Members *members)
 {
 	int ncolumns = scorer->sample->ncolumns;
 	uint32_t nrows = LESSER(members->count, SCORED_ROWS);
-	uint64_t stride = ((uint64_t) members->count << 32) / nrows;
+	uint64_t step = ((uint64_t) members->count << 32) / nrows;
 
 	scorer->nrows = (int) nrows;
+	scorer->stride = stride_for(nrows);
 	for (uint32_t i = 0; i < nrows; i++)
-		__builtin_prefetch(rows_at(scorer->sample, members->rows[i * stride >> 32]));
+		__builtin_prefetch(rows_at(scorer->sample, members->rows[i * step >> 32]));
 	for (uint32_t i = 0; i < nrows; i++)
 	{
-		const Code *row = rows_at(scorer->sample, members->rows[i * stride >> 32]);
+		const Code *row = rows_at(scorer->sample, members->rows[i * step >> 32]);
 
 		for (int column = 0; column < ncolumns; column++)
-			scorer->codes[column * SCORED_ROWS + i] = row[column];
+			scorer->codes[column * scorer->stride + i] = row[column];
 	}
 	for (int column = 0; column < ncolumns; column++)
 		group_codes(scorer, column);
@@ -243,23 +265,64 @@ write_steps(Scorer *scorer, int column)
 {
 	static const uint8_t stairs[2 * GROUPS] = {
 		[GROUPS] = 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
-	const uint8_t *groups = scorer->groups + (size_t) column * SCORED_ROWS;
-	uint8_t *steps = scorer->steps + (size_t) column * GROUPS;
-	size_t width = (size_t) scorer->width;
+	const uint8_t *groups = scorer->groups + column * scorer->stride;
 	size_t nrows = (size_t) scorer->nrows;
+	size_t own = (size_t) column * GROUPS;
+	uint8_t *steps = scorer->steps + (own - own % PANEL) * nrows + own % PANEL;
 
 	for (size_t i = 0; i < nrows; i++)
-		memcpy(steps + i * width, stairs + GROUPS - groups[i], GROUPS);
+		memcpy(steps + i * PANEL, stairs + GROUPS - groups[i], GROUPS);
 }
 
-static inline void
-add_steps(const Scorer *scorer, int row, uint16_t *restrict sums)
+/* Adds one panel's steps of the listed rows.  Bytes are quickest, for as long as they can count. */
+static inline __attribute__((always_inline)) void
+add_steps(const uint8_t *steps, const uint16_t *row, const uint16_t *end, float *restrict sums)
 {
-	size_t width = (size_t) scorer->width;
-	const uint8_t *restrict steps = scorer->steps + row * width;
+	do
+	{
+		uint8_t counts[PANEL] = {0};
+		int added = 0;
 
-	for (size_t j = 0; j < width; j++)
-		sums[j] += steps[j];
+		do
+		{
+			const uint8_t *own = steps + (size_t) *row * PANEL;
+
+#pragma omp simd
+			for (int j = 0; j < PANEL; j++)
+				counts[j] += own[j];
+		} while (++row < end && ++added < UINT8_MAX);
+#pragma omp simd
+		for (int j = 0; j < PANEL; j++)
+			sums[j] += counts[j];
+	} while (row < end);
+}
+
+/* Lists the rows of the categories that have several, and where each starts.  Returns how many. */
+static int
+list_categories(Scorer *scorer, int column, uint16_t *order, uint16_t *starts)
+{
+	const Code *codes = scorer->codes + column * scorer->stride;
+	uint16_t earlier[SCORED_ROWS];
+	uint16_t listed = starts[0] = 0;
+	int count = 0;
+
+	for (int i = 0; i < scorer->nrows; i++)
+	{
+		earlier[i] = scorer->heads[codes[i]];
+		scorer->heads[codes[i]] = (uint16_t) (i + 1);
+	}
+	for (int i = 0; i < scorer->nrows; i++)
+	{
+		int head = scorer->heads[codes[i]];
+
+		scorer->heads[codes[i]] = 0;
+		if (head == 0 || earlier[head - 1] == 0)
+			continue;
+		for (; head != 0; head = earlier[head - 1])
+			order[listed++] = (uint16_t) (head - 1);
+		starts[++count] = listed;
+	}
+	return count;
 }
 
 /*
@@ -269,46 +332,37 @@ add_steps(const Scorer *scorer, int row, uint16_t *restrict sums)
 static VECTORIZED void
 contrast_categories(Scorer *scorer, int column)
 {
-	const Code *codes = scorer->codes + (size_t) column * SCORED_ROWS;
-	const float *restrict rows_up_to = scorer->rows_up_to;
-	float *restrict contrasts = scorer->contrasts;
-	uint16_t *sums = scorer->joint;
-	size_t width = (size_t) scorer->width;
+	float *own_contrasts = scorer->contrasts + (size_t) column * GROUPS;
 	float nrows = (float) scorer->nrows;
 	float per_row = 1 / nrows;
-	uint16_t earlier[SCORED_ROWS];
+	uint16_t order[SCORED_ROWS];
+	uint16_t starts[SCORED_ROWS / 2 + 1];
+	int count = list_categories(scorer, column, order, starts);
 	float own[GROUPS];
 
-	memcpy(own, contrasts + column * GROUPS, sizeof(own));
-	for (int i = 0; i < scorer->nrows; i++)
-	{
-		earlier[i] = scorer->heads[codes[i]];
-		scorer->heads[codes[i]] = (uint16_t) (i + 1);
-	}
-	for (int i = 0; i < scorer->nrows; i++)
-	{
-		int head = scorer->heads[codes[i]];
-		float rows = 0;
-
-		scorer->heads[codes[i]] = 0;
-		if (head == 0 || earlier[head - 1] == 0)
-			continue;
-		memset(sums, 0, width * sizeof(uint16_t));
-		for (; head != 0; head = earlier[head - 1], rows++)
-			add_steps(scorer, head - 1, sums);
-
-		float scale = CATEGORY_WEIGHT * nrows / rows;
-		float chance = rows * (nrows - rows) / (nrows - 1);
-
-		for (size_t j = 0; j < width; j++)
+	memcpy(own, own_contrasts, sizeof(own));
+	for (size_t at = 0; at < scorer->width; at += PANEL)
+		for (int i = 0; i < count; i++)
 		{
-			float share = rows_up_to[j] * per_row;
-			float excess = (float) sums[j] - rows * share;
+			const float *restrict rows_up_to = scorer->rows_up_to + at;
+			float *restrict contrasts = scorer->contrasts + at;
+			float rows = (float) (starts[i + 1] - starts[i]);
+			float scale = CATEGORY_WEIGHT * nrows / rows;
+			float chance = rows * (nrows - rows) / (nrows - 1);
+			float sums[PANEL] = {0};
 
-			contrasts[j] += scale * (excess * excess - chance * share * (1 - share));
+			add_steps(scorer->steps + at * scorer->nrows, order + starts[i], order + starts[i + 1],
+					  sums);
+#pragma omp simd
+			for (int j = 0; j < PANEL; j++)
+			{
+				float share = rows_up_to[j] * per_row;
+				float excess = sums[j] - rows * share;
+
+				contrasts[j] += scale * (excess * excess - chance * share * (1 - share));
+			}
 		}
-	}
-	memcpy(contrasts + column * GROUPS, own, sizeof(own));
+	memcpy(own_contrasts, own, sizeof(own));
 }
 
 /* A sum suffers most from the few large numbers in it, so setting those apart is worth more. */
@@ -317,7 +371,7 @@ rate_for_sums(const Scorer *scorer, int column, float *worth)
 {
 	const float *sizes = scorer->sizes[column];
 	const float *rows_up_to = scorer->rows_up_to + (size_t) column * GROUPS;
-	size_t first = (size_t) column * SCORED_ROWS;
+	size_t first = column * scorer->stride;
 	float nrows = (float) scorer->nrows;
 	float weight = LESSER(SUM_WEIGHT, SUM_WEIGHTS / (float) scorer->sample->ncolumns);
 	float sums[GROUPS] = {0};
@@ -335,67 +389,93 @@ rate_for_sums(const Scorer *scorer, int column, float *worth)
 	}
 }
 
-static VECTORIZED void
-try_column(Scorer *scorer, int column, CellCut *best)
+static void
+nominate(const Scorer *scorer, int column, Candidate *candidate)
 {
-	const Grouping *grouping = &scorer->groupings[column];
-	const uint8_t *groups = scorer->groups + (size_t) column * SCORED_ROWS;
-	const float *rows_up_to = scorer->rows_up_to;
-	float *weights = scorer->weights;
-	size_t width = (size_t) scorer->width;
-	size_t own = (size_t) column * GROUPS;
+	const uint8_t *groups = scorer->groups + column * scorer->stride;
+	uint16_t next[GROUPS] = {0};
+
+	candidate->column = column;
+	memset(candidate->errors, 0, sizeof(candidate->errors));
+	for (int group = 1; group < GROUPS; group++)
+		next[group] = (uint16_t) scorer->rows_up_to[column * GROUPS + group - 1];
+	for (int i = 0; i < scorer->nrows; i++)
+		candidate->order[next[groups[i]]++] = (uint16_t) i;
+}
+
+/* Adds the errors that each split of the candidate removes from the panel that starts at `at`. */
+static VECTORIZED void
+add_errors(const Scorer *scorer, size_t at, Candidate *restrict candidate)
+{
+	size_t own = (size_t) candidate->column * GROUPS;
+	const uint8_t *steps = scorer->steps + at * scorer->nrows;
+	const float *rows_up_to = scorer->rows_up_to + at;
+	const uint16_t *row = candidate->order;
+	float per_row = 1 / (float) scorer->nrows;
+	float left_sums[PANEL] = {0};
+	float weights[PANEL];
+
+	memcpy(weights, scorer->weights + at, sizeof(weights));
+	if (own - own % PANEL == at)
+		memset(weights + own % PANEL, 0, GROUPS * sizeof(float));
+	for (int group = 0; group + 1 < scorer->groupings[candidate->column].count; group++)
+	{
+		float left = scorer->rows_up_to[own + group];
+		const uint16_t *end = candidate->order + (int) left;
+		float errors[PANEL];
+
+		add_steps(steps, row, end, left_sums);
+		row = end;
+#pragma omp simd
+		for (int j = 0; j < PANEL; j++)
+		{
+			float excess = left_sums[j] - left * per_row * rows_up_to[j];
+
+			errors[j] = excess * excess * weights[j];
+		}
+#pragma omp simd
+		for (int j = 0; j < GROUPS; j++)
+			candidate->errors[group][j] +=
+				errors[j] + errors[GROUPS + j] + errors[2 * GROUPS + j] + errors[3 * GROUPS + j];
+	}
+}
+
+static void
+try_candidate(const Scorer *scorer, const Candidate *candidate, CellCut *best)
+{
+	const Grouping *grouping = &scorer->groupings[candidate->column];
+	size_t own = (size_t) candidate->column * GROUPS;
 	float nrows = (float) scorer->nrows;
-	float own_weights[GROUPS];
+	float scale = powf((float) grouping->count - 1, GROUPS_POWER);
 	float worth[GROUPS];
 
-	rate_for_sums(scorer, column, worth);
-
-	memset(scorer->joint, 0, grouping->count * width * sizeof(uint16_t));
-	for (int i = 0; i < scorer->nrows; i++)
-		add_steps(scorer, i, scorer->joint + groups[i] * width);
-	memcpy(own_weights, weights + own, sizeof(own_weights));
-	memset(weights + own, 0, sizeof(own_weights));
-
-	float scale = powf((float) grouping->count - 1, GROUPS_POWER);
-
+	rate_for_sums(scorer, candidate->column, worth);
 	for (int group = 0; group + 1 < grouping->count; group++)
 	{
-		const uint16_t *restrict left_sums = scorer->joint + group * width;
-		uint16_t *restrict next_sums = scorer->joint + (group + 1) * width;
-		float left = rows_up_to[own + group];
-		float share = left / nrows;
-		float errors[GROUPS] = {0};
+		float left = scorer->rows_up_to[own + group];
 		float error = 0;
 
-		for (size_t at = 0; at < width; at += GROUPS)
-#pragma omp simd
-			for (size_t j = 0; j < GROUPS; j++)
-			{
-				float excess = (float) left_sums[at + j] - share * rows_up_to[at + j];
-
-				errors[j] += excess * excess * weights[at + j];
-			}
-		for (size_t j = 0; j < width; j++)
-			next_sums[j] += left_sums[j];
+		if (LESSER(left, nrows - left) < LEAST_CELL_ROWS)
+			continue;
 		for (int j = 0; j < GROUPS; j++)
-			error += errors[j];
+			error += candidate->errors[group][j];
 
 		float gain = scale * worth[group] *
 					 GREATER(error + scorer->contrasts[own + group], error * LEAST_RANGE_GAIN) /
 					 (left * (nrows - left));
 
-		if (gain > best->gain && LESSER(left, nrows - left) >= LEAST_CELL_ROWS)
-			*best = (CellCut){(uint32_t) column,
+		if (gain > best->gain)
+			*best = (CellCut){(uint32_t) candidate->column,
 							  (grouping->last[group] + grouping->first[group + 1] + 1) / 2, gain};
 	}
-	memcpy(weights + own, own_weights, sizeof(own_weights));
 }
 
 CellCut
 scorer_best_cut(Scorer *scorer, const Members *members)
 {
 	int ncolumns = scorer->sample->ncolumns;
-	int candidates = 0;
+	int varied = 0;
+	int ncandidates = 0;
 	CellCut best = {0};
 
 	if (members->count < 2 * LEAST_CELL_ROWS)
@@ -411,7 +491,7 @@ scorer_best_cut(Scorer *scorer, const Members *members)
 	{
 		if (scorer->groupings[column].count == 1)
 			continue;
-		candidates++;
+		varied++;
 		if (scorer->encoding->columns[column].spec.scale == SCALE_NONE)
 			contrast_categories(scorer, column);
 	}
@@ -419,18 +499,21 @@ scorer_best_cut(Scorer *scorer, const Members *members)
 	Random random = {hash_word((uint64_t) members->count << 32 | members->rows[0])};
 
 	/* A wide table tries a random few columns, or time would grow with the square of its width. */
-	for (int column = 0, wanted = MOST_CANDIDATES; column < ncolumns; column++)
-		if (scorer->groupings[column].count > 1 && random_below(&random, candidates--) < wanted)
-		{
-			try_column(scorer, column, &best);
-			wanted--;
-		}
+	for (int column = 0; column < ncolumns; column++)
+		if (scorer->groupings[column].count > 1 &&
+			random_below(&random, varied--) < MOST_CANDIDATES - ncandidates)
+			nominate(scorer, column, &scorer->candidates[ncandidates++]);
+	for (size_t at = 0; at < scorer->width; at += PANEL)
+		for (int i = 0; i < ncandidates; i++)
+			add_errors(scorer, at, &scorer->candidates[i]);
+	for (int i = 0; i < ncandidates; i++)
+		try_candidate(scorer, &scorer->candidates[i], &best);
 	best.gain *= powf((float) members->count, ROWS_POWER);
 	return best;
 }
 
 int
-scorer_ranks(Scorer *scorer, const Members *members, float *ranks)
+scorer_ranks(Scorer *scorer, const Members *members, float *ranks, size_t width)
 {
 	group_members(scorer, members);
 	for (size_t column = 0; column < (size_t) scorer->sample->ncolumns; column++)
@@ -448,8 +531,9 @@ scorer_ranks(Scorer *scorer, const Members *members, float *ranks)
 
 		float scale = squares > 0 ? 1 / sqrtf(squares) : 0;
 
-		for (size_t i = column * SCORED_ROWS; i < column * SCORED_ROWS + scorer->nrows; i++)
-			ranks[i] = scale * middles[scorer->groups[i]];
+		for (size_t i = 0; i < (size_t) scorer->nrows; i++)
+			ranks[i * width + column] =
+				scale * middles[scorer->groups[column * scorer->stride + i]];
 	}
 	return scorer->nrows;
 }

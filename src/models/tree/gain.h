@@ -32,7 +32,7 @@ extern Scorer **scorers_create(Host *scratch, const Encoding *encoding, const Ro
 /* Each side keeps LEAST_CELL_ROWS of the members. */
 extern CellCut scorer_best_cut(Scorer *scorer, const Members *members);
 
-/* Writes [ncolumns][SCORED_ROWS] ranks whose dot products are correlations.  Returns the rows. */
-extern int scorer_ranks(Scorer *scorer, const Members *members, float *ranks);
+/* Writes [rows][width] ranks, whose columns' dot products are correlations.  Returns the rows. */
+extern int scorer_ranks(Scorer *scorer, const Members *members, float *ranks, size_t width);
 
 #endif

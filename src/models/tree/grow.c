@@ -15,6 +15,8 @@
 #define CELLS_PER_WAVE_SPLIT 8
 #define MOST_WAVE_SPLITS 64
 
+#define FETCHED_AHEAD 32
+
 /* Moves the rows at or past the threshold to `right`. */
 static void
 divide_cell(const Rows *sample, CellCut cut, Members *cell, Members *right)
@@ -29,6 +31,7 @@ divide_cell(const Rows *sample, CellCut cut, Members *cell, Members *right)
 	{
 		uint32_t row = rows[i];
 
+		__builtin_prefetch(&codes[rows[LESSER(i + FETCHED_AHEAD, count - 1)] * stride]);
 		right->rows[i - left] = rows[left] = row;
 		left += codes[row * stride] < cut.threshold;
 	}

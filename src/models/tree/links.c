@@ -13,31 +13,22 @@
 
 #define CELLS_PER_TASK 4
 
-static VECTORIZED float
-correlation(const float *ranks, int nrows, int first, int second)
-{
-	const float *a = ranks + (size_t) first * SCORED_ROWS;
-	const float *b = ranks + (size_t) second * SCORED_ROWS;
-	float sum = 0;
-
-#pragma omp simd reduction(+ : sum)
-	for (int i = 0; i < nrows; i++)
-		sum += a[i] * b[i];
-	return sum;
-}
+/* A column is compared with so many others at once. */
+#define PARTNERS 16
 
 static void
-choose_pairs(Links *links, int64_t *merits, int ncolumns, int64_t least)
+choose_pairs(Links *links, int64_t *merits, int ncolumns, int width, int64_t least)
 {
 	for (; links->count < MOST_LINKS; links->count++)
 	{
-		int best = 0;
+		int best = 1;
 
-		for (int pair = 1; pair < ncolumns * ncolumns; pair++)
-			best = merits[pair] > merits[best] ? pair : best;
+		for (int a = 0; a < ncolumns; a++)
+			for (int pair = a * width + a + 1; pair < a * width + ncolumns; pair++)
+				best = merits[pair] > merits[best] ? pair : best;
 		if (merits[best] <= least)
 			break;
-		links->items[links->count] = (Link){{best / ncolumns, best % ncolumns}, NULL};
+		links->items[links->count] = (Link){{best / width, best % width}, NULL};
 		merits[best] = 0;
 	}
 }
@@ -47,33 +38,46 @@ typedef struct Linking
 	Links *links;
 	Scorer *const *scorers;
 	int ncolumns;
+	size_t width; /* ncolumns, rounded up to a multiple of PARTNERS */
 	const Members *cells;
-	float *ranks[MOST_THREADS];    /* [ncolumns][SCORED_ROWS] */
-	int64_t *merits[MOST_THREADS]; /* [ncolumns][ncolumns] */
+	float *ranks[MOST_THREADS];    /* [SCORED_ROWS][width] */
+	int64_t *merits[MOST_THREADS]; /* [ncolumns][width]; only pairs in ascending order count */
 } Linking;
+
+static VECTORIZED void
+add_cell_merits(const Linking *linking, const float *ranks, int nrows, uint32_t rows,
+				int64_t *merits)
+{
+	size_t width = linking->width;
+	float by_chance = 1 / (float) (nrows - 1);
+
+	for (size_t a = 0; a < (size_t) linking->ncolumns; a++)
+		for (size_t b = a - a % PARTNERS; b < width; b += PARTNERS)
+		{
+			float r[PARTNERS] = {0};
+
+			for (const float *row = ranks; row < ranks + nrows * width; row += width)
+#pragma omp simd
+				for (int j = 0; j < PARTNERS; j++)
+					r[j] += row[a] * row[b + j];
+#pragma omp simd
+			for (int j = 0; j < PARTNERS; j++)
+				merits[a * width + b + j] += (int64_t) (MERIT_UNIT * (float) (rows * (r[j] != 0)) *
+														(r[j] * r[j] - by_chance));
+		}
+}
 
 static void
 add_merits(void *context, int64_t first, int64_t end, int thread)
 {
 	const Linking *linking = context;
-	int ncolumns = linking->ncolumns;
+	float *ranks = linking->ranks[thread];
 
 	for (const Members *cell = linking->cells + first;
 		 cell < linking->cells + end && cell->count > 1; cell++)
-	{
-		int nrows = scorer_ranks(linking->scorers[thread], cell, linking->ranks[thread]);
-
-		for (int a = 0; a < ncolumns; a++)
-			for (int b = a + 1; b < ncolumns; b++)
-			{
-				float r = correlation(linking->ranks[thread], nrows, a, b);
-
-				if (r != 0)
-					linking->merits[thread][a * ncolumns + b] +=
-						(int64_t) (MERIT_UNIT * (float) cell->count *
-								   (r * r - 1 / (float) (nrows - 1)));
-			}
-	}
+		add_cell_merits(linking, ranks,
+						scorer_ranks(linking->scorers[thread], cell, ranks, linking->width),
+						cell->count, linking->merits[thread]);
 }
 
 static void
@@ -81,16 +85,20 @@ measure_strengths(void *context, int64_t first, int64_t end, int thread)
 {
 	const Linking *linking = context;
 	const Links *links = linking->links;
+	float *ranks = linking->ranks[thread];
+	size_t width = linking->width;
 
 	for (int64_t cell = first; cell < end; cell++)
 	{
-		int nrows =
-			scorer_ranks(linking->scorers[thread], &linking->cells[cell], linking->ranks[thread]);
+		int nrows = scorer_ranks(linking->scorers[thread], &linking->cells[cell], ranks, width);
 
 		for (const Link *link = links->items; link < links->items + links->count; link++)
 		{
-			float r =
-				correlation(linking->ranks[thread], nrows, link->columns[0], link->columns[1]);
+			float r = 0;
+
+			for (const float *row = ranks; row < ranks + nrows * width; row += width)
+				r += row[link->columns[0]] * row[link->columns[1]];
+
 			float strength = r * FULL_STRENGTH;
 
 			link->strengths[cell] =
@@ -104,13 +112,14 @@ links_learn(Host *host, Links *links, Scorer *const *scorers, int ncolumns, cons
 			uint32_t ncells)
 {
 	Host *scratch = host->open_arena(host);
-	Linking linking = {links, scorers, ncolumns, cells};
-	size_t npairs = (size_t) ncolumns * ncolumns;
+	int width = (ncolumns + PARTNERS - 1) / PARTNERS * PARTNERS;
+	Linking linking = {links, scorers, ncolumns, width, cells};
+	size_t npairs = (size_t) ncolumns * width;
 	double rows = 0;
 
 	for (int i = 0; i < scratch->threads; i++)
 	{
-		linking.ranks[i] = host_aligned_array(scratch, ncolumns, SCORED_ROWS * sizeof(float));
+		linking.ranks[i] = host_aligned_array(scratch, width, SCORED_ROWS * sizeof(float));
 		linking.merits[i] = host_aligned_array(scratch, npairs, sizeof(int64_t));
 	}
 	crew_cover(scratch, ncells, CELLS_PER_TASK, add_merits, &linking);
@@ -119,7 +128,8 @@ links_learn(Host *host, Links *links, Scorer *const *scorers, int ncolumns, cons
 			linking.merits[0][pair] += linking.merits[i][pair];
 	for (uint32_t i = 0; i < ncells; i++)
 		rows += cells[i].count;
-	choose_pairs(links, linking.merits[0], ncolumns, (int64_t) (MERIT_UNIT * LEAST_LINK * rows));
+	choose_pairs(links, linking.merits[0], ncolumns, width,
+				 (int64_t) (MERIT_UNIT * LEAST_LINK * rows));
 	for (int i = 0; i < links->count; i++)
 		links->items[i].strengths = HOST_ARRAY(host, int8_t, ncells);
 	if (links->count > 0)
