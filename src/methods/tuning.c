@@ -334,6 +334,11 @@ teach(Network *network, const Options *options, const Batch *batch, int64_t tabl
 
 	split_current(&tuning, network->host, table_rows);
 	lesson(&tuning);
+
+	/* NegGrad is the baseline that learns nothing from the remaining rows. */
+	if (network->polish != NULL && lesson != neggrad)
+		network->polish(network, &batch->current,
+						(double) tuning.trainer.steps * tuning.trainer.schedule.batch_size);
 	if (network->prune != NULL)
 		network->prune(network);
 }

@@ -36,6 +36,16 @@ code_position(const Column *column, Code code)
 	return axis_position(low);
 }
 
+/* At the marks' own spacing, but an outlier goes no farther than they reach. */
+static int
+slots_beyond(const Placed *first, const Placed *last, double position)
+{
+	double reach = (double) last->code - first->code;
+	double share = (position - last->position) / (last->position - first->position);
+
+	return (int) fmax(round(fmin(share, 1) * reach), 1);
+}
+
 /*
  * The marks have slots in place of codes.  Interpolating puts a value that was erased, and has come
  * back, in the slot that it left.
@@ -60,7 +70,7 @@ slot_among(const Placed *marks, Code count, double position)
 	const Placed *left = &marks[below - 1];
 
 	if (below == count)
-		return (int) left->code + 1;
+		return (int) left->code + slots_beyond(marks, left, position);
 
 	double share = (position - left->position) / (left[1].position - left->position);
 
@@ -68,8 +78,8 @@ slot_among(const Placed *marks, Code count, double position)
 		   (int) lround(fmin(share, 1) * ((int) left[1].code - (int) left->code));
 }
 
-Slots
-slots_extend(Host *host, const Slots *slots, const Column *column)
+static Slots
+place_new_codes(Host *host, const Slots *slots, const Column *column, int most_slots)
 {
 	if (column->ncodes == slots->ncodes)
 		return *slots;
@@ -87,10 +97,23 @@ slots_extend(Host *host, const Slots *slots, const Column *column)
 	{
 		int slot = slot_among(marks, nmarks, code_position(column, code));
 
-		all.of_code[code] = (uint8_t) CLAMP(slot, NULL_SLOT + 1, all.count - 1);
+		all.of_code[code] = (uint8_t) CLAMP(slot, NULL_SLOT + 1, most_slots - 1);
+		all.count = GREATER(all.count, all.of_code[code] + 1);
 	}
 	host->release(host, marks);
 	return all;
+}
+
+Slots
+slots_extend(Host *host, const Slots *slots, const Column *column)
+{
+	return place_new_codes(host, slots, column, slots->count);
+}
+
+Slots
+slots_lengthen(Host *host, const Slots *slots, const Column *column)
+{
+	return place_new_codes(host, slots, column, MAX_SLOTS);
 }
 
 bool

@@ -27,6 +27,9 @@ extern Slots slots_plan(Host *host, const Column *column);
 /* The same slots, with the column's later codes placed among them by value. */
 extern Slots slots_extend(Host *host, const Slots *slots, const Column *column);
 
+/* The same, but values past the last slot get new ones while there is room. */
+extern Slots slots_lengthen(Host *host, const Slots *slots, const Column *column);
+
 /* Whether so many rows have brought new values to one slot that the line should be planned anew. */
 extern bool slots_are_crowded(const Slots *slots, const Column *column);
 

@@ -2,6 +2,7 @@
 #ifndef UNLEARN_NN_NETWORK_H
 #define UNLEARN_NN_NETWORK_H
 
+#include "core/encoding.h"
 #include "core/host.h"
 #include "core/random.h"
 
@@ -64,6 +65,9 @@ struct Network
 
 	/* Optional: for one that learns rows by heart: weakens that, before tuning for a delete. */
 	void (*loosen)(Network *network, Random *random);
+
+	/* Optional: ends a run of `shown` examples by fitting the rows closer than noisy steps can. */
+	void (*polish)(Network *network, const Rows *rows, double shown);
 
 	/* Optional: clears the parameters that stood only for values that are gone. */
 	void (*prune)(Network *network);

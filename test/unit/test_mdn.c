@@ -89,7 +89,7 @@ masses_are_integrals_of_the_density(void **state)
 	Slopes slopes = {0};
 	double total = 0;
 
-	mixture_decode(&mixture, (float[]){0, 1, 0.2F, -0.3F, -2.5F, -3}, 2, SLOTS);
+	mixture_decode(&mixture, (float[]){0, 1, 0.2F, -0.3F, -2.5F, -3}, 2, SLOTS - 1);
 	mixture_masses(&mixture, SLOTS, masses);
 	for (int slot = 1; slot < SLOTS; slot++)
 	{
@@ -249,10 +249,48 @@ returning_values_regain_their_slots(void **state)
 						 column->entries[code].value.word + 1);
 	assert_count(model, table, (Where){2, {{0, 1, 1}, {1, 12, 16}}}, 0.2);
 
-	/* These would all fall in the last slot. */
+	/* These would all fall in one slot. */
 	for (int i = 0; i < 500; i++)
 		table_insert(table, (Value[]){integer_value(1), integer_value(100 + i)});
 	update(model, table, "finetune", options, OUTCOME_OUTGROWN);
+}
+
+static void
+a_growing_measure_gets_new_slots(void **state)
+{
+	Options options = measuring(*state, &(double){1});
+	Table *table = pupils_create(*state);
+	Model *model = train(table, options);
+
+	for (int i = 0; i < 1000; i++)
+		table_insert(table, (Value[]){integer_value(i % 10 < 5), integer_value(35 + i % 10)});
+	model = update(model, table, "finetune", options, OUTCOME_UPDATED);
+	assert_int_equal(((Mdn *) model->state)->density.slots.count, 1 + 45);
+	assert_count(model, table, (Where){2, {{0, 1, 1}, {1, 35, 39}}}, 0.03);
+	assert_count(model, table, (Where){2, {{0, 0, 0}, {1, 35, 39}}}, 0.1);
+}
+
+/* Too few rows for a short run of batches to learn. */
+static void
+a_small_category_is_learnt_row_for_row(void **state)
+{
+	const char *names[] = {"finetune", "scrub", "neggrad_plus"};
+	Options options = measuring(*state, &(double){1});
+	Model *trained = train(pupils_create(*state), options);
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+	{
+		Table *table = pupils_create(*state);
+
+		table_delete(table, where_matches, &(Where){2, {{0, 0, 0}, {1, 3, 3}}});
+		for (int age = 2; age < 35; age += 4)
+			table_insert(table, (Value[]){integer_value(9), integer_value(age)});
+
+		Model *model = update(reload(trained), table, names[i], options, OUTCOME_UPDATED);
+
+		for (int age = 2; age < 35; age += 4)
+			assert_near(where_estimate(model, &(Where){2, {{0, 9, 9}, {1, age, age}}}), 1, 0.3);
+	}
 }
 
 static void
@@ -331,6 +369,8 @@ main(void)
 		host_test(methods_forget_behind_the_mask),
 		host_test(a_vanished_category_leaves_no_weights),
 		host_test(returning_values_regain_their_slots),
+		host_test(a_growing_measure_gets_new_slots),
+		host_test(a_small_category_is_learnt_row_for_row),
 		host_test(likelihoods_add_up_to_one),
 		host_test(damaged_blobs_are_refused_or_harmless),
 		host_test(degenerate_tables_are_ordinary),

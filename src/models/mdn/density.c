@@ -14,6 +14,8 @@
 #define BIAS_DEVIATION 0.1
 #define OUTPUT_GAIN 0.3
 
+#define PREDICTED_AT_ONCE (4 * TILE_ROWS)
+
 void
 density_lay_out(Density *density, Host *host, const Encoding *encoding)
 {
@@ -53,6 +55,7 @@ density_create(Host *host, const Encoding *encoding, const Options *options, int
 		.slots = slots_plan(host, &encoding->columns[measure]),
 	};
 
+	density.span = density.slots.count - 1;
 	density.nhidden = widths_choose(host, options, density.widths, MAX_HIDDEN_LAYERS,
 									DEFAULT_LAYERS, DEFAULT_WIDTH);
 	density_lay_out(&density, host, encoding);
@@ -72,7 +75,7 @@ density_extend(Density *density, Host *host, const Encoding *encoding)
 	const Column *measure = &encoding->columns[density->measure];
 	Density grown = *density;
 
-	grown.slots = slots_extend(host, &density->slots, measure);
+	grown.slots = slots_lengthen(host, &density->slots, measure);
 	density_lay_out(&grown, host, encoding);
 	if (!fits_memory(&grown, host) || slots_are_crowded(&grown.slots, measure))
 		return false;
@@ -112,12 +115,11 @@ density_shortcut(const Density *density, const float *parameters, const Code *ro
 }
 
 void
-density_predict(Host *scratch, const Density *density, const Rows *rows, float *masses)
+density_outputs(Host *scratch, const Density *density, const Rows *rows, float *outputs)
 {
-	int nslots = density->slots.count;
+	size_t noutputs = (size_t) density->layers[density->nhidden].outputs;
 	int half = 0; /* a layer reads one half of a row's units, and writes the other */
 	float *units[TILE_ROWS];
-	Mixture mixture;
 
 	for (int i = 0; i <= density->nhidden; i++)
 		half = GREATER(half, density->layers[i].outputs + TILE_LANES);
@@ -140,13 +142,40 @@ density_predict(Host *scratch, const Density *density, const Rows *rows, float *
 			dense_apply(&density->layers[level], density->parameters, units, from, half - from);
 		}
 		for (int i = 0; i < count; i++)
-		{
-			density_shortcut(density, density->parameters, rows_at(rows, first + i),
-							 units[i] + from);
-			mixture_decode(&mixture, units[i] + from, density->ncomponents, nslots);
-			mixture_masses(&mixture, nslots, masses + (first + i) * nslots);
-		}
+			memcpy(outputs + (first + i) * noutputs, units[i] + from, noutputs * sizeof(float));
 		host_check(scratch);
 	}
 	scratch->release(scratch, memory);
+}
+
+void
+density_mixture(const Density *density, const Code *row, const float *outputs, Mixture *mixture)
+{
+	float sums[OUTPUTS_PER_COMPONENT * MAX_COMPONENTS];
+
+	memcpy(sums, outputs, sizeof(float) * OUTPUTS_PER_COMPONENT * density->ncomponents);
+	density_shortcut(density, density->parameters, row, sums);
+	mixture_decode(mixture, sums, density->ncomponents, density->span);
+}
+
+void
+density_predict(Host *scratch, const Density *density, const Rows *rows, float *masses)
+{
+	int nslots = density->slots.count;
+	size_t noutputs = (size_t) density->layers[density->nhidden].outputs;
+	float outputs[PREDICTED_AT_ONCE * OUTPUTS_PER_COMPONENT * MAX_COMPONENTS];
+	Mixture mixture;
+
+	for (int64_t first = 0; first < rows->count; first += PREDICTED_AT_ONCE)
+	{
+		Rows some = {rows_at(rows, first), LESSER(rows->count - first, PREDICTED_AT_ONCE),
+					 rows->ncolumns};
+
+		density_outputs(scratch, density, &some, outputs);
+		for (int64_t i = 0; i < some.count; i++)
+		{
+			density_mixture(density, rows_at(&some, i), outputs + i * noutputs, &mixture);
+			mixture_masses(&mixture, nslots, masses + (first + i) * nslots);
+		}
+	}
 }

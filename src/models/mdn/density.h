@@ -26,6 +26,8 @@ typedef struct Density
 	int nhidden;
 	int widths[MAX_HIDDEN_LAYERS];
 	Slots slots;
+	int span; /* see mixture.h; slots that are added later leave it, and the weights' meaning, alone
+			   */
 
 	/* Derived by density_lay_out */
 	int ncolumns;
@@ -59,6 +61,14 @@ extern void density_embed(const Density *density, const float *parameters, const
 /* Adds the categories' shortcuts to the last layer's outputs. */
 extern void density_shortcut(const Density *density, const float *parameters, const Code *row,
 							 float *outputs);
+
+/* Writes the last layer's outputs, before the shortcuts: [rows][outputs]. */
+extern void density_outputs(Host *scratch, const Density *density, const Rows *rows,
+							float *outputs);
+
+/* A row's mixture, from its part of those. */
+extern void density_mixture(const Density *density, const Code *row, const float *outputs,
+							Mixture *mixture);
 
 /* Writes each slot's probability given each row's categories: [rows][slots]. */
 extern void density_predict(Host *scratch, const Density *density, const Rows *rows, float *masses);

@@ -2,6 +2,7 @@
 
 #include "models/mdn/answers.h"
 #include "models/mdn/density.h"
+#include "models/mdn/polish.h"
 #include "nn/shape.h"
 #include "nn/training.h"
 
@@ -57,8 +58,11 @@ train(Model *model, const Options *options, const Rows *sample)
 
 	Host *scratch = model->host->open_arena(model->host);
 	Deck deck = deck_of_rows(scratch, sample);
+	Network *network = density_network(scratch, &mdn->density, model->encoding);
 
-	train_network(density_network(scratch, &mdn->density, model->encoding), options, &deck);
+	train_network(network, options, &deck);
+	density_polish(scratch, &mdn->density, sample,
+				   training_schedule(network, options, sample->count).examples);
 	scratch->close_arena(scratch);
 }
 
@@ -89,6 +93,7 @@ save(const Model *model, Writer *writer)
 	write_varint(writer, density->measure);
 	write_varint(writer, density->ncomponents - 1);
 	widths_save(density->widths, density->nhidden, writer);
+	write_varint(writer, density->span - 1);
 	slots_save(&density->slots, writer);
 	writer_section(writer);
 	frequencies_save(&mdn->frequencies, writer);
@@ -108,6 +113,7 @@ load(Model *model, Reader *reader)
 	density->measure = mdn->frequencies.measure;
 	density->ncomponents = 1 + (int) read_varint(reader, MAX_COMPONENTS - 1);
 	density->nhidden = widths_load(density->widths, MAX_HIDDEN_LAYERS, MAX_HIDDEN_WIDTH, reader);
+	density->span = 1 + (int) read_varint(reader, MAX_SLOTS - 2);
 	if (!slots_load(&density->slots, model->host, &encoding->columns[density->measure], reader) ||
 		!frequencies_load(&mdn->frequencies, encoding, reader))
 		return false;

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "core/numeric.h"
+#include "models/mdn/polish.h"
 #include "nn/blas.h"
 
 #define EXAMPLES_PER_ROOT_ROW 12000
@@ -20,7 +21,7 @@
 #define LEAST_BATCH_SIZE 256
 #define PARAMETERS_PER_BATCH_ROW 1024
 
-#define TUNING_SHARE 0.027
+#define TUNING_SHARE 0.02
 #define TUNING_SHARED_PACE 0.4F
 #define TUNING_SHORTCUT_PACE 120.0F
 
@@ -113,13 +114,13 @@ judge_mixtures(Learner *learner, const Objective *objective)
 		size_t at = (size_t) i * density->layers[density->nhidden].outputs;
 
 		mixture_decode(&student, learner->student.outputs + at, density->ncomponents,
-					   density->slots.count);
+					   density->span);
 		for (int row = learner->firsts[i]; row >= 0; row = learner->nexts[row])
 			total += mixture_loss(&student, learner->places[row], objective->loss, &slopes);
 		if (objective->teacher != NULL)
 		{
 			mixture_decode(&teacher, learner->teacher.outputs + at, density->ncomponents,
-						   density->slots.count);
+						   density->span);
 			total += mixture_distance(&student, &teacher,
 									  objective->distance * (float) learner->distinct.counts[i],
 									  &slopes);
@@ -261,6 +262,12 @@ prepare(Network *network)
 	set_pace((Learner *) network, TUNING_SHARED_PACE, TUNING_SHORTCUT_PACE);
 }
 
+static void
+polish(Network *network, const Rows *rows, double shown)
+{
+	density_polish(network->host, ((Learner *) network)->density, rows, shown);
+}
+
 static Activations
 allocate_activations(Host *scratch, const Density *density)
 {
@@ -299,6 +306,7 @@ density_network(Host *scratch, const Density *density, const Encoding *encoding)
 		.emphasis = emphasis,
 		.prune = prune,
 		.prepare = prepare,
+		.polish = polish,
 	};
 	learner->density = density;
 	learner->encoding = encoding;

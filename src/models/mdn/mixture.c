@@ -5,16 +5,11 @@
 #include "nn/layers.h"
 #include "nn/vector_math.h"
 
-/* In slots.  Without a floor, a component that sat on one value would narrow for ever. */
-#define LEAST_DEVIATION 0.3F
-
 /* These keep every number clear of the slow subnormal range. */
 #define LEAST_EXPONENT (-25.0F)
 #define FARTHEST_TAIL 5.0F
-#define LEAST_MASS 1e-12F
 
 #define LOG_OF_NOTHING (-1e30F)
-#define LOG_ROOT_TWO_PI 0.91893853F
 
 /* In one loop with expf, the compiler would apply the bound to its result, and be slow. */
 static inline void
@@ -50,12 +45,11 @@ normalize(const float *restrict logs, float *restrict shares, int count)
 }
 
 VECTORIZED void
-mixture_decode(Mixture *restrict mixture, const float *restrict outputs, int ncomponents,
-			   int nslots)
+mixture_decode(Mixture *restrict mixture, const float *restrict outputs, int ncomponents, int span)
 {
 	int nlanes = (ncomponents + TILE_LANES - 1) / TILE_LANES * TILE_LANES;
 	float spacing = 2.0F / (float) ncomponents;
-	float slot_width = 2.0F / (float) (nslots - 1);
+	float slot_width = 2.0F / (float) span;
 
 	mixture->ncomponents = ncomponents;
 	mixture->nlanes = nlanes;

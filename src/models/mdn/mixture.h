@@ -1,5 +1,5 @@
 /*
- * A mixture of normal distributions over the slots, which are scaled to [-1, 1].
+ * A mixture of normal distributions over the slots.  The first `span` after NULL's fill [-1, 1].
  *
  * A network has three outputs for each component: [logits][shifts][spreads].  With all of them
  * zero the components tile the line evenly.
@@ -9,6 +9,12 @@
 
 #define MAX_COMPONENTS 128
 #define OUTPUTS_PER_COMPONENT 3
+
+/* In slots.  Without a floor, a component that sat on one value would narrow for ever. */
+#define LEAST_DEVIATION 0.3F
+
+#define LEAST_MASS 1e-12F
+#define LOG_ROOT_TWO_PI 0.91893853F
 
 typedef struct Mixture
 {
@@ -30,7 +36,7 @@ typedef struct Slopes
 	float deviations[MAX_COMPONENTS];
 } Slopes;
 
-extern void mixture_decode(Mixture *mixture, const float *outputs, int ncomponents, int nslots);
+extern void mixture_decode(Mixture *mixture, const float *outputs, int ncomponents, int span);
 
 /*
  * These return `weight` times a term of the objective, and add its gradient to `slopes`.  The loss
