@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "checks.h"
+#include "core/numeric.h"
 #include "core/survey.h"
 #include "models/mdn/density.h"
 #include "models/mdn/mdn.h"

@@ -16,7 +16,7 @@
 #define PLAIN_ROUNDS 2
 
 /* The share of the rounds in which components may move, and the nats that a move must promise. */
-#define MOVING_SHARE 0.7
+#define MOVING_SHARE 0.85
 #define LEAST_DEVIANCE 0.01F
 
 #define ROWS_PER_CHECK 65536
@@ -114,7 +114,7 @@ move_spare(const Polish *polish, const Claims *claims, const Shortfall *worst, f
 		return;
 	decode(polish, worst->combination, &mixture);
 
-	int spare = claims_find_spare(claims, &mixture, worst->rows);
+	int spare = claims_find_spare(claims, &mixture, worst->rows / 2);
 
 	if (spare >= 0)
 		component_move(&mixture, spare, worst->slot,
