@@ -1,8 +1,9 @@
 /*
  * A cell is counted exactly unless two filters cut it.  Where they do, the cell's sampled rows show
  * how far it is from independence.  Each filter's own share is known, so the sample is asked only
- * for what they do together (a regression estimator), and is believed only as far as its finding
- * stands out from its own noise (James-Stein shrinkage).
+ * for what they do together (a regression estimator), and its finding is weighed against its noise
+ * as Bayes would under a heavy-tailed prior.  The weight is smooth in the finding, so that filters
+ * which differ little get answers which differ little.
  */
 #include "models/tree/estimate.h"
 
@@ -15,17 +16,16 @@
 /* A filter with more runs of codes than this is not worth testing on the sample. */
 #define MOST_SAMPLE_RUNS 16
 
-/* The sample must stand out more the thinner it is: by one variance for every so many rows. */
-#define ROWS_PER_HURDLE 12
-#define HIGHEST_HURDLE 9
+/*
+ * Dependence within cells adds to the error of chance.  Its variance is this times chance's
+ * standard error, times the sum of chance's variance and the squares of the rows that links moved.
+ */
+#define DEPENDENCE 0.05
 
 #define LEAST_CORRECTION 0.02
 
-/* Believed or not, a sample that disagrees is a sign of error: so much for each variance. */
-#define SAMPLE_DOUBT 0.1
-
-/* A believed sample adds its noise: this share, as calibration will stretch it with the rest. */
-#define NOISE_DOUBT 0.025
+/* Groups take on the box's doubt, even in cells that the box does not cut. */
+#define MOST_DOUBT 16
 
 /*
  * Calibration's queries are older than the values that came after training, whose cells are coarse.
@@ -47,6 +47,7 @@ typedef struct Sums
 	double rows[BLOCK_LANES];
 	float uncertain[BLOCK_LANES]; /* rows in cells that two filters cut */
 	float variance[BLOCK_LANES];
+	float moved[BLOCK_LANES];  /* squares of the rows that links added or took */
 	float seen[BLOCK_LANES];   /* the sampled rows' own excess over independence */
 	float excess[BLOCK_LANES]; /* what that suggests for the other rows */
 	float expected_noise[BLOCK_LANES];
@@ -230,8 +231,11 @@ sum_block(const Index *index, const Estimate *estimate, size_t block, Sums *rest
 		{
 			float linked = passes[i] * ratios[i];
 			float most = (float) fewest[i] * per_unit[i];
+			float kept = LESSER(linked, most);
+			float moved = cell_rows[i] * (kept - passes[i]);
 
-			passes[i] = LESSER(linked, most);
+			sums->moved[i] += moved * moved;
+			passes[i] = kept;
 		}
 	}
 #pragma omp simd
@@ -336,28 +340,44 @@ doubt_of_new_values(const Estimate *estimate)
 	return 1 + NEW_VALUE_DOUBT * sqrt(share);
 }
 
+/* Sets the correction and the doubt, given the variance of chance alone. */
+static void
+weigh_evidence(Estimate *estimate, const Sums *sums, double chance)
+{
+	double lean = DEPENDENCE * sqrt(chance);
+	double dependence = lean * (chance + total(sums->moved));
+	double noise = total(sums->expected_noise);
+
+	if (noise > 0)
+	{
+		double excess = total(sums->excess);
+
+		/* A finding that stands out is a sign that this filter meets more dependence than most. */
+		dependence *= 1 + excess * excess / (fmax(noise, total(sums->seen_noise)) + dependence);
+
+		double belief = dependence / (dependence + noise);
+
+		estimate->correction = fmax(
+			1 + (total(sums->seen) + belief * excess) / total(sums->uncertain), LEAST_CORRECTION);
+		dependence *= 1 - belief;
+	}
+
+	/* Calibration allows for the usual dependence. */
+	estimate->doubt = CLAMP((chance + dependence) / (chance + lean * chance), 1, MOST_DOUBT);
+}
+
 static void
 conclude(Estimate *estimate, const Sums *sums)
 {
 	double uncertain = total(sums->uncertain);
 	double variance = total(sums->variance);
-	double excess = total(sums->excess);
-	double noise = fmax(total(sums->expected_noise), total(sums->seen_noise));
 	double novelty = doubt_of_new_values(estimate);
 	double rows = 0;
 
 	for (int i = 0; i < BLOCK_LANES; i++)
 		rows += sums->rows[i];
-	if (variance > 0 && noise > 0)
-	{
-		double hurdle = noise * CLAMP(noise / variance / ROWS_PER_HURDLE, 1, HIGHEST_HURDLE);
-		double belief = excess * excess > hurdle ? 1 - hurdle / (excess * excess) : 0;
-
-		estimate->correction =
-			fmax(1 + (total(sums->seen) + belief * excess) / uncertain, LEAST_CORRECTION);
-		estimate->doubt = (1 + SAMPLE_DOUBT * fmin(excess * excess / noise, HIGHEST_HURDLE)) *
-						  (1 + NOISE_DOUBT * belief * noise / variance);
-	}
+	if (variance > 0)
+		weigh_evidence(estimate, sums, variance);
 	estimate->rows = estimate->scale * (rows + (estimate->correction - 1) * uncertain);
 	for (int i = 0; i < estimate->nfactors; i++)
 		estimate->blur += novelty * factor_blur(&estimate->factors[i], estimate->rows);
