@@ -2,7 +2,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "core/numeric.h"
 #include "models/pending.h"
@@ -10,13 +9,19 @@
 /* A kind without bounds takes far longer to answer. */
 #define QUERIES_WITHOUT_BOUNDS 512
 #define ROWS_PER_QUERY 8
-#define LEAST_BAND_QUERIES 150
 
 /* Exact counts keep their own guess at the error true, until this share of the rows has changed. */
 #define REFIT_SHARE 0.05
 
-/* What a kind without bounds is taken to be off by, besides its own guess. */
-#define NETWORK_ERROR 0.05
+/* A kind without bounds errs as if it had drawn its rows at random, and so many more. */
+#define NETWORK_ROWS 5
+
+/* Past this many rows its error grows toward a fixed share, and few queries are there to show it.
+ */
+#define NETWORK_BROAD_ROWS 30000
+
+/* It may miss a whole clump of rows, so a small answer errs like one with so many more. */
+#define NETWORK_CLUMP_ROWS 200
 
 /* Rows are whole: a count that is uncertain at all may well be off by one. */
 #define LEAST_VARIANCE 0.1
@@ -27,11 +32,15 @@
 /* A mean moves even when the count is right, if one row stands in for another. */
 #define SWAP_VARIANCE 0.9
 
-/* Many small errors lean the same way.  Past this many rows, that outweighs chance. */
-#define LEANING_ROWS 200
+/* A miscounted cell moves a mean less than a miscounted row would: rows in a cell are alike. */
+#define MISCOUNT_IN_MEAN 0.5
 
-/* A large table has few broad queries, so past the last band errors are taken to go on growing. */
-#define BROAD_POWER 0.08
+/*
+ * Many small errors lean the same way.  Past the first number of rows that outweighs chance, and
+ * past the second it grows toward a fixed share of the answer.
+ */
+#define LEANING_ROWS 200
+#define BROAD_ROWS 3300
 
 /* As with a Poisson count, the truth lies further above a small estimate than below it. */
 #define SKEW 0.7
@@ -43,11 +52,12 @@
 #define SPARE_ROWS 2
 #define FEW_ROWS 25
 
-/* Standard errors by which a band's quantile is raised, since it rests on few queries. */
-#define CAUTION 1.1
-
-/* For the same reason, each neighbouring band has this share in it. */
-#define NEIGHBOUR_SHARE 0.25
+/*
+ * Generated queries are drawn to common values, while groups include every rare one, and a tree's
+ * links and sample do not tell one group from another.  So a group's variance is this many times a
+ * filter's.
+ */
+#define GROUP_DOUBT 2.5
 
 /* Relative error of arithmetic: in estimates, which use floats, and in certain sums. */
 #define ESTIMATE_ROUNDING 2e-7
@@ -61,14 +71,9 @@ typedef struct Guess
 	double blur;
 	double skew; /* what the variance would gain for each row that the estimate falls short */
 	double blur_skew;
-	double size; /* estimated rows and one more, which sort guesses into bands */
+	double size;  /* estimated rows and one more */
+	double clump; /* rows by which that may be short without any sign */
 } Guess;
-
-typedef struct Trial
-{
-	double size;
-	double error; /* in units of the guessed one */
-} Trial;
 
 typedef struct Trials
 {
@@ -87,10 +92,11 @@ calibration_create(Model *model, const Rows *sample, uint64_t seed)
 		workload_generate(model->host, model->encoding, sample, (uint32_t) count, seed);
 }
 
+/* An estimate far below one row has a variance as small, and is no surer for that. */
 static double
-with_whole_rows(double variance)
+with_least(const Partial *group, double variance, double least)
 {
-	return variance > NO_VARIANCE ? variance + LEAST_VARIANCE : 0;
+	return variance > NO_VARIANCE * fmin(group->rows, 1) ? variance + least : 0;
 }
 
 static double
@@ -99,24 +105,29 @@ unblurred_variance(const Partial *group)
 	return group->variance * (1 - NO_VARIANCE) - group->blur;
 }
 
+/* `drawn` is the variance that drawing the group's rows at random would give. */
 static Guess
-guess_at(const Model *model, const Partial *group, double unit, double extra)
+guess_at(const Model *model, const Partial *group, double unit, double variance, double drawn)
 {
-	double variance = unblurred_variance(group) + extra;
 	double size = group->rows + 1;
 
-	if (!model->kind->has_bounds)
-		variance += 1 + group->rows + pow(NETWORK_ERROR * group->rows, 2);
+	variance = with_least(group, variance, LEAST_VARIANCE);
+	if (model->kind->has_bounds)
+		variance *= 1 + sqrt(size / LEANING_ROWS) + size / BROAD_ROWS;
+	else
+		variance += NETWORK_ROWS + drawn * (1 + size / NETWORK_BROAD_ROWS);
 	return (Guess){.unit = unit,
-				   .variance = with_whole_rows(variance) * (1 + sqrt(size / LEANING_ROWS)),
-				   .blur = with_whole_rows(group->blur),
-				   .size = size};
+				   .variance = variance,
+				   .blur = with_least(group, group->blur, LEAST_VARIANCE),
+				   .size = size,
+				   .clump = model->kind->has_bounds ? 0 : NETWORK_CLUMP_ROWS};
 }
 
 static Guess
 guess_count(const Model *model, const Partial *group)
 {
-	Guess guess = guess_at(model, group, 1, 0);
+	double left_out = fmax(1 - group->rows / (double) GREATER(model->encoding->rows, 1), 0);
+	Guess guess = guess_at(model, group, 1, unblurred_variance(group), group->rows * left_out);
 
 	guess.skew = SKEW * fmin(guess.variance / (group->rows + LEAST_ROWS), 1);
 	guess.blur_skew = BLUR_SKEW * fmin(group->blur / (group->rows + LEAST_ROWS), 1);
@@ -131,13 +142,12 @@ guess_mean(const Model *model, const Partial *group)
 
 	/* Below this the subtraction has left only rounding. */
 	if (deviation <= mean * mean * NO_DEVIATION)
-		return (Guess){0};
+		return (Guess){.size = 1};
 
-	double extra = group->spread / deviation;
+	double variance = MISCOUNT_IN_MEAN * unblurred_variance(group) + group->spread / deviation;
 
-	if (unblurred_variance(group) + extra > NO_VARIANCE)
-		extra += SWAP_VARIANCE;
-	return guess_at(model, group, sqrt(deviation) / GREATER(group->rows, 1), extra);
+	return guess_at(model, group, sqrt(deviation) / GREATER(group->rows, 1),
+					with_least(group, variance, SWAP_VARIANCE), group->rows);
 }
 
 static Partial
@@ -168,50 +178,14 @@ ask(Host *scratch, const Model *model, const Query *query, double **means)
 
 /* Answers that are exact say nothing about the others. */
 static void
-add_trial(Trials *trials, Guess guess, double estimate, double truth)
+add_trial(Trials *trials, Guess guess, int measure, double estimate, double truth)
 {
 	double short_by = (truth - estimate) / guess.unit;
 	double unexplained = fmax(short_by * short_by - guess.blur, 0);
 	double error = sqrt(unexplained / (guess.variance + guess.skew * fmax(short_by, 0)));
 
 	if (guess.variance > 0 && isfinite(guess.size) && isfinite(short_by))
-		trials->items[trials->count++] = (Trial){guess.size, fmin(error, FLT_MAX)};
-}
-
-static int
-compare_errors(const void *a, const void *b)
-{
-	return COMPARE(((const Trial *) a)->error, ((const Trial *) b)->error);
-}
-
-static int
-compare_sizes(const void *a, const void *b)
-{
-	int order = COMPARE(((const Trial *) a)->size, ((const Trial *) b)->size);
-
-	return order != 0 ? order : compare_errors(a, b);
-}
-
-static void
-fill_bands(Host *host, Bands *bands, Trials *trials)
-{
-	uint32_t count = trials->count;
-	uint32_t nbands = count == 0 ? 0 : CLAMP(count / LEAST_BAND_QUERIES, 1, MOST_BANDS);
-
-	qsort(trials->items, count, sizeof(Trial), compare_sizes);
-	bands->count = (int) nbands;
-	for (uint32_t i = 0; i < nbands; i++)
-	{
-		Band *band = &bands->items[i];
-		Trial *first = trials->items + i * count / nbands;
-
-		band->count = (i + 1) * count / nbands - i * count / nbands;
-		band->size = first[band->count / 2].size;
-		band->errors = HOST_ARRAY(host, float, band->count);
-		qsort(first, band->count, sizeof(Trial), compare_errors);
-		for (uint32_t j = 0; j < band->count; j++)
-			band->errors[j] = (float) first[j].error;
-	}
+		trials->items[trials->count++] = (Trial){guess.size, fmin(error, FLT_MAX), measure};
 }
 
 void
@@ -235,13 +209,15 @@ calibration_fit(Model *model)
 		/* These find only the row that they were drawn around, and would hide real errors. */
 		if (query->rows == 1 && answer.rows < 2)
 			continue;
-		add_trial(of_counts, guess_count(model, &answer), answer.rows, (double) query->rows);
+		add_trial(of_counts, guess_count(model, &answer), NO_MEASURE, answer.rows,
+				  (double) query->rows);
 		if (query->measure != NO_MEASURE)
-			add_trial(of_means, guess_mean(model, &answer), answer.sum / answer.rows,
-					  query->sum / (double) query->rows);
+			add_trial(of_means, guess_mean(model, &answer), query->measure,
+					  answer.sum / answer.rows, query->sum / (double) query->rows);
 	}
-	fill_bands(model->host, &model->calibration->counts, of_counts);
-	fill_bands(model->host, &model->calibration->means, of_means);
+	model->calibration->counts = error_law_fit(model->host, of_counts->items, of_counts->count, 0);
+	model->calibration->means =
+		error_law_fit(model->host, of_means->items, of_means->count, model->encoding->ncolumns);
 	workload->changed_rows = 0;
 	scratch->close_arena(scratch);
 }
@@ -254,57 +230,14 @@ calibration_follow(Model *model)
 		calibration_fit(model);
 }
 
-/* Past its largest error a band knows nothing, and widens as Chebyshev's inequality does. */
-static double
-band_quantile(const Band *band, double confidence)
-{
-	double count = band->count;
-	double rank =
-		ceil((count + 1) * confidence + CAUTION * sqrt(count * confidence * (1 - confidence)));
-
-	if (rank <= count)
-		return band->errors[(uint32_t) rank - 1];
-	return fmax(band->errors[band->count - 1], 1) *
-		   sqrt(fmax(1 / ((1 - confidence) * (count + 1)), 1));
-}
-
-static double
-smoothed_quantile(const Bands *bands, const Band *band, double confidence)
-{
-	const Band *before = band > bands->items ? band - 1 : band;
-	const Band *after = band + 1 < bands->items + bands->count ? band + 1 : band;
-
-	return (1 - 2 * NEIGHBOUR_SHARE) * band_quantile(band, confidence) +
-		   NEIGHBOUR_SHARE * (band_quantile(before, confidence) + band_quantile(after, confidence));
-}
-
-static double
-errors_allowed(const Bands *bands, double size, double confidence)
-{
-	if (bands->count == 0)
-		return 1 / sqrt(1 - confidence);
-
-	const Band *band = bands->items;
-	const Band *last = band + bands->count - 1;
-
-	while (band < last && size >= band[1].size)
-		band++;
-
-	double errors = smoothed_quantile(bands, band, confidence);
-
-	if (band < last && size > band->size)
-		errors += (smoothed_quantile(bands, band + 1, confidence) - errors) *
-				  log(size / band->size) / log(band[1].size / band->size);
-	if (size > last->size)
-		errors *= pow(size / last->size, BROAD_POWER);
-	return errors;
-}
-
 /* How far the truth may lie below the estimate, and how far above. */
 static Bounds
-reach_of(const Bands *bands, Guess guess, double confidence)
+reach_of(const ErrorLaw *law, Guess guess, int measure, double confidence)
 {
-	double allowed = pow(errors_allowed(bands, guess.size, confidence), 2);
+	double allowed =
+		pow(fmax(error_law_quantile(law, guess.size, measure, confidence),
+				 error_law_quantile(law, guess.size + guess.clump, measure, confidence)),
+			2);
 	double laplace = -log(1 - confidence); /* cut bins' errors have tails like this law's */
 	double blur_allowed = laplace * laplace / 2;
 	double square = allowed * guess.variance + blur_allowed * guess.blur;
@@ -314,13 +247,17 @@ reach_of(const Bands *bands, Guess guess, double confidence)
 }
 
 static Bounds
-likely_reach(const Model *model, const Partial *group, Statistic statistic, double confidence)
+likely_reach(const Model *model, const Partial *group, Statistic statistic, int measure,
+			 double confidence)
 {
 	/* A truncated table's model has none. */
 	const Calibration *calibration =
 		model->calibration != NULL ? model->calibration : &(Calibration){0};
-	Bounds count = reach_of(&calibration->counts, guess_count(model, group), confidence);
-	double unsure = model->kind->has_bounds ? fmin(group->variance / LEAST_VARIANCE, 1) : 1;
+	Bounds count =
+		reach_of(&calibration->counts, guess_count(model, group), NO_MEASURE, confidence);
+	double unsure = model->kind->has_bounds
+						? fmin(group->variance / LEAST_VARIANCE / fmin(group->rows, 1), 1)
+						: 1;
 	double spare = count.high > 0 ? unsure * SPARE_ROWS / (1 + group->rows / FEW_ROWS) : 0;
 
 	count = (Bounds){count.low + spare, count.high + spare};
@@ -328,7 +265,7 @@ likely_reach(const Model *model, const Partial *group, Statistic statistic, doub
 		(statistic == STATISTIC_SUM && count.high == 0 && group->rows <= 0))
 		return count;
 
-	Bounds mean = reach_of(&calibration->means, guess_mean(model, group), confidence);
+	Bounds mean = reach_of(&calibration->means, guess_mean(model, group), measure, confidence);
 	double each = group->sum / group->rows;
 	double of_mean = mean.high * GREATER(group->rows, 1);
 
@@ -354,8 +291,17 @@ certain_bounds(const Partial *group, Statistic statistic)
 					sum.high / (sum.high > 0 ? fewest : most)};
 }
 
+void
+calibration_doubt_group(const Model *model, Partial *group)
+{
+	if (!model->kind->has_bounds)
+		return;
+	group->variance += (GROUP_DOUBT - 1) * fmax(unblurred_variance(group), 0);
+	group->spread *= GROUP_DOUBT;
+}
+
 Bounds
-calibration_interval(const Model *model, const Partial *group, Statistic statistic,
+calibration_interval(const Model *model, const Partial *group, Statistic statistic, int measure,
 					 double confidence)
 {
 	double estimate = statistic == STATISTIC_COUNT ? group->rows
@@ -366,7 +312,7 @@ calibration_interval(const Model *model, const Partial *group, Statistic statist
 	if (confidence < 1)
 	{
 		Partial known = partial_scaled(*group, 1 / model_scale(model));
-		Bounds reach = likely_reach(model, &known, statistic, confidence);
+		Bounds reach = likely_reach(model, &known, statistic, measure, confidence);
 		double unit = statistic == STATISTIC_AVG ? 1 : model_scale(model);
 		double rounding = ESTIMATE_ROUNDING * fabs(estimate);
 
@@ -385,38 +331,13 @@ calibration_interval(const Model *model, const Partial *group, Statistic statist
 	return (Bounds){fmin(bounds.low, estimate), fmax(bounds.high, estimate)};
 }
 
-static void
-save_bands(const Bands *bands, Writer *writer)
-{
-	write_varint(writer, (uint64_t) bands->count);
-	for (const Band *band = bands->items; band < bands->items + bands->count; band++)
-	{
-		write_double(writer, band->size);
-		write_varint(writer, band->count - 1);
-		write_array(writer, band->errors, band->count, sizeof(float));
-	}
-}
-
 void
 calibration_save(const Calibration *calibration, Writer *writer)
 {
 	workload_save(&calibration->workload, writer);
 	writer_cut(writer);
-	save_bands(&calibration->counts, writer);
-	save_bands(&calibration->means, writer);
-}
-
-static void
-load_bands(Host *host, Bands *bands, Reader *reader)
-{
-	bands->count = (int) read_varint(reader, MOST_BANDS);
-	for (Band *band = bands->items; band < bands->items + bands->count; band++)
-	{
-		band->size = read_double(reader);
-		band->count = (uint32_t) read_varint(reader, MOST_QUERIES) + 1;
-		band->errors = HOST_ARRAY(host, float, band->count);
-		read_array(reader, band->errors, band->count, sizeof(float));
-	}
+	error_law_save(&calibration->counts, writer);
+	error_law_save(&calibration->means, writer);
 }
 
 void
@@ -425,6 +346,6 @@ calibration_load(Model *model, Reader *reader)
 	Calibration *calibration = model->calibration = HOST_NEW(model->host, Calibration);
 
 	calibration->workload = workload_load(model->host, model->encoding, reader);
-	load_bands(model->host, &calibration->counts, reader);
-	load_bands(model->host, &calibration->means, reader);
+	calibration->counts = error_law_load(model->host, 0, reader);
+	calibration->means = error_law_load(model->host, model->encoding->ncolumns, reader);
 }

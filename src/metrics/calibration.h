@@ -7,31 +7,15 @@
 #ifndef UNLEARN_METRICS_CALIBRATION_H
 #define UNLEARN_METRICS_CALIBRATION_H
 
+#include "metrics/error_law.h"
 #include "metrics/interval.h"
-#include "metrics/workload.h"
-
-#define MOST_BANDS 6
-
-/* The errors of queries that the model gives about equally many rows. */
-typedef struct Band
-{
-	double size; /* the median of their estimated rows, plus one */
-	uint32_t count;
-	float *errors; /* ascending, each divided by the guess at it */
-} Band;
-
-typedef struct Bands
-{
-	int count;
-	Band items[MOST_BANDS]; /* by ascending size */
-} Bands;
 
 /* A sum is a count times a mean, and takes its interval from theirs. */
 typedef struct Calibration
 {
 	Workload workload;
-	Bands counts;
-	Bands means;
+	ErrorLaw counts;
+	ErrorLaw means;
 } Calibration;
 
 /* Gives the model queries around the sample's rows.  A Matcher must then count the table. */

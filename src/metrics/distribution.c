@@ -206,7 +206,8 @@ distribution_median_interval(const Distribution *distribution, double confidence
 		return span_of(distribution, earliest_middle(distribution, 1),
 					   earliest_middle(distribution, -1));
 
-	Bounds rows = calibration_interval(distribution->model, total, STATISTIC_COUNT, confidence);
+	Bounds rows =
+		calibration_interval(distribution->model, total, STATISTIC_COUNT, NO_MEASURE, confidence);
 	double radius = fmax(rows.high - total->rows, 0) / 2 + 0.25;
 
 	return span_of(distribution, level_at(distribution, total->rows / 2 - radius, &through),
@@ -256,7 +257,8 @@ likely_variance(const Distribution *distribution, double centre, double confiden
 						  level->partial->rows * square * width * width / 3;
 	}
 
-	Bounds bounds = calibration_interval(distribution->model, &squares, STATISTIC_AVG, confidence);
+	Bounds bounds =
+		calibration_interval(distribution->model, &squares, STATISTIC_AVG, NO_MEASURE, confidence);
 
 	return (Bounds){bounds.low * correction, bounds.high * correction};
 }

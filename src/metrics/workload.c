@@ -9,6 +9,9 @@
 /* A column with fewer codes is filtered by equality alone. */
 #define LEAST_RANGE_CODES 10
 
+/* A sum takes longer to answer than a count. */
+#define MOST_MEASURED (MOST_QUERIES / 2)
+
 #define QUERIES_PER_PART 64
 
 /* Counting takes time for each match, so few queries match more rows than this and this share. */
@@ -84,12 +87,13 @@ draw_measure(Generator *generator, const Code *row)
 	return measure;
 }
 
+/* One filter leaves a count exact, so a lone one is only of use with a measure. */
 static Query
-draw_query(Generator *generator, bool dashboard, bool measured)
+draw_query(Generator *generator, bool dashboard, bool measured, bool may_be_lone)
 {
 	const Code *row = draw_row(generator);
 	int ncolumns = generator->encoding->ncolumns;
-	int64_t least = dashboard ? 2 - measured : 3;
+	int64_t least = dashboard ? 2 - may_be_lone : 3;
 	int64_t most = dashboard ? 4 : MOST_QUERY_FILTERS - 1;
 	int64_t wanted =
 		least + random_below(&generator->random, CLAMP(ncolumns, least, most) - least + 1);
@@ -144,7 +148,8 @@ workload_generate(Host *host, const Encoding *encoding, const Rows *sample, uint
 	for (uint32_t i = 0; i < workload.count; i++)
 		for (int tries = 0; tries < MOST_TRIES; tries++)
 		{
-			workload.queries[i] = draw_query(&generator, i % 2 == 0, i < workload.count / 2);
+			workload.queries[i] =
+				draw_query(&generator, i % 2 == 0, i < MOST_MEASURED, i < workload.count / 2);
 			if (is_affordable(&generator, &workload.queries[i]))
 				break;
 		}

@@ -120,11 +120,12 @@ class Session:
         return counts
 
     def estimates(self, table: str, filters: Sequence[str], measures: Sequence[str] | None = None,
-                  confidence: float = 0.95) -> Floats:
-        """Estimates, lows and highs: of sums if there are measures, or else of counts."""
+                  confidence: float = 0.95, aggregate: str = "sum") -> Floats:
+        """Estimates, lows and highs: of the aggregate if there are measures, or else of counts."""
         return self.floats(
             """SELECT estimate, low, high
                FROM unnest(%s::text[], %s::text[]) WITH ORDINALITY q(f, m, position)
                LEFT JOIN unlearn.estimate(%s::text::regclass, %s, m, f, confidence => %s) ON true
                ORDER BY position""",
-            list(filters), list(measures or []), table, "sum" if measures else "count", confidence)
+            list(filters), list(measures or []), table, aggregate if measures else "count",
+            confidence)

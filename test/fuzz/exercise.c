@@ -120,7 +120,8 @@ tabulate(Host *host, Pending *pending, Filter filter, Random *random)
 	const Partial *groups = answer_tabulate(host, pending, &request);
 
 	for (Statistic statistic = STATISTIC_COUNT; statistic <= STATISTIC_AVG; statistic++)
-		calibration_interval(pending->model, groups, statistic, request.wants_bounds ? 1 : 0.9);
+		calibration_interval(pending->model, groups, statistic, request.measure,
+							 request.wants_bounds ? 1 : 0.9);
 }
 
 static void

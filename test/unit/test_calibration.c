@@ -49,10 +49,10 @@ queries_keep_true_answers_and_go_with_their_last_row(void **state)
 }
 
 static bool
-holds(const Model *model, const Partial *group, Statistic statistic, double confidence,
+holds(const Model *model, const Partial *group, Statistic statistic, int measure, double confidence,
 	  double truth)
 {
-	Bounds bounds = calibration_interval(model, group, statistic, confidence);
+	Bounds bounds = calibration_interval(model, group, statistic, measure, confidence);
 
 	return truth >= bounds.low && truth <= bounds.high;
 }
@@ -80,12 +80,13 @@ check_coverage(const Model *model, const Table *table, int64_t first)
 		Partial group = asked(model, &box, query->measure);
 		Partial truth = truth_of(query, table, &rows);
 
-		held[0] += holds(model, &group, STATISTIC_COUNT, 0.95, truth.rows);
-		held[1] += holds(model, &group, STATISTIC_SUM, 0.95, truth.sum);
-		held[2] += holds(model, &group, STATISTIC_AVG, 0.95, truth.sum / truth.rows);
+		held[0] += holds(model, &group, STATISTIC_COUNT, NO_MEASURE, 0.95, truth.rows);
+		held[1] += holds(model, &group, STATISTIC_SUM, query->measure, 0.95, truth.sum);
+		held[2] +=
+			holds(model, &group, STATISTIC_AVG, query->measure, 0.95, truth.sum / truth.rows);
 		large += group.variance > 2;
-		loosely_held +=
-			group.variance > 2 && holds(model, &group, STATISTIC_COUNT, 0.5, truth.rows);
+		loosely_held += group.variance > 2 &&
+						holds(model, &group, STATISTIC_COUNT, NO_MEASURE, 0.5, truth.rows);
 	}
 	for (int i = 0; i < 3; i++)
 		assert_between(held[i] / 300, 0.93, 1);
@@ -121,20 +122,80 @@ intervals_widen_with_confidence_and_vanish_when_exact(void **state)
 {
 	Model *model = tree_of(orders_create(*state, 5000, 3), 0);
 	Partial unsure = {.rows = 900, .variance = 400};
-	Bounds exact = calibration_interval(model, &(Partial){.rows = 900}, STATISTIC_COUNT, 0.99);
+	Bounds exact =
+		calibration_interval(model, &(Partial){.rows = 900}, STATISTIC_COUNT, NO_MEASURE, 0.99);
 	Bounds last = {900, 900};
 
 	assert_near(exact.low, 900, 0);
 	assert_near(exact.high, 900, 0);
 	for (double risk = 0.5; risk > 1e-6; risk /= 10)
 	{
-		Bounds bounds = calibration_interval(model, &unsure, STATISTIC_COUNT, 1 - risk);
+		Bounds bounds = calibration_interval(model, &unsure, STATISTIC_COUNT, NO_MEASURE, 1 - risk);
 
 		assert_between(bounds.low, 0, last.low);
 		assert_between(bounds.high, last.high + 1, 1e9);
 		last = bounds;
 	}
-	assert_true(isinf(calibration_interval(model, &(Partial){0}, STATISTIC_AVG, 0.9).high));
+	assert_true(
+		isinf(calibration_interval(model, &(Partial){0}, STATISTIC_AVG, NO_MEASURE, 0.9).high));
+}
+
+/* Filters that spell out one row are each rare, so their product is far below one row. */
+static void
+a_row_that_is_unlikely_is_not_called_impossible(void **state)
+{
+	Model *model = tree_of(orders_create(*state, 5000, 3), 0);
+	Partial row = {.rows = 1e-11, .sum = 7e-11, .sum_squares = 49e-11, .variance = 1e-11};
+
+	assert_true(holds(model, &row, STATISTIC_COUNT, NO_MEASURE, 0.95, 1));
+	assert_true(holds(model, &row, STATISTIC_SUM, NO_MEASURE, 0.95, 7));
+	assert_false(holds(model, &(Partial){0}, STATISTIC_COUNT, NO_MEASURE, 0.95, 1));
+}
+
+static void
+groups_get_wider_intervals_unless_they_are_exact(void **state)
+{
+	Model *model = tree_of(orders_create(*state, 5000, 3), 0);
+	Partial group = {.rows = 900, .variance = 400};
+	Partial exact = {.rows = 900};
+	Bounds filtered = calibration_interval(model, &group, STATISTIC_COUNT, NO_MEASURE, 0.95);
+
+	calibration_doubt_group(model, &group);
+	calibration_doubt_group(model, &exact);
+	assert_true(holds(model, &group, STATISTIC_COUNT, NO_MEASURE, 0.95, filtered.high + 10));
+	assert_false(holds(model, &exact, STATISTIC_COUNT, NO_MEASURE, 0.95, 901));
+}
+
+/* Errors grow as the fourth root of the size, and are thrice as large for the second measure. */
+static Trial
+draw_trial(Random *random, double size, int measure)
+{
+	return (Trial){size, -log1p(-random_unit(random)) * pow(size, 0.25) * (1 + 2 * measure),
+				   measure};
+}
+
+static void
+the_law_of_errors_covers_each_size_and_measure(void **state)
+{
+	Random random = {5};
+	Trial trials[MOST_QUERIES];
+
+	for (int i = 0; i < MOST_QUERIES; i++)
+		trials[i] = draw_trial(&random, pow(1e4, random_unit(&random)), i % 2);
+	trials[0].error = 1e30;
+
+	ErrorLaw law = error_law_fit(*state, trials, MOST_QUERIES, 2);
+
+	for (int i = 0; i < 4; i++)
+	{
+		double size = i < 2 ? 1 : 1e4;
+		double allowed = error_law_quantile(&law, size, i % 2, 0.95);
+		double held = 0;
+
+		for (int j = 0; j < 2000; j++)
+			held += draw_trial(&random, size, i % 2).error <= allowed;
+		assert_between(held / 2000, 0.93, 0.995);
+	}
 }
 
 int
@@ -145,6 +206,9 @@ main(void)
 		host_test(intervals_cover_before_and_after_deletes),
 		host_test(intervals_cover_values_that_came_after_training),
 		host_test(intervals_widen_with_confidence_and_vanish_when_exact),
+		host_test(a_row_that_is_unlikely_is_not_called_impossible),
+		host_test(groups_get_wider_intervals_unless_they_are_exact),
+		host_test(the_law_of_errors_covers_each_size_and_measure),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

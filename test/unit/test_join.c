@@ -78,8 +78,8 @@ answers_for_the_whole_join(void **state)
 	Pending *pending = pending_create(*state, model);
 	Partial one = count_zeros(pending, 1);
 	Partial both = count_zeros(pending, 2);
-	Bounds exact = calibration_interval(model, &one, STATISTIC_COUNT, 0.95);
-	Bounds sampled = calibration_interval(model, &both, STATISTIC_COUNT, 0.95);
+	Bounds exact = calibration_interval(model, &one, STATISTIC_COUNT, NO_MEASURE, 0.95);
+	Bounds sampled = calibration_interval(model, &both, STATISTIC_COUNT, NO_MEASURE, 0.95);
 
 	assert_near(count_zeros(pending, 0).rows, ROWS * PARTNERS, 0);
 	assert_near(one.rows, ROWS / 4.0 * PARTNERS, 0);

@@ -56,8 +56,8 @@ draw_boxes(Draw *draw, const Model *model, int measure, Random *random)
 static void
 check_bounds(const Model *model, const Partial *group, const Partial *truth, int measure)
 {
-	Bounds sum = calibration_interval(model, group, STATISTIC_SUM, 1);
-	Bounds mean = calibration_interval(model, group, STATISTIC_AVG, 1);
+	Bounds sum = calibration_interval(model, group, STATISTIC_SUM, NO_MEASURE, 1);
+	Bounds mean = calibration_interval(model, group, STATISTIC_AVG, NO_MEASURE, 1);
 
 	assert_between(truth->rows, group->rows_low, group->rows_high);
 	if (measure == NO_MEASURE)

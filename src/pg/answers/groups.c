@@ -89,6 +89,7 @@ static Crosstab
 cross(const Groups *groups, Host *host, const Filter *filter, Request request, const Labels *last)
 {
 	const Labelling *labellings[MAX_KEYS];
+	bool is_calibrated = groups->confidence > 0 && groups->confidence < 1;
 	int count = 0;
 
 	for (; count < list_length(groups->keys); count++)
@@ -97,8 +98,13 @@ cross(const Groups *groups, Host *host, const Filter *filter, Request request, c
 		labellings[count++] = &last->labelling;
 	request.filter = filter != NULL ? *filter : groups->filter;
 	request.wants_bounds = groups->confidence == 1;
-	request.wants_variance |= groups->confidence > 0 && groups->confidence < 1;
-	return crosstab_compute(host, groups->view->pending, request, labellings, count);
+	request.wants_variance |= is_calibrated;
+
+	Crosstab table = crosstab_compute(host, groups->view->pending, request, labellings, count);
+
+	for (size_t i = 0; is_calibrated && groups->is_grouped && i < table.count; i++)
+		calibration_doubt_group(groups->view->pending->model, &table.items[i].partial);
+	return table;
 }
 
 /* Only the latest is kept, which bounds the memory of a query with many aggregates. */
@@ -179,13 +185,14 @@ wants_bounds(const Groups *groups, const Figure *figure, const Partial *partial)
 {
 	if (groups->confidence == 0 || !figure->is_null)
 		return groups->confidence > 0;
-	return calibration_interval(groups->view->pending->model, partial, STATISTIC_COUNT,
+	return calibration_interval(groups->view->pending->model, partial, STATISTIC_COUNT, NO_MEASURE,
 								groups->confidence)
 			   .high > 0;
 }
 
 static Figure
-figure_of_sums(const Groups *groups, Summary summary, const Partial *partial, double rows)
+figure_of_sums(const Groups *groups, Summary summary, int measure, const Partial *partial,
+			   double rows)
 {
 	Statistic statistic = summary == SUMMARY_COUNT ? STATISTIC_COUNT
 						  : summary == SUMMARY_SUM ? STATISTIC_SUM
@@ -197,7 +204,7 @@ figure_of_sums(const Groups *groups, Summary summary, const Partial *partial, do
 											   : partial->sum / partial->rows;
 	if (wants_bounds(groups, &figure, partial))
 		set_bounds(&figure, calibration_interval(groups->view->pending->model, partial, statistic,
-												 groups->confidence));
+												 measure, groups->confidence));
 	return figure;
 }
 
@@ -219,7 +226,7 @@ aggregate_sums(Groups *groups, const Aggregation *aggregation, int measure, Figu
 			at++;
 		if (at < table.count && table.items[at].index == groups->items[i].index)
 			partial = table.items[at].partial;
-		figures[i] = figure_of_sums(groups, aggregation->summary, &partial,
+		figures[i] = figure_of_sums(groups, aggregation->summary, measure, &partial,
 									counted_rows(groups, i, partial.rows, takes_all));
 	}
 }
@@ -294,7 +301,7 @@ figure_of_distribution(const Groups *groups, const Aggregation *aggregation, con
 	Figure figure = {0};
 
 	if (summary == SUMMARY_COUNT || summary == SUMMARY_SUM || summary == SUMMARY_AVG)
-		return figure_of_sums(groups, summary, &distribution->total, rows);
+		return figure_of_sums(groups, summary, NO_MEASURE, &distribution->total, rows);
 	if (summary == SUMMARY_COUNT_DISTINCT)
 		figure.number = fmin(fmax(round(distribution_distinct(distribution)), 1), rows);
 	else if (rows == 0 || (of_sample && fmin(rows, round(distribution->total.rows)) < 2))

@@ -10,6 +10,7 @@ from ..models import tree_of
 from ..report import Results, Row, Section, percent, times
 from ..server import Floats, Session, literal
 
+AGGREGATES = ("count", "sum", "avg")
 BAND_EDGES = (1e-4, 1e-3, 1e-2, 1e-1)
 LEAST_QUERIES_IN_BAND = 30
 ROUNDING = 1e-6
@@ -30,30 +31,39 @@ def coverage_by_band(covered: Floats, selectivities: Floats) -> list[float | Non
             for band in range(len(BAND_EDGES) + 1)]
 
 
+def answers(session: Session, source: str, workload: Workload, aggregate: str,
+            confidence: float) -> Floats:
+    """True counts, true answers, estimates, lows and highs.  No rows have no average."""
+    measures = None if aggregate == "count" else workload.measures
+    truths = {"count": workload.counts, "sum": workload.sums,
+              "avg": workload.sums / np.maximum(workload.counts, 1)}[aggregate]
+    found = session.estimates(source, workload.filters, measures, confidence, aggregate)
+    return np.vstack((workload.counts, truths, found))[:, workload.counts >= (aggregate == "avg")]
+
+
 def interval_row(session: Session, name: str, source: str, workload: Workload,
-                 measures: list[str] | None = None) -> Row:
-    truths = workload.sums if measures else workload.counts
-    estimates, low, high = session.estimates(source, workload.filters, measures)
+                 aggregate: str) -> Row:
+    counts, truths, estimates, low, high = answers(session, source, workload, aggregate, 0.95)
     rows = session.value(f"SELECT count(*) FROM {source}")
-    bands = coverage_by_band(within(truths, low, high), workload.counts / rows)
+    bands = coverage_by_band(within(truths, low, high), counts / rows)
     scale = np.maximum(truths, 1)
     width = float(np.median((high - low) / scale))
     error = float(np.median(np.abs(estimates - truths) / scale))
     shown = " ".join("–" if share is None else f"{100 * share:.1f}" for share in bands)
-    return Row(f"{name}: {'SUM' if measures else 'COUNT'} coverage; median width",
+    return Row(f"{name}: {aggregate.upper()} coverage; median width",
                f"{shown}; {percent(width)}" + (f", {times(width / error)}" if error else ""),
                f"median error {percent(error)}", "≥ 93 each; ≤ 10×",
                all(share is None or share >= 0.93 for share in bands) and width <= 10 * error)
 
 
 def measure_state(session: Session, name: str, table: str, workload: Workload) -> Results:
-    misses = 0
-    for measures, truths in ((None, workload.counts), (workload.measures, workload.sums)):
-        yield interval_row(session, name, table, workload, measures)
-        _, low, high = session.estimates(table, workload.filters, measures, confidence=1)
+    misses = asked = 0
+    for aggregate in AGGREGATES:
+        yield interval_row(session, name, table, workload, aggregate)
+        _, truths, _, low, high = answers(session, table, workload, aggregate, 1)
         misses += np.count_nonzero(within(truths, low, high) == 0)
-    yield Row(f"{name}: certain bounds that miss", f"{misses} of {2 * len(workload.filters):,}",
-              "", "0", misses == 0)
+        asked += len(truths)
+    yield Row(f"{name}: certain bounds that miss", f"{misses} of {asked:,}", "", "0", misses == 0)
 
 
 def run_coverage(session: Session, data: Data) -> Results:

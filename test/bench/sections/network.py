@@ -10,7 +10,7 @@ from ..models import (Training, answer_seconds, count_errors, exact_count_second
                       train)
 from ..report import Results, Row, Section, duration, faster, number, percent, size, times
 from ..server import NO_AUTOMATIC_UPDATES, Session
-from .intervals import interval_row
+from .intervals import AGGREGATES, interval_row
 
 KIND = "autoregressive"
 NARU_MEAN_ERROR = {"paper": 0.152, "dashboard": 0.045}
@@ -67,7 +67,8 @@ def run_census(session: Session, data: Data) -> Results:
         seconds = answer_seconds(session, source, data.workload("census", kind).filters[:500])
         yield faster(f"`{kind}`: one `approx_count`", seconds, "exact count",
                      exact_count_seconds(data, "census"), 5)
-    yield interval_row(session, "95% intervals", source, data.workload("census"))
+    for aggregate in AGGREGATES:
+        yield interval_row(session, "95% intervals", source, data.workload("census"), aggregate)
     yield Row("Training, peak memory, size", f"{duration(training.seconds)},"
               f" {size(training.peak_bytes)}, {size(training.size_bytes)}")
     yield from measure_against_torch(session, training)
