@@ -27,7 +27,7 @@ spread_rows(Host *scratch, const Rows *rows, int64_t count)
 Likelihood
 likelihood_measure(const Model *model, const Encoding *known, const Rows *rows, int64_t most)
 {
-	if (rows->count == 0 || model->state == NULL || model->kind->log_likelihood == NULL)
+	if (rows->count == 0 || model->state == NULL || model->kind->scorer == NULL)
 		return (Likelihood){0, NAN, NAN};
 
 	Host *scratch = model->host->open_arena(model->host);
@@ -35,7 +35,7 @@ likelihood_measure(const Model *model, const Encoding *known, const Rows *rows, 
 	double *logs = HOST_ARRAY(scratch, double, spread.count);
 	Likelihood likelihood = {.count = (double) spread.count};
 
-	model->kind->log_likelihood(scratch, model, known, &spread, logs);
+	model_log_likelihood(scratch, model, known, &spread, logs);
 	for (int64_t i = 0; i < spread.count; i++)
 		likelihood.mean += logs[i] / likelihood.count;
 	for (int64_t i = 0; i < spread.count; i++)

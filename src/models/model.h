@@ -95,6 +95,22 @@ struct Sampler
 	void (*draw)(Sampler *sampler, Random *random, Draws *draws);
 };
 
+typedef struct Scorer Scorer;
+struct Model;
+
+struct Scorer
+{
+	/*
+	 * Writes the natural logarithm of each row's probability, always finite, and unmasked as
+	 * `belief` is.  The rows' codes are those of `known`: the model's own, some perhaps with the
+	 * values that it has since erased, and past them codes for values that it lacks.  A call that
+	 * is cut short leaves the scorer fit for the next.
+	 */
+	void (*score)(Scorer *scorer, Host *scratch, const Encoding *known, const Rows *rows,
+				  double *logs);
+	const struct Model *model;
+};
+
 /* Uniform samples, in no particular order, with the sizes of what they were drawn from. */
 typedef struct Batch
 {
@@ -261,13 +277,8 @@ struct ModelKind
 	 */
 	double (*belief)(Host *scratch, const Model *model, const Box *box);
 
-	/*
-	 * Writes the natural logarithm of each row's probability, always finite, and unmasked as
-	 * `belief` is.  The rows' codes are those of `known`: the model's own, some perhaps with the
-	 * values that it has since erased, and past them codes for values that it lacks.
-	 */
-	void (*log_likelihood)(Host *scratch, const Model *model, const Encoding *known,
-						   const Rows *rows, double *logs);
+	/* Prepares to give rows' likelihoods, for as long as the model stays as it is. */
+	Scorer *(*scorer)(Host *host, const Model *model);
 
 	/* ---- Kinds of another sort ---- */
 
@@ -277,6 +288,16 @@ struct ModelKind
 	/* Set only by sisa_wrap, which must learn of every new ability of a kind with a network. */
 	const ModelKind *inner;
 };
+
+/* For a single use of the kind's Scorer. */
+static inline void
+model_log_likelihood(Host *scratch, const Model *model, const Encoding *known, const Rows *rows,
+					 double *logs)
+{
+	Scorer *scorer = model->kind->scorer(scratch, model);
+
+	scorer->score(scorer, scratch, known, rows, logs);
+}
 
 /* Best at answering first; ends with NULL. */
 extern const ModelKind *const model_kinds[];

@@ -5,6 +5,9 @@
 #include "core/numeric.h"
 #include "nn/blas.h"
 
+/* For so few examples, OpenBLAS takes longer to repack the weights than to multiply by them. */
+#define FEW_EXAMPLES 8
+
 Dense
 dense_place(int inputs, int outputs, size_t *nparameters)
 {
@@ -56,11 +59,46 @@ dense_centre(const Dense *dense, float *parameters, int first, int count, const 
 	}
 }
 
+/* The last lanes overlap those before, and the last example repeats, so nothing needs spare room.
+ */
+VECTORIZED static void
+forward_few(const Dense *dense, const float *parameters, const float *in, float *out, int count)
+{
+	for (int next = 0; next < dense->outputs; next += TILE_LANES)
+	{
+		int first = LESSER(next, dense->outputs - TILE_LANES);
+		const float *weights = parameters + dense->offset + first;
+		float sums[FEW_EXAMPLES][TILE_LANES] = {0};
+
+		for (int input = 0; input < dense->inputs; input++, weights += dense->outputs)
+		{
+			__builtin_prefetch(weights + 2 * (size_t) TILE_LANES);
+#pragma GCC unroll 8
+			for (int i = 0; i < FEW_EXAMPLES; i++)
+			{
+				float signal = in[(ptrdiff_t) input * count + LESSER(i, count - 1)];
+
+#pragma omp simd
+				for (int lane = 0; lane < TILE_LANES; lane++)
+					sums[i][lane] += signal * weights[lane];
+			}
+		}
+		for (int i = 0; i < count; i++)
+			for (int lane = 0; lane < TILE_LANES; lane++)
+				out[(first + lane) * count + i] = sums[i][lane] + weights[lane];
+	}
+}
+
 VECTORIZED void
 dense_forward(const Dense *dense, const float *parameters, const float *in, float *out, int count)
 {
 	const float *biases = parameters + dense_row(dense, dense->inputs);
 
+	if (count > 0 && count <= FEW_EXAMPLES && dense->outputs >= TILE_LANES)
+	{
+		forward_few(dense, parameters, in, out, count);
+		return;
+	}
 	for (size_t unit = 0; unit < (size_t) dense->outputs; unit++)
 	{
 		float bias = biases[unit];

@@ -195,8 +195,8 @@ exercise_answers(Model *model, Random *random)
 		kind->answer(host, pending, filter, 0.9, &(DirectAnswer){0});
 	if (kind->belief != NULL && one_in(random, 4))
 		answer_belief(host, model, filter);
-	if (kind->log_likelihood != NULL && one_in(random, 4))
-		kind->log_likelihood(host, model, encoding, &rows, (double[FEW_ROWS]){0});
+	if (kind->scorer != NULL && one_in(random, 4))
+		model_log_likelihood(host, model, encoding, &rows, (double[FEW_ROWS]){0});
 	if (kind->predict != NULL)
 		kind->predict(model, draw_row(host, encoding, random),
 					  HOST_ARRAY(host, float, encoding->columns[kind->target(model)].ncodes));

@@ -75,7 +75,7 @@ likelihood_and_belief_agree(void **state)
 		ranges[i] = (CodeRange){row.codes[i], row.codes[i] + 1, 1};
 		filters[i] = (ColumnFilter){i, 1, &ranges[i]};
 	}
-	model->kind->log_likelihood(host, model, model->encoding, &row, &likelihood);
+	model_log_likelihood(host, model, model->encoding, &row, &likelihood);
 	assert_near(log(model->kind->belief(host, model, &(Box){MEMBER_COLUMNS, filters})), likelihood,
 				1e-3);
 }

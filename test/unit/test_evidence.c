@@ -51,7 +51,7 @@ probability(const Model *model, int64_t first, int64_t second)
 	double log;
 
 	encoding_encode_row(known, (Value[]){integer_value(first), integer_value(second)}, codes);
-	model->kind->log_likelihood(model->host, model, known, &(Rows){codes, 1, 2}, &log);
+	model_log_likelihood(model->host, model, known, &(Rows){codes, 1, 2}, &log);
 	return exp(log);
 }
 

@@ -307,7 +307,7 @@ likelihoods_add_up_to_one(void **state)
 	for (; rows.count < ncodes; rows.count++)
 		for (int i = 0; i < MEMBER_COLUMNS; i++)
 			rows_at(&rows, rows.count)[i] = i == FEE ? (Code) rows.count : 1;
-	mdn_kind.log_likelihood(host, model, model->encoding, &rows, logs);
+	model_log_likelihood(host, model, model->encoding, &rows, logs);
 	for (Code code = NULL_CODE + 1; code < ncodes; code++)
 		total += exp(logs[code]);
 	assert_near(total, 1, 1e-4);

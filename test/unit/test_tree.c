@@ -83,7 +83,7 @@ check_against_recount(const Model *model, const Table *table)
 	Rows rows = encoded_rows(model, table);
 	uint16_t *cells = HOST_ARRAY(model->host, uint16_t, rows.count);
 
-	tree_route(model->host, tree, &rows, cells);
+	tree_route(model->host, tree_router(model->host, tree), &rows, cells);
 	for (int column = 0; column < rows.ncolumns; column++)
 		check_histograms(tree, &rows, cells, column);
 	return check_samples(tree, &rows, cells);

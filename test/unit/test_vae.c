@@ -281,7 +281,7 @@ assert_is_harmless(Model *model, void *row)
 		for (int j = 0; j < MEMBER_COLUMNS; j++)
 			assert_true(rows_at(&draws.rows, i)[j] < model->encoding->columns[j].ncodes);
 	}
-	model->kind->log_likelihood(model->host, model, model->encoding, row, &likelihood);
+	model_log_likelihood(model->host, model, model->encoding, row, &likelihood);
 	assert_between(likelihood, -1000, 0);
 	assert_between(model->kind->belief(model->host, model, box), 0, 1);
 }

@@ -98,6 +98,6 @@ const ModelKind autoregressive_kind = {
 	.network = open_network,
 	.tabulate = made_tabulate,
 	.belief = made_belief,
-	.log_likelihood = made_log_likelihood,
+	.scorer = made_scorer,
 	.sample = made_sample,
 };

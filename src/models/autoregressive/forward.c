@@ -13,9 +13,9 @@ forward_lay_out(const Made *made)
 
 	for (int level = 0; level < made->nlayers; level++)
 		forward.offsets[level + 1] =
-			forward.offsets[level] + whole_lanes(made->layers[level].width) + TILE_LANES;
+			forward.offsets[level] + whole_lanes(made->layers[level].width) + ROW_SPAN;
 	forward.odds = forward.offsets[made->nlayers];
-	forward.row_floats = forward.odds + whole_lanes(made->most_tokens);
+	forward.row_floats = forward.odds + whole_lanes(made->most_tokens) + ROW_SPAN;
 	return forward;
 }
 
@@ -35,6 +35,17 @@ forward_feed(const Forward *forward, float *row, int link, int token)
 			   input->width);
 }
 
+/* A lone row would leave most of a tile idle. */
+static void
+apply(const Dense *dense, const Made *made, float *const rows[TILE_ROWS], int count, int from,
+	  int to)
+{
+	if (count == 1)
+		dense_apply_row(dense, made->parameters, rows[0] + from, rows[0] + to);
+	else
+		dense_apply(dense, made->parameters, rows, from, to);
+}
+
 void
 forward_predict(const Forward *forward, int reached, int link, float *const rows[TILE_ROWS],
 				int count)
@@ -50,8 +61,8 @@ forward_predict(const Forward *forward, int reached, int link, float *const rows
 		int added = layer->starts[link] - first;
 
 		for (int i = reached; level > 0 && i < link; i++)
-			dense_apply(&layer->runs[i], made->parameters, rows, offsets[level - 1],
-						offsets[level] + layer->starts[i]);
+			apply(&layer->runs[i], made, rows, count, offsets[level - 1],
+				  offsets[level] + layer->starts[i]);
 		for (int row = 0; row < count; row++)
 		{
 			float *units = rows[row] + first;
@@ -61,8 +72,8 @@ forward_predict(const Forward *forward, int reached, int link, float *const rows
 			relu_forward(units + offsets[level], added);
 		}
 	}
-	dense_apply(output, made->parameters, rows,
-				offsets[made->nlayers - 1] + made->links[link].first_unit, forward->odds);
+	apply(output, made, rows, count, offsets[made->nlayers - 1] + made->links[link].first_unit,
+		  forward->odds);
 	for (int row = 0; row < count; row++)
 	{
 		float *logits = rows[row] + forward->odds;

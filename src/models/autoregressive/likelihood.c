@@ -54,10 +54,10 @@ take_code(const Forward *forward, const Encoding *encoding, int link, float *row
 	return odds[token] / total / (tokens->starts[token + 1] - tokens->starts[token]);
 }
 
-void
-made_log_likelihood(Host *scratch, const Model *model, const Encoding *known, const Rows *rows,
-					double *logs)
+static void
+score(Scorer *scorer, Host *scratch, const Encoding *known, const Rows *rows, double *logs)
 {
+	const Model *model = scorer->model;
 	Forward forward = forward_lay_out(model->state);
 	float *floats = host_aligned_array(scratch, (size_t) LESSER(rows->count, TILE_ROWS),
 									   forward.row_floats * sizeof(float));
@@ -83,4 +83,10 @@ made_log_likelihood(Host *scratch, const Model *model, const Encoding *known, co
 		}
 		host_check(scratch);
 	}
+}
+
+Scorer *
+made_scorer(Host *host, const Model *model)
+{
+	return host_copy(host, &(Scorer){score, model}, 1, 1, sizeof(Scorer));
 }

@@ -74,7 +74,6 @@ extern void made_tabulate(Host *scratch, const Model *model, const Question *que
 						  Partial *groups);
 extern Sampler *made_sample(Host *scratch, const Model *model, const Box *box);
 extern double made_belief(Host *scratch, const Model *model, const Box *box);
-extern void made_log_likelihood(Host *scratch, const Model *model, const Encoding *known,
-								const Rows *rows, double *logs);
+extern Scorer *made_scorer(Host *host, const Model *model);
 
 #endif

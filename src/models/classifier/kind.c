@@ -84,9 +84,9 @@ load(Model *model, Reader *reader)
 
 /* That of the row's class, given the rest.  A row without one claims nothing. */
 static void
-log_likelihood(Host *scratch, const Model *model, const Encoding *known, const Rows *rows,
-			   double *logs)
+score(Scorer *scorer, Host *scratch, const Encoding *known, const Rows *rows, double *logs)
 {
+	const Model *model = scorer->model;
 	const Resnet *resnet = model->state;
 	Place places[MAX_COLUMNS];
 	float probabilities[MAX_CLASSES];
@@ -107,6 +107,12 @@ log_likelihood(Host *scratch, const Model *model, const Encoding *known, const R
 		}
 		host_check(scratch);
 	}
+}
+
+static Scorer *
+start_scorer(Host *host, const Model *model)
+{
+	return host_copy(host, &(Scorer){score, model}, 1, 1, sizeof(Scorer));
 }
 
 static int
@@ -137,7 +143,7 @@ const ModelKind classifier_kind = {
 	.save = save,
 	.load = load,
 	.network = open_network,
-	.log_likelihood = log_likelihood,
+	.scorer = start_scorer,
 	.target = target,
 	.predict = predict,
 };

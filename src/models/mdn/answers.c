@@ -7,7 +7,7 @@
 #include "models/mdn/density.h"
 
 #define RAKING_ROUNDS 6
-#define ROWS_AT_ONCE 1024
+#define REMEMBERED_COMBINATIONS 1024
 #define SHARES_PER_CHECK (1 << 20)
 
 /* The combinations that pass a box's filters on the categories, and the share of each that does. */
@@ -309,43 +309,77 @@ mdn_belief(Host *scratch, const Model *model, const Box *box)
 	return fmin(passing / fmax(all, 1), 1);
 }
 
-void
-mdn_log_likelihood(Host *scratch, const Model *model, const Encoding *known, const Rows *rows,
-				   double *logs)
+typedef struct MdnScorer
 {
+	Scorer scorer;
+	double ncodes[MAX_SLOTS];
+	bool has_erased[MAX_SLOTS]; /* so a value without a code may be one that it learnt */
+	Frequencies met;
+	uint32_t npredicted; /* of those combinations */
+	float *masses;       /* [REMEMBERED_COMBINATIONS][slots] */
+} MdnScorer;
+
+/* Tables repeat their combinations, so the network runs once for each. */
+static const float *
+masses_given(MdnScorer *own, Host *scratch, const Density *density, const Code *row)
+{
+	const Rows *met = &own->met.combinations;
+	size_t nslots = (size_t) density->slots.count;
+
+	if (met->count == REMEMBERED_COMBINATIONS)
+	{
+		frequencies_clear(&own->met);
+		own->npredicted = 0;
+	}
+
+	uint32_t number = frequencies_add(&own->met, row, 0);
+
+	for (; own->npredicted <= number; own->npredicted++)
+		density_predict(scratch, density, &(Rows){rows_at(met, own->npredicted), 1, met->ncolumns},
+						own->masses + own->npredicted * nslots);
+	return own->masses + number * nslots;
+}
+
+static void
+score(Scorer *scorer, Host *scratch, const Encoding *known, const Rows *rows, double *logs)
+{
+	MdnScorer *own = (MdnScorer *) scorer;
+	const Model *model = scorer->model;
 	const Density *density = &((const Mdn *) model->state)->density;
 	const Column *column = &model->encoding->columns[density->measure];
 	Slots slots = slots_extend(scratch, &density->slots, &known->columns[density->measure]);
-	float *masses = HOST_ARRAY(scratch, float, LESSER(rows->count, ROWS_AT_ONCE) * slots.count);
-	Frequencies distinct = frequencies_start(scratch, rows->ncolumns, density->measure);
 	double unseen = UNSEEN_ROWS / ((double) model->encoding->rows + 1);
 	double null = fmax((double) column->counts[NULL_CODE] / UNSEEN_ROWS, 1) * unseen;
-	double ncodes[MAX_SLOTS] = {0};
-	bool has_erased[MAX_SLOTS] = {0}; /* so a value without a code may be one that it learnt */
 
-	count_slot_codes(&density->slots, ncodes);
-	for (Code code = 0; code < column->ncodes; code++)
-		has_erased[slots.of_code[code]] |= column->entries[code].kind == ENTRY_ERASED;
-	for (int64_t first = 0; first < rows->count; first += ROWS_AT_ONCE)
+	for (int64_t i = 0; i < rows->count; i++)
 	{
-		int64_t count = LESSER(rows->count - first, ROWS_AT_ONCE);
-		uint32_t combinations[ROWS_AT_ONCE];
+		const Code *row = rows_at(rows, i);
+		Code code = row[density->measure];
+		int slot = slots.of_code[code];
 
-		frequencies_clear(&distinct);
-		for (int64_t i = 0; i < count; i++)
-			combinations[i] = frequencies_add(&distinct, rows_at(rows, first + i), 1);
-		density_predict(scratch, density, &distinct.combinations, masses);
-		for (int64_t i = 0; i < count; i++)
-		{
-			Code code = rows_at(rows, first + i)[density->measure];
-			int slot = slots.of_code[code];
-
-			if (code == NULL_CODE)
-				logs[first + i] = log(null);
-			else if (code >= column->ncodes && !has_erased[slot])
-				logs[first + i] = log(unseen);
-			else
-				logs[first + i] = log(masses[combinations[i] * slots.count + slot] / ncodes[slot]);
-		}
+		if (code == NULL_CODE)
+			logs[i] = log(null);
+		else if (code >= column->ncodes && !own->has_erased[slot])
+			logs[i] = log(unseen);
+		else
+			logs[i] = log(masses_given(own, scratch, density, row)[slot] / own->ncodes[slot]);
 	}
+}
+
+Scorer *
+mdn_scorer(Host *host, const Model *model)
+{
+	const Density *density = &((const Mdn *) model->state)->density;
+	const Column *column = &model->encoding->columns[density->measure];
+	const Slots *slots = &density->slots;
+	MdnScorer *own = HOST_NEW(host, MdnScorer);
+
+	own->scorer = (Scorer){score, model};
+	own->met = frequencies_start(host, model->encoding->ncolumns, density->measure);
+	frequencies_reserve(&own->met, REMEMBERED_COMBINATIONS);
+	own->masses = host_array(host, REMEMBERED_COMBINATIONS, slots->count * sizeof(float));
+	count_slot_codes(slots, own->ncodes);
+	for (Code code = 0; code < column->ncodes; code++)
+		own->has_erased[slots->of_code[code]] |= column->entries[code].kind == ENTRY_ERASED;
+	return &own->scorer;
 }

@@ -16,7 +16,6 @@ extern void mdn_integrate(Model *model);
 extern void mdn_tabulate(Host *scratch, const Model *model, const Question *question,
 						 Partial *groups);
 extern double mdn_belief(Host *scratch, const Model *model, const Box *box);
-extern void mdn_log_likelihood(Host *scratch, const Model *model, const Encoding *known,
-							   const Rows *rows, double *logs);
+extern Scorer *mdn_scorer(Host *host, const Model *model);
 
 #endif

@@ -141,5 +141,5 @@ const ModelKind mdn_kind = {
 	.network = open_network,
 	.tabulate = mdn_tabulate,
 	.belief = mdn_belief,
-	.log_likelihood = mdn_log_likelihood,
+	.scorer = mdn_scorer,
 };

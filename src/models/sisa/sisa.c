@@ -238,27 +238,39 @@ belief(Host *scratch, const Model *model, const Box *box)
 	return fmin(share, 1);
 }
 
+typedef struct SisaScorer
+{
+	Scorer scorer;
+	Scorer *shards[MAX_SHARDS];
+} SisaScorer;
+
 static void
-log_likelihood(Host *scratch, const Model *model, const Encoding *known, const Rows *rows,
-			   double *logs)
+score(Scorer *scorer, Host *scratch, const Encoding *known, const Rows *rows, double *logs)
+{
+	const Sisa *sisa = scorer->model->state;
+	double *own = HOST_ARRAY(scratch, double, rows->count);
+
+	for (int shard = 0; shard < sisa->nshards; shard++)
+	{
+		Scorer *inner = ((SisaScorer *) scorer)->shards[shard];
+		double log_weight = log(shard_weight(sisa, &sisa->shards[shard]));
+
+		inner->score(inner, scratch, known, rows, own);
+		for (int64_t i = 0; i < rows->count; i++)
+			logs[i] = log_sum(shard > 0 ? logs[i] : -INFINITY, own[i] + log_weight);
+	}
+}
+
+static Scorer *
+start_scorer(Host *host, const Model *model)
 {
 	const Sisa *sisa = model->state;
+	SisaScorer *whole = HOST_NEW(host, SisaScorer);
 
-	for (const Shard *shard = sisa->shards; shard < sisa->shards + sisa->nshards; shard++)
-	{
-		Host *arena = scratch->open_arena(scratch);
-		double *own = HOST_ARRAY(arena, double, rows->count);
-		double log_weight = log(shard_weight(sisa, shard));
-
-		shard->model.kind->log_likelihood(arena, &shard->model, known, rows, own);
-		for (int64_t i = 0; i < rows->count; i++)
-		{
-			double sum = shard > sisa->shards ? logs[i] : -INFINITY;
-
-			logs[i] = log_sum(sum, own[i] + log_weight);
-		}
-		arena->close_arena(arena);
-	}
+	whole->scorer = (Scorer){score, model};
+	for (int i = 0; i < sisa->nshards; i++)
+		whole->shards[i] = model->kind->inner->scorer(host, &sisa->shards[i].model);
+	return &whole->scorer;
 }
 
 static int
@@ -309,7 +321,7 @@ sisa_wrap(Host *host, const ModelKind *inner)
 		.load = load,
 		.tabulate = inner->tabulate != NULL ? tabulate : NULL,
 		.belief = inner->belief != NULL ? belief : NULL,
-		.log_likelihood = inner->log_likelihood != NULL ? log_likelihood : NULL,
+		.scorer = inner->scorer != NULL ? start_scorer : NULL,
 		.target = inner->target != NULL ? target : NULL,
 		.predict = inner->predict != NULL ? predict : NULL,
 		.sample = inner->sample != NULL ? sisa_sample : NULL,

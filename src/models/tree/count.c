@@ -23,10 +23,16 @@ typedef struct Node
 	uint16_t left; /* the right child follows it */
 } Node;
 
-typedef struct Routing
+struct Router
 {
+	const Tree *tree;
 	const Node *nodes;
 	const uint16_t *cell_of_node;
+};
+
+typedef struct Routing
+{
+	const Router *router;
 	const Rows *rows;
 	uint16_t *cells;
 } Routing;
@@ -35,7 +41,7 @@ static void
 route_rows(void *context, int64_t first, int64_t end, int thread)
 {
 	const Routing *routing = context;
-	const Node *nodes = routing->nodes;
+	const Node *nodes = routing->router->nodes;
 	int ncolumns = routing->rows->ncolumns;
 
 	for (; first < end; first += WALKERS)
@@ -56,17 +62,17 @@ route_rows(void *context, int64_t first, int64_t end, int thread)
 			}
 		}
 		for (int i = 0; i < count; i++)
-			routing->cells[first + i] = routing->cell_of_node[at[i]];
+			routing->cells[first + i] = routing->router->cell_of_node[at[i]];
 	}
 }
 
-void
-tree_route(Host *scratch, const Tree *tree, const Rows *rows, uint16_t *cells)
+const Router *
+tree_router(Host *host, const Tree *tree)
 {
 	uint32_t nnodes = 2 * tree->nsplits + 1;
-	Node *nodes = HOST_ARRAY(scratch, Node, nnodes);
-	uint16_t *node_of_cell = HOST_ARRAY(scratch, uint16_t, tree->nsplits + 1);
-	uint16_t *cell_of_node = HOST_ARRAY(scratch, uint16_t, nnodes);
+	Node *nodes = HOST_ARRAY(host, Node, nnodes);
+	uint16_t *node_of_cell = HOST_ARRAY(host, uint16_t, tree->nsplits + 1);
+	uint16_t *cell_of_node = HOST_ARRAY(host, uint16_t, nnodes);
 
 	for (uint32_t i = 0; i < nnodes; i++)
 		nodes[i] = (Node){UINT32_MAX, 0, (uint16_t) i};
@@ -79,8 +85,15 @@ tree_route(Host *scratch, const Tree *tree, const Rows *rows, uint16_t *cells)
 		cell_of_node[node_of_cell[split->cell] = left] = (uint16_t) split->cell;
 		cell_of_node[node_of_cell[i + 1] = left + 1] = (uint16_t) (i + 1);
 	}
-	crew_cover(scratch, rows->count, ROUTED_PER_TASK, route_rows,
-			   &(Routing){nodes, cell_of_node, rows, cells});
+	return host_copy(host, &(Router){tree, nodes, cell_of_node}, 1, 1, sizeof(Router));
+}
+
+void
+tree_route(Host *scratch, const Router *router, const Rows *rows, uint16_t *cells)
+{
+	const Tree *tree = router->tree;
+
+	crew_cover(scratch, rows->count, ROUTED_PER_TASK, route_rows, &(Routing){router, rows, cells});
 	if (tree_is_training(tree))
 		return;
 	for (int64_t row = 0; row < rows->count; row++)
@@ -293,7 +306,7 @@ tree_count_rows(Tree *tree, const Rows *rows, int sign)
 	Host *scratch = tree->host->open_arena(tree->host);
 	uint16_t *cells = HOST_ARRAY(scratch, uint16_t, rows->count);
 
-	tree_route(scratch, tree, rows, cells);
+	tree_route(scratch, tree_router(scratch, tree), rows, cells);
 
 	bool consistent = tree_count_cells(tree, rows, cells, sign);
 

@@ -306,6 +306,6 @@ const ModelKind tree_kind = {
 	.apply = tree_apply,
 	.settle = tree_settle,
 	.tabulate = tree_tabulate,
-	.log_likelihood = tree_log_likelihood,
+	.scorer = tree_scorer,
 	.sample = tree_sample,
 };

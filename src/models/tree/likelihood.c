@@ -3,6 +3,12 @@
 
 #include <math.h>
 
+typedef struct TreeScorer
+{
+	Scorer scorer;
+	const Router *router;
+} TreeScorer;
+
 /* Rows of a cell that hold a code: its bucket's, divided by the table's counts. */
 static double
 rows_with_code(const Cell *cell, const Buckets *buckets, const Column *column, int index, Code code)
@@ -26,15 +32,15 @@ rows_with_code(const Cell *cell, const Buckets *buckets, const Column *column, i
 }
 
 /* Each cell is given a fraction of a row that is like the whole table, so that no share is 0. */
-void
-tree_log_likelihood(Host *scratch, const Model *model, const Encoding *known, const Rows *rows,
-					double *logs)
+static void
+score(Scorer *scorer, Host *scratch, const Encoding *known, const Rows *rows, double *logs)
 {
+	const Model *model = scorer->model;
 	const Tree *tree = model->state;
 	double table_rows = (double) model->encoding->rows;
 	uint16_t *cells = HOST_ARRAY(scratch, uint16_t, rows->count);
 
-	tree_route(scratch, tree, rows, cells);
+	tree_route(scratch, ((TreeScorer *) scorer)->router, rows, cells);
 	for (int64_t row = 0; row < rows->count; row++)
 	{
 		const Cell *cell = &tree->cells[cells[row]];
@@ -54,4 +60,13 @@ tree_log_likelihood(Host *scratch, const Model *model, const Encoding *known, co
 		}
 		host_check(scratch);
 	}
+}
+
+Scorer *
+tree_scorer(Host *host, const Model *model)
+{
+	TreeScorer *own = HOST_NEW(host, TreeScorer);
+
+	*own = (TreeScorer){{score, model}, tree_router(host, model->state)};
+	return &own->scorer;
 }

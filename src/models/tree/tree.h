@@ -62,8 +62,13 @@ tree_is_training(const Tree *tree)
 /* Learns the splits and the links. */
 extern void tree_grow(Tree *tree, const Rows *sample, uint32_t most_splits);
 
+/* The splits as nodes to walk, until they change. */
+typedef struct Router Router;
+
+extern const Router *tree_router(Host *host, const Tree *tree);
+
 /* Writes the cell of each row. */
-extern void tree_route(Host *scratch, const Tree *tree, const Rows *rows, uint16_t *cells);
+extern void tree_route(Host *scratch, const Router *router, const Rows *rows, uint16_t *cells);
 
 /* Fails if a cell cannot hold so many. */
 extern void tree_check_rows(const Tree *tree, int64_t cell_rows);
@@ -90,7 +95,6 @@ extern void tree_shrink(Tree *tree, size_t limit);
 extern void tree_tabulate(Host *scratch, const Model *model, const Question *question,
 						  Partial *groups);
 extern Sampler *tree_sample(Host *scratch, const Model *model, const Box *box);
-extern void tree_log_likelihood(Host *scratch, const Model *model, const Encoding *known,
-								const Rows *rows, double *logs);
+extern Scorer *tree_scorer(Host *host, const Model *model);
 
 #endif

@@ -37,8 +37,9 @@ decoder_run_prior(Decoder *decoder, int count, Random *random)
 	decoder_run(decoder, count);
 }
 
-float *
-decoder_cells(Decoder *decoder, const Field *field)
+/* Sets the probabilities of a field's classes, and returns the offsets, if it has modes. */
+static Offsets
+decode_field(Decoder *decoder, const Field *field)
 {
 	const Autoencoder *vae = decoder->vae;
 	const float *outputs = decoder->signals.outputs;
@@ -47,12 +48,34 @@ decoder_cells(Decoder *decoder, const Field *field)
 
 	softmax(outputs + field->first_unit * count, field->classes.count, count, 1, decoder->classes,
 			norms);
+	return (Offsets){field, decoder->count, outputs + field_offset_unit(field) * count,
+					 vae->parameters + vae->sharpness + field->first_unit};
+}
+
+float *
+decoder_cells(Decoder *decoder, const Field *field)
+{
+	Offsets offsets = decode_field(decoder, field);
+
 	if (!field->has_modes)
 		return decoder->classes;
-	offsets_spread(&(Offsets){field, decoder->count, outputs + field_offset_unit(field) * count,
-							  vae->parameters + vae->sharpness + field->first_unit},
-				   decoder->classes, decoder->cells);
+	offsets_spread(&offsets, decoder->classes, decoder->cells);
 	return decoder->cells;
+}
+
+void
+decoder_chances(Decoder *decoder, const Field *field, const int *cells, float *chances)
+{
+	Offsets offsets = decode_field(decoder, field);
+
+	for (int i = 0; i < decoder->count; i++)
+	{
+		int label = field->has_modes ? field->cells[cells[i]].label : cells[i];
+
+		chances[i] = decoder->classes[label * decoder->count + i];
+	}
+	if (field->has_modes)
+		offsets_narrow(&offsets, cells, chances);
 }
 
 VECTORIZED void

@@ -26,6 +26,9 @@ extern void decoder_run_prior(Decoder *decoder, int count, Random *random);
 /* A field's probabilities at those points, [ncells][count].  They last until the next call. */
 extern float *decoder_cells(Decoder *decoder, const Field *field);
 
+/* The probability of just one of its cells at each point. */
+extern void decoder_chances(Decoder *decoder, const Field *field, const int *cells, float *chances);
+
 /* Sets each point's sum of the cells' probabilities times their `weights`. */
 extern void weigh_cells(const float *cells, const float *weights, int ncells, int count,
 						float *sums);

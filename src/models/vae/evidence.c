@@ -14,7 +14,7 @@
 /* Importance samples for each row. */
 #define LIKELIHOOD_POINTS 8
 
-#define LEAST_PROBABILITY 1e-30
+#define LEAST_PROBABILITY 1e-30F
 
 /* What is needed of one column. */
 typedef struct Sharing
@@ -103,25 +103,14 @@ vae_belief(Host *scratch, const Model *model, const Box *box)
 	return fmin(fmax(box->nfilters > 1 ? joint_belief(scratch, vae, box, shares) : belief, 0), 1);
 }
 
-static bool
-lacks_codes(const Column *column, const Rows *rows, int index)
-{
-	for (int64_t row = 0; row < rows->count; row++)
-		if (rows_at(rows, row)[index] >= column->ncodes)
-			return true;
-	return false;
-}
-
 /* A value without a code may be any of the erased ones. */
 static Sharing
-share_cells(Host *scratch, const Field *field, const Column *column, bool needs_erased)
+share_cells(Host *scratch, const Field *field, const Column *column)
 {
 	Sharing sharing = {count_codes(scratch, field, column),
 					   HOST_ARRAY(scratch, float, field_cells(field))};
 	float erased = 0;
 
-	if (!needs_erased)
-		return sharing;
 	for (Code code = 0; code < column->ncodes; code++)
 		erased += column->entries[code].kind == ENTRY_ERASED ? 1 : 0;
 	for (Code code = 0; code < column->ncodes; code++)
@@ -136,12 +125,13 @@ share_cells(Host *scratch, const Field *field, const Column *column, bool needs_
 
 typedef struct Assessor
 {
+	Scorer scorer;
 	Inputs inputs;
 	Signals encoded;
 	Decoder decoder;
 	Sharing *sharings; /* [nfields] */
 	float *noise;      /* [LIKELIHOOD_POINTS][latent], the same for every row */
-	double unseen;     /* the least probability of a value without a code */
+	float unseen;      /* the least probability of a value without a code */
 } Assessor;
 
 /*
@@ -162,13 +152,18 @@ decode_points(Assessor *assessor, const float *noise, int npoints, double *logs)
 	for (int at = 0; at < total; at++)
 		logs[at] = 0;
 	for (int i = 0; i < latent; i++)
-		for (int at = 0; at < total; at++)
+		for (int row = 0; row < count; row++)
 		{
-			int own = i * count + at % count;
-			float step = noise[at / count * latent + i];
+			int own = i * count + row;
+			float deviation = expf(log_deviations[own]);
 
-			points[i * total + at] = means[own] + expf(log_deviations[own]) * step;
-			logs[at] += step * step / 2 + log_deviations[own];
+			for (int point = 0, at = row; point < npoints; point++, at += count)
+			{
+				float step = noise[point * latent + i];
+
+				points[i * total + at] = means[own] + deviation * step;
+				logs[at] += step * step / 2 + log_deviations[own];
+			}
 		}
 	prior_judge(&assessor->decoder.prior, points, total, densities);
 	for (int at = 0; at < total; at++)
@@ -181,19 +176,28 @@ add_field_logs(Assessor *assessor, int index, double *logs)
 {
 	const Field *field = &assessor->inputs.vae->fields[index];
 	const Sharing *sharing = &assessor->sharings[index];
-	const float *cells = decoder_cells(&assessor->decoder, field);
+	const int *of_rows = assessor->inputs.cells[index];
+	int count = assessor->inputs.count;
 	int total = assessor->decoder.count;
+	bool lacks_codes = false;
+	int cells[PASS_EXAMPLES];
+	float chances[PASS_EXAMPLES];
 	float erased[PASS_EXAMPLES];
 
-	weigh_cells(cells, sharing->erased, field_cells(field), total, erased);
+	for (int first = 0; first < total; first += count)
+		for (int row = 0; row < count; row++)
+		{
+			lacks_codes |= of_rows[row] == NO_CELL;
+			cells[first + row] = of_rows[row] == NO_CELL ? 0 : of_rows[row];
+		}
+	decoder_chances(&assessor->decoder, field, cells, chances);
+	if (lacks_codes)
+		weigh_cells(decoder_cells(&assessor->decoder, field), sharing->erased, field_cells(field),
+					total, erased);
 	for (int at = 0; at < total; at++)
-	{
-		int cell = assessor->inputs.cells[index][at % assessor->inputs.count];
-
-		logs[at] += log(cell == NO_CELL ? fmax(erased[at], assessor->unseen)
-										: fmax(cells[cell * total + at] / sharing->codes[cell],
-											   LEAST_PROBABILITY));
-	}
+		logs[at] += logf(lacks_codes && of_rows[at % count] == NO_CELL
+							 ? GREATER(erased[at], assessor->unseen)
+							 : GREATER(chances[at] / sharing->codes[cells[at]], LEAST_PROBABILITY));
 }
 
 static void
@@ -201,7 +205,7 @@ assess_rows(Assessor *assessor, double *logs)
 {
 	const Autoencoder *vae = assessor->inputs.vae;
 	int count = assessor->inputs.count;
-	double least = vae->nfields * log(LEAST_PROBABILITY);
+	double least = (double) vae->nfields * logf(LEAST_PROBABILITY);
 
 	/* A few rows alone would leave the vectors' lanes empty. */
 	int together = count * LIKELIHOOD_POINTS <= PASS_EXAMPLES ? LIKELIHOOD_POINTS : 1;
@@ -224,29 +228,40 @@ assess_rows(Assessor *assessor, double *logs)
 	}
 }
 
-void
-vae_log_likelihood(Host *scratch, const Model *model, const Encoding *known, const Rows *rows,
-				   double *logs)
+static void
+score(Scorer *scorer, Host *scratch, const Encoding *known, const Rows *rows, double *logs)
+{
+	Assessor *assessor = (Assessor *) scorer;
+
+	for (int64_t first = 0; first < rows->count; first += PASS_EXAMPLES)
+	{
+		inputs_read(&assessor->inputs, scorer->model->encoding, rows_at(rows, first),
+					(int) LESSER(rows->count - first, PASS_EXAMPLES));
+		assess_rows(assessor, logs + first);
+		host_check(scratch);
+	}
+}
+
+Scorer *
+vae_scorer(Host *host, const Model *model)
 {
 	const Autoencoder *vae = model->state;
 	size_t half = (size_t) LIKELIHOOD_POINTS / 2 * vae->latent;
-	Assessor assessor = {
-		inputs_allocate(scratch, vae),        signals_allocate(scratch, &vae->encoder),
-		decoder_start(scratch, vae),          HOST_ARRAY(scratch, Sharing, vae->nfields),
-		HOST_ARRAY(scratch, float, 2 * half), UNSEEN_ROWS / ((double) model->encoding->rows + 1)};
+	Assessor *assessor = HOST_NEW(host, Assessor);
+
+	*assessor = (Assessor){{score, model},
+						   inputs_allocate(host, vae),
+						   signals_allocate(host, &vae->encoder),
+						   decoder_start(host, vae),
+						   HOST_ARRAY(host, Sharing, vae->nfields),
+						   HOST_ARRAY(host, float, 2 * half),
+						   (float) (UNSEEN_ROWS / ((double) model->encoding->rows + 1))};
 
 	/* Opposite pairs leave less to the luck of so few draws. */
-	draw_noise(assessor.noise, half, &(Random){0});
+	draw_noise(assessor->noise, half, &(Random){0});
 	for (size_t i = 0; i < half; i++)
-		assessor.noise[half + i] = -assessor.noise[i];
+		assessor->noise[half + i] = -assessor->noise[i];
 	for (int i = 0; i < vae->nfields; i++)
-		assessor.sharings[i] = share_cells(scratch, &vae->fields[i], &model->encoding->columns[i],
-										   lacks_codes(&model->encoding->columns[i], rows, i));
-	for (int64_t first = 0; first < rows->count; first += PASS_EXAMPLES)
-	{
-		inputs_read(&assessor.inputs, model->encoding, rows_at(rows, first),
-					(int) LESSER(rows->count - first, PASS_EXAMPLES));
-		assess_rows(&assessor, logs + first);
-		host_check(scratch);
-	}
+		assessor->sharings[i] = share_cells(host, &vae->fields[i], &model->encoding->columns[i]);
+	return &assessor->scorer;
 }

@@ -5,7 +5,6 @@
 #include "models/model.h"
 
 extern double vae_belief(Host *scratch, const Model *model, const Box *box);
-extern void vae_log_likelihood(Host *scratch, const Model *model, const Encoding *known,
-							   const Rows *rows, double *logs);
+extern Scorer *vae_scorer(Host *host, const Model *model);
 
 #endif

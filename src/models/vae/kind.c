@@ -98,6 +98,6 @@ const ModelKind vae_kind = {
 	.load = load,
 	.network = open_network,
 	.belief = vae_belief,
-	.log_likelihood = vae_log_likelihood,
+	.scorer = vae_scorer,
 	.sample = vae_sample,
 };

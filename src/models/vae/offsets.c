@@ -43,6 +43,27 @@ width_factor(float width)
 	return width < 0.01F ? narrow : wide;
 }
 
+/* Each example's cell, side by side so that they fill vectors. */
+typedef struct Stretches
+{
+	float lows[PASS_EXAMPLES];
+	float widths[PASS_EXAMPLES];
+	float parameters[PASS_EXAMPLES]; /* of its mode's sharpness */
+} Stretches;
+
+static inline void
+gather_stretches(const Offsets *offsets, const int *cells, Stretches *stretches)
+{
+	for (int i = 0; i < offsets->count; i++)
+	{
+		const Cell *cell = &offsets->field->cells[cells[i]];
+
+		stretches->lows[i] = cell->low;
+		stretches->widths[i] = cell->width;
+		stretches->parameters[i] = offsets->sharpness[cell->label];
+	}
+}
+
 VECTORIZED double
 offsets_loss(const Offsets *offsets, const int *cells, float weight, float *restrict deltas,
 			 float *sharpness_gradient)
@@ -50,17 +71,13 @@ offsets_loss(const Offsets *offsets, const int *cells, float weight, float *rest
 	const Cell *places = offsets->field->cells;
 	const float *centres = offsets->centres;
 	int count = offsets->count;
-	float lows[PASS_EXAMPLES];
-	float widths[PASS_EXAMPLES];
-	float parameters[PASS_EXAMPLES];
+	Stretches stretches;
+	const float *lows = stretches.lows;
+	const float *widths = stretches.widths;
+	float *parameters = stretches.parameters;
 	float total = 0;
 
-	for (int i = 0; i < count; i++)
-	{
-		lows[i] = places[cells[i]].low;
-		widths[i] = places[cells[i]].width;
-		parameters[i] = offsets->sharpness[places[cells[i]].label];
-	}
+	gather_stretches(offsets, cells, &stretches);
 #pragma omp simd reduction(+ : total)
 	for (int i = 0; i < count; i++)
 	{
@@ -83,6 +100,23 @@ offsets_loss(const Offsets *offsets, const int *cells, float weight, float *rest
 	for (int i = 0; i < count; i++)
 		sharpness_gradient[places[cells[i]].label] += parameters[i];
 	return weight * total;
+}
+
+VECTORIZED void
+offsets_narrow(const Offsets *offsets, const int *cells, float *restrict odds)
+{
+	Stretches stretches;
+
+	gather_stretches(offsets, cells, &stretches);
+	for (int i = 0; i < offsets->count; i++)
+	{
+		float sharpness = sharpness_of(stretches.parameters[i]);
+		float low = stretches.lows[i] - offsets->centres[i];
+		float high = stretches.lows[i] + stretches.widths[i] - offsets->centres[i];
+
+		odds[i] *= width_factor(stretches.widths[i] * sharpness) /
+				   ((1 + bounded_exp(low * sharpness)) * (1 + bounded_exp(-high * sharpness)));
+	}
 }
 
 VECTORIZED void

@@ -24,6 +24,9 @@ typedef struct Offsets
 extern double offsets_loss(const Offsets *offsets, const int *cells, float weight, float *deltas,
 						   float *sharpness_gradient);
 
+/* Multiplies the odds of the cells' modes by the cells' probabilities within them. */
+extern void offsets_narrow(const Offsets *offsets, const int *cells, float *odds);
+
 /* Shares out the modes' odds, [nclasses][count], among their cells: [ncells][count]. */
 extern void offsets_spread(const Offsets *offsets, const float *modes, float *cells);
 

@@ -3,6 +3,7 @@
 #include "pg/answers/input_row.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "executor/spi.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
@@ -10,10 +11,14 @@
 #include "utils/memutils.h"
 #include "utils/typcache.h"
 
+#include "pg/answers/backlog.h"
 #include "pg/base/text_list.h"
 #include "pg/capture/decoder.h"
 
-struct InputReader
+#define ROW_ARGUMENT 1
+
+/* Remembers which fields a model reads, from one row to the next. */
+typedef struct InputReader
 {
 	MemoryContext memory; /* of all below */
 
@@ -29,15 +34,51 @@ struct InputReader
 	bool *nulls;
 	TupleTableSlot *slot;
 	Decoder *decoder;
-};
+} InputReader;
 
-InputReader *
-input_reader_create(MemoryContext parent)
+typedef struct CallSite
 {
-	InputReader *reader = MemoryContextAllocZero(parent, sizeof(InputReader));
+	MemoryContext memory;
+	const Definition *definition; /* or NULL */
+	TimestampTz statement;        /* when that was read */
+	uint64 activity;
+	InputReader reader;
+} CallSite;
 
-	reader->memory = AllocSetContextCreate(parent, "unlearn input", ALLOCSET_SMALL_SIZES);
-	return reader;
+static CallSite *
+call_site(FunctionCallInfo fcinfo)
+{
+	if (fcinfo->flinfo->fn_extra == NULL)
+	{
+		MemoryContext parent = fcinfo->flinfo->fn_mcxt;
+		CallSite *site = MemoryContextAllocZero(parent, sizeof(CallSite));
+
+		site->memory = AllocSetContextCreate(parent, "unlearn call site", ALLOCSET_SMALL_SIZES);
+		site->reader.memory = AllocSetContextCreate(parent, "unlearn input", ALLOCSET_SMALL_SIZES);
+		fcinfo->flinfo->fn_extra = site;
+	}
+	return fcinfo->flinfo->fn_extra;
+}
+
+const Definition *
+input_definition(FunctionCallInfo fcinfo)
+{
+	CallSite *site = call_site(fcinfo);
+	const char *name = TEXT_ARGUMENT(0);
+
+	if (site->definition != NULL && site->statement == GetCurrentStatementStartTimestamp() &&
+		site->activity == own_activity() && strcmp(site->definition->name, name) == 0)
+		return site->definition;
+	site->definition = NULL;
+	site->statement = GetCurrentStatementStartTimestamp();
+	site->activity = own_activity();
+	MemoryContextReset(site->memory);
+
+	MemoryContext caller = MemoryContextSwitchTo(site->memory);
+
+	site->definition = definition_by_name(name, false);
+	MemoryContextSwitchTo(caller);
+	return site->definition;
 }
 
 static Datum
@@ -108,16 +149,17 @@ match_fields(InputReader *reader, HeapTupleHeader header, const ModelView *view)
 }
 
 const Value *
-input_reader_read(InputReader *reader, FunctionCallInfo fcinfo, int argument, const ModelView *view,
-				  int ignored)
+input_row(FunctionCallInfo fcinfo, const ModelView *view, int ignored)
 {
+	InputReader *reader = &call_site(fcinfo)->reader;
 	const Shape *shape = view->shape;
 
-	if (reader->fields == NULL && !type_is_rowtype(get_fn_expr_argtype(fcinfo->flinfo, argument)))
+	if (reader->fields == NULL &&
+		!type_is_rowtype(get_fn_expr_argtype(fcinfo->flinfo, ROW_ARGUMENT)))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("the input must be a row"),
 				errhint("Pass the alias of a table or subquery."));
 
-	HeapTupleHeader header = PG_GETARG_HEAPTUPLEHEADER(argument);
+	HeapTupleHeader header = PG_GETARG_HEAPTUPLEHEADER(ROW_ARGUMENT);
 	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
 	uint64 row_type = assign_record_type_identifier(HeapTupleHeaderGetTypeId(header),
 													HeapTupleHeaderGetTypMod(header));

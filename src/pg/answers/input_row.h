@@ -1,4 +1,4 @@
-/* A row that a caller passes to a model. */
+/* The arguments of a function that takes a model's name and a row, neither of them NULL. */
 #ifndef UNLEARN_PG_INPUT_ROW_H
 #define UNLEARN_PG_INPUT_ROW_H
 
@@ -8,17 +8,14 @@
 
 #define NONE_IGNORED (-1)
 
-/* Remembers which fields a model reads, from one row to the next. */
-typedef struct InputReader InputReader;
-
-extern InputReader *input_reader_create(MemoryContext parent);
+/* The model that the first argument names.  A query's later rows are spared the search. */
+extern const Definition *input_definition(FunctionCallInfo fcinfo);
 
 /*
- * A Value for each of the model's columns, from an argument that is not NULL.  Fields are matched
+ * A Value for each of the model's columns, from the second argument.  Fields are matched
  * by name, and one of another type is read as its text.  Runs only built-in functions.  The row
  * needs no fields for the column `ignored`, whose Value means nothing; or that is NONE_IGNORED.
  */
-extern const Value *input_reader_read(InputReader *reader, FunctionCallInfo fcinfo, int argument,
-									  const ModelView *view, int ignored);
+extern const Value *input_row(FunctionCallInfo fcinfo, const ModelView *view, int ignored);
 
 #endif

@@ -53,6 +53,14 @@ loaded_drop(LoadedModel *entry)
 		cache_retire(entry->context);
 }
 
+Scorer *
+loaded_scorer(LoadedModel *entry)
+{
+	if (entry->scorer == NULL)
+		entry->scorer = entry->model->kind->scorer(arena_in(entry->context, NULL), entry->model);
+	return entry->scorer;
+}
+
 void
 loaded_trim(bool some_may_be_gone)
 {

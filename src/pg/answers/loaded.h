@@ -17,6 +17,7 @@ typedef struct LoadedModel
 	Published published;
 	uint64 generation; /* of its TableModel when that was last updated; a new version changes it */
 	int pins;
+	Scorer *scorer; /* made on first use */
 } LoadedModel;
 
 /* NULL if there is none.  It counts as a use. */
@@ -25,6 +26,9 @@ extern LoadedModel *loaded_find(int32 id);
 extern LoadedModel *loaded_add(const Definition *definition, const Shape *shape, const State *state,
 							   Snapshot snapshot);
 extern void loaded_drop(LoadedModel *entry);
+
+/* For a model whose kind has one. */
+extern Scorer *loaded_scorer(LoadedModel *entry);
 
 /* Drops those past the limit on size and, if asked, those of models that no longer exist. */
 extern void loaded_trim(bool some_may_be_gone);

@@ -1,28 +1,14 @@
 /* unlearn.predict and unlearn.predict_proba */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
 #include "pg/answers/ask.h"
-#include "pg/answers/backlog.h"
 #include "pg/answers/input_row.h"
 #include "pg/base/compat.h"
-#include "pg/base/text_list.h"
-
-/* Spares a query's rows the search for the model's name.  All else is checked for each row. */
-typedef struct CallSite
-{
-	MemoryContext memory;
-	const Definition *definition; /* or NULL */
-	TimestampTz statement;        /* when that was read */
-	uint64 activity;
-	InputReader *reader;
-} CallSite;
 
 /* The classes that some row still holds, in the caller's snapshot. */
 typedef struct Prediction
@@ -34,45 +20,16 @@ typedef struct Prediction
 	double probabilities[MAX_CLASSES];
 } Prediction;
 
-static CallSite *
-call_site(FunctionCallInfo fcinfo, const char *name)
-{
-	CallSite *site = fcinfo->flinfo->fn_extra;
-
-	if (site == NULL)
-	{
-		MemoryContext parent = fcinfo->flinfo->fn_mcxt;
-
-		site = MemoryContextAllocZero(parent, sizeof(CallSite));
-		site->memory = AllocSetContextCreate(parent, "unlearn call site", ALLOCSET_SMALL_SIZES);
-		site->reader = input_reader_create(parent);
-		fcinfo->flinfo->fn_extra = site;
-	}
-	if (site->definition != NULL && site->statement == GetCurrentStatementStartTimestamp() &&
-		site->activity == own_activity() && strcmp(site->definition->name, name) == 0)
-		return site;
-	site->definition = NULL;
-	site->statement = GetCurrentStatementStartTimestamp();
-	site->activity = own_activity();
-	MemoryContextReset(site->memory);
-
-	MemoryContext caller = MemoryContextSwitchTo(site->memory);
-
-	site->definition = definition_by_name(name, false);
-	MemoryContextSwitchTo(caller);
-	return site;
-}
-
 static void
 predict(FunctionCallInfo fcinfo, Prediction *prediction)
 {
-	const CallSite *site = call_site(fcinfo, TEXT_ARGUMENT(0));
+	const Definition *definition = input_definition(fcinfo);
 
-	if (site->definition->kind->predict == NULL)
-		definition_report_unable(site->definition, "makes no predictions",
+	if (definition->kind->predict == NULL)
+		definition_report_unable(definition, "makes no predictions",
 								 "Create a model of kind classifier.");
 
-	const ModelView *view = ask_whole_model(site->definition);
+	const ModelView *view = ask_whole_model(definition);
 	const Model *model = view->pending->model;
 	float probabilities[MAX_CLASSES + 1];
 	double sum = 0;
@@ -84,8 +41,7 @@ predict(FunctionCallInfo fcinfo, Prediction *prediction)
 	int target = model->kind->target(model);
 	const int64_t *counts = view->pending->encoding->columns[target].counts;
 
-	model->kind->predict(model, input_reader_read(site->reader, fcinfo, 1, view, target),
-						 probabilities);
+	model->kind->predict(model, input_row(fcinfo, view, target), probabilities);
 	prediction->type = &view->shape->columns[target].type;
 	prediction->target = &model->encoding->columns[target];
 	for (Code code = NULL_CODE + 1; code < prediction->target->ncodes; code++)
