@@ -167,6 +167,48 @@ groups_add_up_and_keep_their_bounds(void **state)
 	}
 }
 
+/* Asking for bounds too makes the tree divide each cell among the groups. */
+static void
+variances_by_code_are_those_cell_by_cell(void **state)
+{
+	for (int shrunken = 0; shrunken <= 1; shrunken++)
+	{
+		Table *table;
+		Model *model = changed_tree(*state, shrunken, &table);
+		Random random = {5};
+		double total = 0;
+
+		for (int trial = 0; trial < 30; trial++)
+		{
+			Host *scratch = model->host->open_arena(model->host);
+			Code ncodes = model->encoding->columns[trial % ORDER_COLUMNS].ncodes;
+			uint32_t *labels = HOST_ARRAY(scratch, uint32_t, ncodes);
+			Partial *quick = HOST_ARRAY(scratch, Partial, ncodes);
+			Partial *slow = HOST_ARRAY(scratch, Partial, ncodes);
+			Draw draw;
+			Question question = {&draw.real, 1, &(Key){trial % ORDER_COLUMNS, ncodes, labels},
+								 NO_MEASURE, .wants_variance = true};
+
+			for (Code code = 0; code < ncodes; code++)
+				labels[code] = code;
+			draw_boxes(&draw, model, NO_MEASURE, &random);
+			model->kind->tabulate(scratch, model, &question, quick);
+			question.wants_bounds = true;
+			model->kind->tabulate(scratch, model, &question, slow);
+			for (Code code = 0; code < ncodes; code++)
+			{
+				assert_near(quick[code].rows, slow[code].rows, 1e-4 * slow[code].rows);
+				assert_near(quick[code].variance, slow[code].variance,
+							1e-4 * (slow[code].variance + slow[code].rows));
+				assert_near(quick[code].blur, slow[code].blur, 1e-4 * slow[code].blur);
+				total += slow[code].variance;
+			}
+			scratch->close_arena(scratch);
+		}
+		assert_true(total > 0);
+	}
+}
+
 /* A model's first answers are read from the cells, and later ones from its index. */
 static void
 first_and_later_answers_are_the_same_bits(void **state)
@@ -297,6 +339,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		host_test(bounds_never_miss),
 		host_test(groups_add_up_and_keep_their_bounds),
+		host_test(variances_by_code_are_those_cell_by_cell),
 		host_test(first_and_later_answers_are_the_same_bits),
 		host_test(counts_cells_of_many_equal_rows),
 		host_test(follows_columns_that_rise_together),

@@ -26,4 +26,14 @@ typedef struct Estimate
 
 extern Estimate estimate_box(Host *scratch, Index *index, const Box *box);
 
+/* `chance` is their variance before any doubt, and `blur` their own as a share of them. */
+static inline void
+estimate_add_rows(const Estimate *estimate, Partial *group, double rows, double chance, double blur)
+{
+	blur = rows * (estimate->blur + blur);
+	group->rows += rows;
+	group->variance += chance * estimate->doubt * estimate->scale * estimate->scale + blur;
+	group->blur += blur;
+}
+
 #endif

@@ -10,14 +10,28 @@ enum
 	TOTAL_SUM
 };
 
+/*
+ * A label with a share s of a cell's passing rows has the variance once * s * (1 - s) + twice * s *
+ * s.  If it is a part p of a bucket with a share c, that comes apart into sums over the cells which
+ * do not depend on p, and which cancel nothing where the count is exact.
+ */
+typedef struct Chance
+{
+	double of_bucket; /* once * c * (1 - c), to be taken p times */
+	double of_part;   /* once * c * c, p * (1 - p) times */
+	double of_filter; /* twice * c * c, p * p times */
+} Chance;
+
 struct Margin
 {
 	Index *index;
+	const Estimate *estimate;
 	const Axis *key;
 	const Axis *measure; /* or NULL */
 	uint32_t nbuckets;
 	int bucket_bits;
-	Total *totals; /* [nbuckets] as if all of each bucket passed the key's own filter */
+	Total *totals;   /* [nbuckets] as if all of each bucket passed the key's own filter */
+	Chance *chances; /* [nbuckets], or NULL if no variance is wanted */
 };
 
 /* Returns how many words all histograms take, and writes them unless `words` is NULL. */
@@ -57,27 +71,74 @@ unpack_column(const Margin *margin)
 	return host_share(host, words, count * sizeof(uint32_t));
 }
 
-Margin *
-margin_start(Host *scratch, Index *index, const Question *question, Axis *axes)
+static bool
+labels_lie_in_one_bucket(Host *scratch, const Axis *key, uint32_t nbuckets)
 {
-	if (question->nkeys != 1 || axes->is_measure || question->wants_variance ||
-		question->wants_bounds)
+	bool *seen = HOST_ARRAY(scratch, bool, key->key->nlabels);
+
+	for (const Slice *piece = key->pieces; piece < key->pieces + key->starts[nbuckets]; piece++)
+	{
+		if (seen[piece->label])
+			return false;
+		seen[piece->label] = true;
+	}
+	return true;
+}
+
+Margin *
+margin_start(Host *scratch, Index *index, const Question *question, const Estimate *estimate,
+			 Axis *axes)
+{
+	if (question->nkeys != 1 || axes->is_measure || question->wants_bounds ||
+		(question->wants_variance && question->measure != NO_MEASURE))
+		return NULL;
+
+	ColumnIndex *own = &index->columns[axes->column];
+	uint32_t nbuckets = index->tree->buckets[axes->column].count;
+	int bucket_bits = 32 - __builtin_clz(nbuckets | 1);
+
+	axis_make_pieces(scratch, index, question, axes);
+
+	/* Squares also need each count in one word, which has room while a unit has as many bits. */
+	if (question->wants_variance && (index->unit >> (bucket_bits - 1) == 0 ||
+									 !labels_lie_in_one_bucket(scratch, axes, nbuckets)))
 		return NULL;
 
 	Margin *margin = HOST_NEW(scratch, Margin);
-	ColumnIndex *own = &index->columns[axes->column];
-	uint32_t nbuckets = index->tree->buckets[axes->column].count;
 
 	*margin = (Margin){.index = index,
+					   .estimate = estimate,
 					   .key = axes,
 					   .measure = question->measure != NO_MEASURE ? axes + 1 : NULL,
 					   .nbuckets = nbuckets,
-					   .bucket_bits = 32 - __builtin_clz(nbuckets | 1),
+					   .bucket_bits = bucket_bits,
 					   .totals = host_aligned_array(scratch, nbuckets, sizeof(Total))};
+	if (question->wants_variance)
+		margin->chances = HOST_ARRAY(scratch, Chance, nbuckets);
 	if (own->unpacked == NULL)
 		own->unpacked = unpack_column(margin);
-	axis_make_pieces(scratch, index, question, axes);
 	return margin;
+}
+
+static void
+add_chances(Margin *margin, uint32_t lane, const uint32_t *words)
+{
+	double passes = margin->estimate->passes[lane];
+	double rows = margin->index->cells[lane]->rows * passes;
+	double once = rows * (1 - passes);
+	double twice = rows * margin->estimate->fails_twice[lane];
+	double passing = margin->key->passing;
+	int bits = margin->bucket_bits;
+
+	for (const uint32_t *word = words; *word != 0; word++)
+	{
+		Chance *chance = &margin->chances[*word & ~(UINT32_MAX << bits)];
+		double share = (double) (*word >> bits) / passing;
+
+		chance->of_bucket += once * share * (1 - share);
+		chance->of_part += once * share * share;
+		chance->of_filter += twice * share * share;
+	}
 }
 
 void
@@ -99,6 +160,15 @@ margin_add_cell(Margin *margin, uint32_t lane, double rows)
 			each[TOTAL_ROWS] * (measure->slices->likely.sum / measure->slices->likely.rows);
 	for (const uint32_t *word = words + words[lane]; *word != 0; word++)
 		totals[*word & mask] += (double) (*word >> bits) * each;
+	if (margin->chances != NULL)
+		add_chances(margin, lane, words + words[lane]);
+}
+
+static double
+chance_of_part(const Chance *chance, double part)
+{
+	return GREATER(
+		part * (chance->of_bucket + (1 - part) * chance->of_part + part * chance->of_filter), 0);
 }
 
 void
@@ -110,8 +180,15 @@ margin_finish(const Margin *margin, Partial *groups)
 		for (uint32_t i = key->starts[bucket]; i < key->starts[bucket + 1]; i++)
 		{
 			const Slice *piece = &key->pieces[i];
+			double part = piece->likely.rows;
+			double rows = part * margin->totals[bucket][TOTAL_ROWS];
 
-			groups[piece->label].rows += piece->likely.rows * margin->totals[bucket][TOTAL_ROWS];
-			groups[piece->label].sum += piece->likely.rows * margin->totals[bucket][TOTAL_SUM];
+			if (margin->chances == NULL)
+				groups[piece->label].rows += rows;
+			else if (part > 0)
+				estimate_add_rows(margin->estimate, &groups[piece->label], rows,
+								  chance_of_part(&margin->chances[bucket], part),
+								  piece->blur / part);
+			groups[piece->label].sum += part * margin->totals[bucket][TOTAL_SUM];
 		}
 }

@@ -66,15 +66,10 @@ add_bounds(Partial *group, const Slice *measured, double low, double high)
 static inline double
 add_rows(const Tabulation *work, const Portion *portion)
 {
-	const Estimate *estimate = &work->estimate;
-	Partial *group = &work->groups[portion->group];
 	double rows = work->weight * portion->passes;
-	double chance = work->cell_rows * portion->passes * portion->fails_twice;
-	double blur = rows * (estimate->blur + portion->blur);
 
-	group->rows += rows;
-	group->variance += chance * estimate->doubt * estimate->scale * estimate->scale + blur;
-	group->blur += blur;
+	estimate_add_rows(&work->estimate, &work->groups[portion->group], rows,
+					  work->cell_rows * portion->passes * portion->fails_twice, portion->blur);
 	return rows;
 }
 
@@ -262,7 +257,7 @@ tree_tabulate(Host *scratch, const Model *model, const Question *question, Parti
 
 	list_axes(&work);
 	match_factors(&work);
-	work.margin = margin_start(scratch, index, question, work.axes);
+	work.margin = margin_start(scratch, index, question, &work.estimate, work.axes);
 
 	/* A cut bucket whose guessed share rounds to nothing leaves a dead cell with possible rows. */
 	for (uint32_t first = 0, *live = estimate.live.blocks; first < index->nlanes;
