@@ -85,23 +85,39 @@ axis_build(Host *host, const Column *column, const Code *ranked, Code nranked)
 	return axis;
 }
 
+static inline bool
+lies_before(const Slot *slot, Cut cut)
+{
+	return (slot->position < cut.at) | ((slot->position == cut.at) & cut.after);
+}
+
+/* Of those in [first, end), and all before them. */
+static uint32_t
+slots_before(const Axis *axis, Cut cut, uint32_t first, uint32_t end)
+{
+	uint32_t count = end - first;
+
+	for (; count > 1; count -= count / 2)
+		first += lies_before(&axis->slots[first + count / 2], cut) ? count / 2 : 0;
+	return first + (count > 0 && lies_before(&axis->slots[first], cut));
+}
+
 uint32_t
 axis_slots_before(const Axis *axis, Cut cut)
 {
-	uint32_t low = 0;
-	uint32_t high = axis->nslots;
+	return slots_before(axis, cut, 0, axis->nslots);
+}
 
-	while (low < high)
-	{
-		uint32_t middle = low + (high - low) / 2;
-		double position = axis->slots[middle].position;
+/* The same if `known` of them do, and probably few more. */
+static uint32_t
+more_slots_before(const Axis *axis, Cut cut, uint32_t known)
+{
+	uint32_t step = 1;
 
-		if (position < cut.at || (position == cut.at && cut.after))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	for (; step <= axis->nslots - known && lies_before(&axis->slots[known + step - 1], cut);
+		 step *= 8)
+		known += step;
+	return slots_before(axis, cut, known, LESSER(known + step - 1, axis->nslots));
 }
 
 /* The share of a bin's rows before a cut, from a straight density that has the bin's mean. */
@@ -147,6 +163,7 @@ typedef struct RangeList
 	CodeRange *ranges;
 	int count;
 	int capacity;
+	uint32_t passed; /* slots before the end of the last interval */
 } RangeList;
 
 static void
@@ -207,8 +224,8 @@ static void
 add_interval(RangeList *list, Cut from, Cut to, bool follows_hole)
 {
 	const Axis *axis = list->axis;
-	uint32_t first = axis_slots_before(axis, from);
-	uint32_t end = axis_slots_before(axis, to);
+	uint32_t first = more_slots_before(axis, from, list->passed);
+	uint32_t end = list->passed = more_slots_before(axis, to, first);
 	uint32_t opening_bin = first > 0 ? axis->slots[first - 1].last_bin : 0;
 	uint32_t closing_bin = end > first ? axis->slots[end - 1].last_bin : 0;
 
@@ -304,9 +321,12 @@ static void
 tidy_ranges(RangeList *list)
 {
 	CodeRange *ranges = list->ranges;
+	bool is_sorted = true;
 	int kept = 0;
 
-	if (list->count > 1)
+	for (int i = 1; i < list->count; i++)
+		is_sorted &= ranges[i - 1].first <= ranges[i].first;
+	if (!is_sorted)
 		qsort(ranges, list->count, sizeof(CodeRange), compare_ranges);
 	for (int i = 0; i < list->count; i++)
 	{

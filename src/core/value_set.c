@@ -9,7 +9,7 @@ const ValueSet value_set_not_null = {2, (const Cut[]){{NULL_POSITION, true}, {IN
 static inline int
 compare_cuts(Cut a, Cut b)
 {
-	return a.at != b.at ? COMPARE(a.at, b.at) : COMPARE(a.after, b.after);
+	return 2 * COMPARE(a.at, b.at) + (a.after - b.after);
 }
 
 ValueSet
@@ -32,8 +32,8 @@ value_set_combine(Host *host, ValueSet a, Combination operation, ValueSet b)
 	for (int i = 0, j = 0; i < a.ncuts || j < b.ncuts;)
 	{
 		int order = i == a.ncuts ? 1 : j == b.ncuts ? -1 : compare_cuts(a.cuts[i], b.cuts[j]);
-		Cut cut = order <= 0 ? a.cuts[i] : b.cuts[j];
 
+		cuts[ncuts] = *(order <= 0 ? a.cuts + i : b.cuts + j);
 		i += order <= 0;
 		j += order >= 0;
 
@@ -41,8 +41,7 @@ value_set_combine(Host *host, ValueSet a, Combination operation, ValueSet b)
 					 : operation == SET_INTERSECTION ? i & j
 													 : i & ~j;
 
-		if ((inside ^ ncuts) & 1)
-			cuts[ncuts++] = cut;
+		ncuts += (inside ^ ncuts) & 1;
 	}
 	return (ValueSet){ncuts, cuts, a.blurred || b.blurred};
 }
@@ -54,8 +53,17 @@ value_set_fold(Host *host, Combination operation, const ValueSet *sets, int coun
 
 	if (count == 1)
 		return sets[0];
-	return value_set_combine(host, value_set_fold(host, operation, sets, half), operation,
-							 value_set_fold(host, operation, sets + half, count - half));
+
+	ValueSet left = value_set_fold(host, operation, sets, half);
+	ValueSet right = value_set_fold(host, operation, sets + half, count - half);
+	ValueSet both = value_set_combine(host, left, operation, right);
+
+	/* Fresh memory for each level would cost a long list more than combining it does. */
+	if (half > 1)
+		host->release(host, (void *) left.cuts);
+	if (count - half > 1)
+		host->release(host, (void *) right.cuts);
+	return both;
 }
 
 int

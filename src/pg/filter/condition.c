@@ -46,8 +46,6 @@ terms_add(Terms *terms, Truth truth)
 static Truth
 terms_join(const Subject *subject, const Terms *terms, bool any)
 {
-	if (terms->count == 0)
-		return exactly(subject, any ? (ValueSet){0} : value_set_everything);
 	return (Truth){value_set_fold(subject->scratch, any ? SET_UNION : SET_INTERSECTION,
 								  terms->holds, terms->count),
 				   value_set_fold(subject->scratch, any ? SET_INTERSECTION : SET_UNION,
@@ -144,14 +142,29 @@ search_array(const Subject *subject, const ScalarArrayOpExpr *expression, Truth 
 
 	ArrayType *array = DatumGetArrayTypeP(constant);
 	ArrayIterator elements = array_create_iterator(array, 0, NULL);
-	Terms terms = terms_start(subject, ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)));
+	ValueSet *decided =
+		HOST_ARRAY(subject->scratch, ValueSet, ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)));
+	int count = 0;
+	bool has_null = false;
 
+	/* One element can make ANY true, or ALL false.  All other values go the other way. */
 	while (array_iterate(elements, &constant, &is_null))
 	{
+		Truth term = comparison_truth(&comparison, constant, is_null);
+
 		CHECK_FOR_INTERRUPTS();
-		terms_add(&terms, comparison_truth(&comparison, constant, is_null));
+		decided[count++] = expression->useOr ? term.holds : term.fails;
+		has_null |= is_null;
 	}
-	*truth = terms_join(subject, &terms, expression->useOr);
+	if (count == 0)
+		*truth = exactly(subject, (ValueSet){0});
+	else
+		truth->holds = value_set_fold(subject->scratch, SET_UNION, decided, count);
+	if (count > 0 && !has_null)
+		truth->fails =
+			value_set_combine(subject->scratch, value_set_not_null, SET_DIFFERENCE, truth->holds);
+	if (!expression->useOr)
+		*truth = negate(*truth);
 	return true;
 }
 
