@@ -15,8 +15,28 @@ cell_read_sample(const Cell *cell, Rows *sample)
 	Cursor cursor = cell_cursor(cell, sample->ncolumns, 0);
 
 	sample->count = cell->nsampled;
-	for (int i = 0; i < cell->nsampled * sample->ncolumns; i++)
-		sample->codes[i] = cursor_varint(&cursor);
+	for (int i = 0; i < sample->ncolumns; i++)
+		for (int slot = 0; slot < cell->nsampled; slot++)
+			rows_at(sample, slot)[i] = cursor_varint(&cursor);
+}
+
+Cursor
+cell_sample_cursor(const Cell *cell, int ncolumns, int column)
+{
+	const uint64_t ones = UINT64_MAX / UINT8_MAX;
+	Cursor cursor = cell_cursor(cell, ncolumns, 0);
+	uint64_t left = (uint64_t) column * cell->nsampled;
+	uint64_t word;
+
+	/* A varint ends at each byte without its high bit. */
+	for (; left >= sizeof(word) && cursor.end - cursor.at >= 8; cursor.at += sizeof(word))
+	{
+		memcpy(&word, cursor.at, sizeof(word));
+		left -= (~word >> 7 & ones) * ones >> 56;
+	}
+	while (left > 0 && cursor.at < cursor.end)
+		left -= *cursor.at++ < 0x80;
+	return cursor;
 }
 
 Packer
@@ -121,8 +141,9 @@ packer_finish(Packer *packer, Cell *cell, const Rows *sample)
 {
 	Writer *body = &packer->body;
 
-	for (int64_t i = 0; i < sample->count * sample->ncolumns; i++)
-		write_varint(body, sample->codes[i]);
+	for (int i = 0; i < sample->ncolumns; i++)
+		for (int64_t slot = 0; slot < sample->count; slot++)
+			write_varint(body, rows_at(sample, slot)[i]);
 	advance(packer);
 	cell_release(packer->host, cell);
 	cell->bytes = host_copy(packer->host, body->bytes, body->size, body->size, 1);

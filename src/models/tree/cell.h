@@ -3,8 +3,8 @@
  *
  * A cell stays packed in memory as it is stored, so loading decodes nothing.  A histogram lists its
  * buckets upward, each as a varint that holds the gap from the last and, in its low bits, a small
- * count; a larger count follows in a second varint.  The sampled rows' codes are plain varints.
- * Readers stay within bounds whatever the bytes are.
+ * count; a larger count follows in a second varint.  The sampled rows' codes are plain varints,
+ * column by column.  Readers stay within bounds whatever the bytes are.
  */
 #ifndef UNLEARN_MODELS_TREE_CELL_H
 #define UNLEARN_MODELS_TREE_CELL_H
@@ -83,6 +83,9 @@ cursor_next(Cursor *cursor)
 
 /* Writes the sampled rows to `sample`, which has room for SAMPLE_SLOTS. */
 extern void cell_read_sample(const Cell *cell, Rows *sample);
+
+/* At the sampled rows' codes of one column, for cursor_varint. */
+extern Cursor cell_sample_cursor(const Cell *cell, int ncolumns, int column);
 
 /* Packs a cell anew: for each column in turn, add counts and end it, or keep it as it was. */
 typedef struct Packer

@@ -10,6 +10,9 @@
 /* Postings cost a few readings of a column, so a connection that asks once is spared them. */
 #define USES_BEFORE_POSTINGS 5
 
+/* Finding a column in the samples costs as much as decoding about this many. */
+#define SAMPLED_COLUMNS_AT_ONCE 10
+
 /* They take at most one part in this many of the host's memory. */
 #define MEMORY_FOR_POSTINGS 4
 
@@ -91,7 +94,11 @@ index_prepare(Index *index)
 	index->threads = index->host->threads;
 	postings_build(index, 0, ncolumns);
 	for (int i = 0; i < ncolumns; i++)
+	{
 		index->columns[i].uses = USES_BEFORE_POSTINGS + 1;
+		if (index->tree->slots > 0)
+			(void) index_sampled_codes(index, i);
+	}
 }
 
 uint32_t *
@@ -167,34 +174,41 @@ index_rows_below(Index *index, int column)
 	return index->columns[column].below = below;
 }
 
+/* [count] arrays as index_sampled_codes has them, for the columns from `first` on. */
+static uint16_t *
+decode_samples(Index *index, int first, size_t count)
+{
+	int ncolumns = index->tree->encoding->ncolumns;
+	size_t stride = (size_t) index->nlanes * SAMPLE_SLOTS;
+	ArrayLabel label = index_label(index, ncolumns + first);
+	uint16_t *codes = host_recall(index->host, label);
+
+	if (codes != NULL)
+		return codes;
+	codes = host_aligned_array(index->host, count * stride, sizeof(uint16_t));
+	for (uint32_t lane = 0; lane < index->tree->ncells; lane++)
+	{
+		uint16_t *own =
+			codes + (size_t) (lane - lane % BLOCK_LANES) * SAMPLE_SLOTS + lane % BLOCK_LANES;
+		Cursor cursor = cell_sample_cursor(index->cells[lane], ncolumns, first);
+
+		for (size_t i = 0; i < count; i++)
+			for (size_t slot = 0; slot < index->cells[lane]->nsampled; slot++)
+				own[i * stride + slot * BLOCK_LANES] = (uint16_t) cursor_varint(&cursor);
+	}
+	return host_share_labelled(index->host, codes, count * stride * sizeof(uint16_t), label);
+}
+
 const uint16_t *
 index_sampled_codes(Index *index, int column)
 {
-	size_t stride = (size_t) index->nlanes * SAMPLE_SLOTS;
-	ArrayLabel label = index_label(index, index->tree->encoding->ncolumns);
+	int first = column - column % SAMPLED_COLUMNS_AT_ONCE;
+	ColumnIndex *keeper = &index->columns[first];
 
-	if (index->sampled == NULL)
-		index->sampled = host_recall(index->host, label);
-	if (index->sampled != NULL)
-		return index->sampled + column * stride;
-
-	size_t ncolumns = (size_t) index->tree->encoding->ncolumns;
-	uint16_t *codes = host_aligned_array(index->host, ncolumns * stride, sizeof(uint16_t));
-	Rows sample = rows_allocate(index->host, SAMPLE_SLOTS, (int) ncolumns);
-
-	for (size_t lane = 0; lane < index->tree->ncells; lane++)
-	{
-		uint16_t *first =
-			codes + lane / BLOCK_LANES * BLOCK_LANES * SAMPLE_SLOTS + lane % BLOCK_LANES;
-
-		cell_read_sample(index->cells[lane], &sample);
-		for (int64_t slot = 0; slot < sample.count; slot++)
-			for (size_t i = 0; i < ncolumns; i++)
-				first[i * stride + slot * BLOCK_LANES] = (uint16_t) rows_at(&sample, slot)[i];
-	}
-	index->sampled =
-		host_share_labelled(index->host, codes, ncolumns * stride * sizeof(uint16_t), label);
-	return index->sampled + column * stride;
+	if (keeper->sampled == NULL)
+		keeper->sampled = decode_samples(
+			index, first, LESSER(index->tree->encoding->ncolumns - first, SAMPLED_COLUMNS_AT_ONCE));
+	return keeper->sampled + (size_t) (column - first) * index->nlanes * SAMPLE_SLOTS;
 }
 
 /* Cells for new codes take the mean of the trained ones. */

@@ -58,6 +58,7 @@ typedef struct ColumnIndex
 	int uses;
 	struct Postings *postings;
 	int64_t *below;
+	uint16_t *sampled; /* of a run of columns, in the first of them */
 	Moments *moments;
 	bool owns_moments;
 	double *means;      /* that the moments were made with */
@@ -84,7 +85,6 @@ typedef struct Index
 
 	int8_t *strengths[MOST_LINKS];
 	Live all;
-	uint16_t *sampled;
 
 	/* Reused by each question, since fresh memory would cost more than the answer. */
 	uint32_t *workspace;
@@ -94,7 +94,7 @@ typedef struct Index
 extern Index *index_of(Tree *tree);
 extern void index_drop(Tree *tree);
 
-/* Before many questions: builds every column's postings, and starts to use the host's threads. */
+/* Before many questions: indexes every column, and starts to use the host's threads. */
 extern void index_prepare(Index *index);
 
 /* [count][nlanes] words, which last until the next call. */
@@ -116,7 +116,7 @@ extern const int8_t *index_strengths(Index *index, int link);
 /* [nlanes] */
 extern const Moments *index_moments(Index *index, int column, const double *means);
 
-/* Of a column's postings, or past the last column of the sampled codes. */
+/* Of a column's postings, or with ncolumns added of the sampled codes that start with it. */
 static inline ArrayLabel
 index_label(const Index *index, int column)
 {

@@ -256,16 +256,23 @@ unpack_row(Reader *reader, const Inputs *inputs, const uint8 *wanted, Datum *val
 
 	for (int first = 0; first < inputs->count; first += GROUP_INPUTS)
 	{
-		require_bytes(at, end, 1);
+		require_intact(at < end && *at < end - at);
 
 		size_t group_size = *at++;
 		const uint8 *tag = at;
-		uint32 all = (1 << Min(inputs->count - first, GROUP_INPUTS)) - 1;
-		uint32 reads = wanted != NULL ? *wanted++ : all;
-		uint32 walks = group_size == LONG_GROUP ? all : group_size > 0 ? reads : 0;
 
-		require_bytes(at, end, group_size);
-		require_intact(group_size > 0 || packed_follows(kind));
+		if (group_size == 0 ||
+			(group_size != LONG_GROUP && wanted != NULL && wanted[first / GROUP_INPUTS] == 0))
+		{
+			require_intact(group_size > 0 || packed_follows(kind));
+			at += group_size;
+			continue;
+		}
+
+		uint32 all = (1 << Min(inputs->count - first, GROUP_INPUTS)) - 1;
+		uint32 reads = wanted != NULL ? wanted[first / GROUP_INPUTS] : all;
+		uint32 walks = group_size == LONG_GROUP ? all : reads;
+
 		for (const Input *input = &inputs->items[first]; walks != 0;
 			 input++, walks >>= 1, reads >>= 1)
 		{
