@@ -58,4 +58,17 @@ SELECT unlearn.create_model('wide', 'autoregressive', '{a,b}',
 DELETE FROM wide WHERE a > 30;
 SELECT unlearn.refresh('w', 'sisa');
 SELECT approx_count('wide', 'b = 1');
+
+-- Networks shrink to the memory, or else the error names enough of it.
+CREATE FUNCTION sharded(hidden int) RETURNS text LANGUAGE sql AS $$
+    SELECT message FROM failure(format($f$SELECT unlearn.create_model('large', 'autoregressive', NULL,
+        '{"method": "sisa", "slices": 10, "hidden": %s, "epochs": 0.01}',
+        'l%1$s', background => false)$f$, hidden))
+$$;
+CREATE TABLE large AS SELECT i AS a, i % 3 AS b FROM generate_series(1, 3000) i;
+SET unlearn.training_memory = '16MB';
+SELECT sharded(256);
+SELECT sharded(2048) AS refusal \gset
+SELECT :'refusal', set_config('unlearn.training_memory', substring(:'refusal' FROM '\d+MB'), false);
+SELECT sharded(2048);
 \i sql/end.psql

@@ -134,6 +134,7 @@ typedef struct Model
 	void *state;                     /* the kind's own */
 	struct Calibration *calibration; /* see metrics/calibration.h; NULL if there is none */
 	Specialty specialty;             /* set in `train` and `load` by a kind with `answer` */
+	size_t most_parameters; /* if not 0, `train` should shape its network to this where it can */
 
 	/* Of a join */
 	Encoding *whole; /* with the same codes, if `encoding` counts only a sample of it; or NULL */

@@ -294,6 +294,31 @@ a_small_category_is_learnt_row_for_row(void **state)
 	}
 }
 
+/* There are more combinations than a scorer remembers. */
+static void
+a_lasting_scorer_agrees_with_new_ones(void **state)
+{
+	Host *host = *state;
+	Model *model = train(members_create(host, 1000), measuring(host, &fee));
+	Scorer *scorer = mdn_kind.scorer(host, model);
+	Rows row = {HOST_ARRAY(host, Code, MEMBER_COLUMNS), 1, MEMBER_COLUMNS};
+	Random random = {1};
+
+	for (int round = 0; round < 3000; round++)
+	{
+		double logs[2];
+
+		for (int i = 0; i < MEMBER_COLUMNS; i++)
+			row.codes[i] = (Code) random_below(&random, model->encoding->columns[i].ncodes +
+															(i == FEE ? 0 : 9));
+		scorer->score(scorer, host, model->encoding, &row, &logs[0]);
+		if (round % 50 != 0)
+			continue;
+		model_log_likelihood(host, model, model->encoding, &row, &logs[1]);
+		assert_near(logs[0], logs[1], 1e-9);
+	}
+}
+
 static void
 likelihoods_add_up_to_one(void **state)
 {
@@ -373,6 +398,7 @@ main(void)
 		host_test(a_growing_measure_gets_new_slots),
 		host_test(a_small_category_is_learnt_row_for_row),
 		host_test(likelihoods_add_up_to_one),
+		host_test(a_lasting_scorer_agrees_with_new_ones),
 		host_test(damaged_blobs_are_refused_or_harmless),
 		host_test(degenerate_tables_are_ordinary),
 		host_test(too_many_combinations_are_refused),

@@ -118,7 +118,7 @@ check_gradient(Host *host, const double *widths, int nwidths, Objective objectiv
 	Rows rows;
 	Encoding *encoding =
 		survey_table(host, &members_create(host, EXAMPLES)->source, EXAMPLES, 1, &rows);
-	Network *network = made_network(host, made_create(host, encoding, &options), encoding);
+	Network *network = made_network(host, made_create(host, encoding, &options, 0), encoding);
 
 	assert_gradient(network, &rows, objective, widths[0] > 100 ? 0.2 : 0.5);
 }

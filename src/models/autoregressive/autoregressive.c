@@ -12,7 +12,7 @@ static const OptionSpec option_specs[] = {
 static void
 train(Model *model, const Options *options, const Rows *sample)
 {
-	model->state = made_create(model->host, model->encoding, options);
+	model->state = made_create(model->host, model->encoding, options, model->most_parameters);
 
 	Host *scratch = model->host->open_arena(model->host);
 	Deck deck = deck_of_rows(scratch, sample);

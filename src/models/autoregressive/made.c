@@ -162,7 +162,7 @@ draw_parameters(Made *made, const Encoding *encoding, Random *random)
 }
 
 Made *
-made_create(Host *host, const Encoding *encoding, const Options *options)
+made_create(Host *host, const Encoding *encoding, const Options *options, size_t most_parameters)
 {
 	Made *made = HOST_NEW(host, Made);
 	Random random = training_random(options, 0);
@@ -180,9 +180,14 @@ made_create(Host *host, const Encoding *encoding, const Options *options)
 		made_lay_out(made, host);
 		for (int i = 0; i < made->nlinks; i++)
 			ntokens += made->links[i].tokens.count;
-		if (fits_memory(made, host) && ntokens <= TABLE_TOKENS + LEAST_COLUMN_TOKENS * made->nlinks)
+
+		bool is_least = made->token_limit <= LEAST_COLUMN_TOKENS;
+
+		if (fits_memory(made, host) &&
+			ntokens <= TABLE_TOKENS + LEAST_COLUMN_TOKENS * made->nlinks &&
+			(is_least || most_parameters == 0 || made->nparameters <= most_parameters))
 			break;
-		if (made->token_limit <= LEAST_COLUMN_TOKENS)
+		if (is_least)
 			network_refuse(host, made->nparameters);
 	}
 	made->parameters = parameters_allocate(host, made->nparameters);

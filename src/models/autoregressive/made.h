@@ -56,8 +56,9 @@ typedef struct Made
 /* Places the layers, given the widths and each link's column, demand and tokens. */
 extern void made_lay_out(Made *made, Host *host);
 
-/* Chooses a shape for the encoding, and draws its first parameters. */
-extern Made *made_create(Host *host, const Encoding *encoding, const Options *options);
+/* Chooses a shape for the encoding, and draws its first parameters.  See Model for the limit. */
+extern Made *made_create(Host *host, const Encoding *encoding, const Options *options,
+						 size_t most_parameters);
 
 /* The network with tokens for the encoding's new codes, or NULL if there is no room for them. */
 extern Made *made_extend(Host *host, Made *made, const Encoding *encoding);

@@ -6,6 +6,10 @@
 #include "core/numeric.h"
 #include "nn/training.h"
 
+/* Another shard's network may be larger by up to about this. */
+#define SHAPE_MARGIN 1.1
+#define MEGABYTE (1 << 20)
+
 /* One shard's training. */
 typedef struct Course
 {
@@ -93,10 +97,19 @@ add_to_counts(Encoding *encoding, int rows)
 	encoding->rows += rows;
 }
 
+/* Checkpoints are held as loaded, as made and as saved; and so is what a shard derives from them.
+ */
+static size_t
+bytes_per_parameter(const Sisa *sisa)
+{
+	return 3 * sizeof(float) * sisa->nshards * (sisa->nslices + 1);
+}
+
 /* The shape goes by the first slice alone, and one row more at each code leaves room for all. */
 static void
 start_network(Course *course, Model *model)
 {
+	model->most_parameters = GREATER(model->host->memory / bytes_per_parameter(course->sisa), 1);
 	see_slices(course, 0);
 	add_to_counts(course->seen, 1);
 	model->kind->train(model, course->options, &(Rows){.ncolumns = course->rows.ncolumns});
@@ -106,14 +119,15 @@ start_network(Course *course, Model *model)
 static void
 check_checkpoints_fit(const Sisa *sisa, const Network *network)
 {
-	/* They are held as loaded, as made and as saved; and so is what a shard derives from them. */
-	size_t copies = (size_t) 3 * sisa->nshards * (sisa->nslices + 1);
+	double bytes = (double) network->nparameters * (double) bytes_per_parameter(sisa);
 
-	if (copies * network->nparameters * sizeof(float) > network->host->memory)
-		host_fail(network->host, FAILURE_LIMIT,
-				  "Raise unlearn.training_memory, or lower \"shards\", \"slices\" or \"hidden\".",
-				  "%d networks of %zu parameters do not fit in the memory for training",
-				  sisa->nshards * sisa->nslices, network->nparameters);
+	if (bytes > (double) network->host->memory)
+		host_fail(
+			network->host, FAILURE_LIMIT,
+			"Raise unlearn.training_memory to that, or lower \"shards\", \"slices\" or \"hidden\".",
+			"%d networks of %zu parameters need %.0fMB of memory for training",
+			sisa->nshards * sisa->nslices, network->nparameters,
+			ceil(SHAPE_MARGIN * bytes / MEGABYTE));
 }
 
 /* With the paper's share of the epochs, a shard's stages add up to one ordinary training. */
