@@ -138,10 +138,10 @@ grid_of(Host *host, Town town, double epsilon, const Option *extra)
 {
 	Writer collection = collect_town(host, town, epsilon, extra);
 	Reader reader = reader_of(&collection, collection.size);
-	NoisyGrid grid;
+	NoisyGrid grids[MOST_GRIDS];
 
-	assert_true(noisy_grid_load(&grid, host, &reader));
-	return grid;
+	assert_int_equal(noisy_grids_load(grids, host, &reader), 1);
+	return grids[0];
 }
 
 static NoisyGrid
@@ -200,10 +200,52 @@ cells_follow_the_rows_through_the_noise(void **state)
 	double narrow = grid_of(*state, (Town){.rows = ROWS}, 0.1, NULL).plane.axes[0].width;
 	double redrawn =
 		grid_of(*state, (Town){.rows = ROWS, .seed = 1}, 0.1, NULL).plane.axes[0].width;
-	double wide = grid_of(*state, (Town){.rows = ROWS, .margin = 7}, 0.1, NULL).plane.axes[0].width;
+	double wide = grid_of(*state, (Town){.rows = ROWS, .margin = 2}, 0.1, NULL).plane.axes[0].width;
 
 	assert_between(fabs(redrawn / narrow - 1), 1e-4, 0.3);
 	assert_between(wide / narrow, 0.8, 2.2);
+}
+
+static void
+wide_bounds_get_an_inset(void **state)
+{
+	Host *host = *state;
+	Writer collection =
+		collect_town(host, (Town){.rows = ROWS, .margin = 15, .seed = 1}, 0.5, NULL);
+	Reader reader = reader_of(&collection, collection.size);
+	Option epochs = option("epochs", 1, (double[]){0.2});
+	NoisyGrid grids[MOST_GRIDS];
+	Model model = {host};
+
+	assert_int_equal(noisy_grids_load(grids, host, &reader), 2);
+	assert_near(1 / grids[1].scale, 0.5 * (1 - 1.0 / 100 - 1.0 / 32 - 1.0 / 20), 1e-8);
+	assert_between(grids[1].plane.axes[0].width / grids[0].plane.axes[0].width, 0.05, 0.5);
+	assert_between((double) grids[1].nused / (double) plane_cells(&grids[1].plane), 0.02, 0.5);
+	reader = reader_of(&collection, collection.size);
+	assert_true(spatial_kind.privacy->fit(&model, &(Options){1, &epochs}, &reader));
+
+	Writer saved = writer_start(host);
+
+	spatial_kind.save(&model, &saved);
+	reader = reader_of(&saved, saved.size);
+	assert_true(spatial_kind.load(&model, &reader));
+
+	/* Each row counts once, and a street is told from its verge. */
+	assert_near(spatial_kind.privacy->count_within(&model, (double[]){0, 0, 1, 1}), ROWS,
+				0.03 * ROWS);
+	assert_between(spatial_kind.privacy->count_within(&model, (double[]){0, 0.6, 1, 0.65}),
+				   0.4 * ROWS, 0.55 * ROWS);
+	reader = reader_of(&collection, collection.size - 1);
+	assert_int_equal(noisy_grids_load(grids, host, &reader), 0);
+}
+
+static void
+a_workload_of_large_queries_needs_no_inset(void **state)
+{
+	Option large = option("workload", 4, (double[]){0, 0, 0.5, 0.5});
+
+	assert_near(1 / grid_of(*state, (Town){.rows = ROWS, .margin = 15}, 0.5, &large).scale,
+				0.5 * (1 - 1.0 / 100 - 1.0 / 32), 1e-8);
 }
 
 static void
@@ -373,6 +415,7 @@ damage_is_refused_or_harmless(void **state)
 	Writer blobs[] = {writer_start(host), collect_town(host, (Town){.rows = 99}, 1, &width)};
 	const double corners[] = {0.1, 0.2, 0.8, 0.9};
 
+	write_varint(&blobs[0], 0); /* no inset */
 	surface_save(uneven_surface(host), &blobs[0]);
 	for (int which = 0; which < 2; which++)
 		for (size_t i = 0, size = blobs[which].size; i <= 2 * size; i++)
@@ -391,9 +434,9 @@ damage_is_refused_or_harmless(void **state)
 			*byte ^= flip;
 			assert_true(i > size || loads == (i == size));
 			if (loads)
-				assert_between(surface_count(model.state, corners), 0, 1e300);
+				assert_between(spatial_kind.privacy->count_within(&model, corners), 0, 1e300);
 			if (i == size && which == 0)
-				assert_near(surface_count(model.state, corners),
+				assert_near(spatial_kind.privacy->count_within(&model, corners),
 							surface_count(uneven_surface(host), corners), 0);
 			host->close_arena(model.host);
 		}
@@ -408,6 +451,8 @@ main(void)
 		host_test(the_survey_is_paid_for),
 		host_test(cells_suit_the_signal_and_the_workload),
 		host_test(cells_follow_the_rows_through_the_noise),
+		host_test(wide_bounds_get_an_inset),
+		host_test(a_workload_of_large_queries_needs_no_inset),
 		host_test(views_turn_the_neighbours),
 		host_test(rounding_is_found_only_through_the_noise),
 		host_test(rulers_close_both_ends),

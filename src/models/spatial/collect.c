@@ -1,19 +1,23 @@
 /*
- * Three releases, whose epsilons add up: a histogram of rows by decimal places, a few balances that
- * find the cells' width, and the histogram of cells.  A row changes one count of each histogram,
- * and each balance, by at most 1.  All that follows a draw depends on noisy numbers only.
+ * Up to four releases, whose epsilons add up: a histogram of rows by decimal places, a few balances
+ * that find the cells' width, a histogram of tiles that places an inset, and that of the cells.  A
+ * row changes one count of each histogram, and each balance, by at most 1.  All that follows a draw
+ * depends on noisy numbers only.
  */
 #include "models/spatial/collect.h"
 
 #include <math.h>
 
 #include "core/numeric.h"
+#include "models/spatial/inset.h"
 
-#define COLLECTION_FORMAT 1
+#define PLAIN_FORMAT 1
+#define INSET_FORMAT 2
 
 /* Each takes one part in so many of epsilon. */
 #define DECIMALS_PART 100
 #define BALANCE_PART 128
+#define TILES_PART 20
 
 /* Level k has 2^k cells a side.  That many draws are enough to bisect the levels. */
 #define COARSEST_LEVEL 2
@@ -41,19 +45,36 @@
 /* See fair_share.  Chosen on generated blobs, roads and clusters, where it matters little. */
 #define NOISE_MARGIN 1.3
 
+/* An inset is sought if the rows fill less of the bounds than this. */
+#define SPARSE_SHARE 0.01
+
+/* A tile has about 2^this cells a side. */
+#define TILE_LEVELS 2
+
+/* Over epsilon: the rows in a cell of an inset, on average. */
+#define INSET_CELL_ROWS 3.5
+
+/* The rows that an inset leaves are sparser, so their cells are so many levels wider. */
+#define OUTSKIRTS_LEVELS 0.75
+
+/* An inset is kept if its cells have at most this share of the others' area. */
+#define MOST_INSET_AREA 0.5
+
 /* What fitting holds for each cell, with room to spare. */
 #define BYTES_PER_CELL 64
 
 typedef struct Plan
 {
-	Plane plane;
-	NoiseRate rate; /* what the survey has left */
+	int ngrids;
+	Plane planes[MOST_GRIDS];
+	const bool *is_used; /* by cell of the inset */
+	NoiseRate rate;      /* what the survey has left */
 } Plan;
 
 typedef struct CellCounts
 {
 	Plan plan;
-	int64_t *cells;
+	int64_t *cells[MOST_GRIDS];
 } CellCounts;
 
 typedef struct Census
@@ -61,7 +82,7 @@ typedef struct Census
 	Plane plane; /* at the finest level that memory allows */
 	int level;
 	int64_t decimals[DECIMAL_BINS];
-	int64_t *cells; /* NULL if the width is given */
+	int64_t *cells[FINEST_LEVEL + 1]; /* by level; NULL if the width is given */
 } Census;
 
 /* Narrow cells add noise to a query, and wide ones blur it. */
@@ -69,6 +90,7 @@ typedef struct Tradeoff
 {
 	double query_side; /* as a share of the bounds' */
 	double epsilon;
+	bool has_workload;
 } Tradeoff;
 
 static Plane
@@ -138,8 +160,8 @@ survey_row(void *context, const Value *row)
 		 decimals++)
 		marks *= 10;
 	census->decimals[decimals]++;
-	if (census->cells != NULL)
-		census->cells[cell]++;
+	if (census->cells[census->level] != NULL)
+		census->cells[census->level][cell]++;
 }
 
 /* Returns the noise's standard deviation. */
@@ -192,15 +214,14 @@ fair_share(Tradeoff tradeoff, double level)
 
 /*
  * Sets each level's balance: the rows within their cells' fair share, less those past it.  It rises
- * with the level, and cells are right where it is 0.  Merges the census's cells as it goes.
+ * with the level, and cells are right where it is 0.  Fills in the census's coarser levels.
  */
 static void
 weigh_levels(const Census *census, Tradeoff tradeoff, int64_t *balances)
 {
-	int64_t *cells = census->cells;
-
 	for (int level = census->level; level >= COARSEST_LEVEL; level--)
 	{
+		const int64_t *cells = census->cells[level];
 		size_t side = (size_t) 1 << level;
 		int64_t share = llround(fair_share(tradeoff, level));
 
@@ -211,7 +232,8 @@ weigh_levels(const Census *census, Tradeoff tradeoff, int64_t *balances)
 			{
 				const int64_t *four = cells + x * side + y;
 
-				cells[x * side / 4 + y / 2] = four[0] + four[1] + four[side] + four[side + 1];
+				census->cells[level - 1][x * side / 4 + y / 2] =
+					four[0] + four[1] + four[side] + four[side + 1];
 			}
 	}
 }
@@ -247,22 +269,31 @@ assume_level(Tradeoff tradeoff, double rows)
 	return level;
 }
 
+/* Cells as near to those at a level of `bounds` as the marks and the memory allow, over `frame`. */
 static Plane
-choose_plane(const Host *host, const double *bounds, const double *marks, double level)
+choose_plane(const Host *host, const double *bounds, const double *frame, const double *marks,
+			 double level)
 {
 	double least = 1 / (sqrt((double) most_cells(host)) - 2);
 	double widths[2];
 
 	for (int axis = 0; axis < 2; axis++)
 	{
-		double side = bounds[axis + 2] - bounds[axis];
-		double width = side * exp2(-level);
+		double width = (bounds[axis + 2] - bounds[axis]) * exp2(-level);
 
 		if (marks[axis] > 0 && width * marks[axis] > 1)
 			width = rint(width * marks[axis]) / marks[axis];
-		widths[axis] = GREATER(width, side * least);
+		widths[axis] = GREATER(width, (frame[axis + 2] - frame[axis]) * least);
 	}
-	return cut_bounds(bounds, marks, widths);
+	return cut_bounds(frame, marks, widths);
+}
+
+static Plane
+plane_at_level(const double *bounds, int level)
+{
+	return cut_bounds(
+		bounds, (double[]){0, 0},
+		(double[]){ldexp(bounds[2] - bounds[0], -level), ldexp(bounds[3] - bounds[1], -level)});
 }
 
 static Census
@@ -270,15 +301,60 @@ take_census(Host *host, const double *bounds, bool counts_cells, RowSource *sour
 {
 	Census census = {.level =
 						 CLAMP(ilogb((double) most_cells(host)) / 2, COARSEST_LEVEL, FINEST_LEVEL)};
-	double share = exp2(-census.level);
 
-	census.plane =
-		cut_bounds(bounds, (double[]){0, 0},
-				   (double[]){(bounds[2] - bounds[0]) * share, (bounds[3] - bounds[1]) * share});
-	if (counts_cells)
-		census.cells = HOST_ARRAY(host, int64_t, (size_t) 1 << (2 * census.level));
+	census.plane = plane_at_level(bounds, census.level);
+	for (int level = 0; level <= census.level && counts_cells; level++)
+		census.cells[level] = HOST_ARRAY(host, int64_t, (size_t) 1 << (2 * level));
 	source->scan(source, survey_row, &census);
 	return census;
+}
+
+static double
+cell_area(const Plane *plane)
+{
+	double area = 1;
+
+	for (const Ruler *ruler = plane->axes; ruler < plane->axes + 2; ruler++)
+		area *= ruler->width / (ruler->marks > 0 ? ruler->marks : 1);
+	return area;
+}
+
+/*
+ * Rows that fill little of the bounds will be asked about at their own scale too, unless a workload
+ * says otherwise and the cells can suit it.
+ */
+static bool
+wants_inset(const Plan *plan, const Census *census, Tradeoff tradeoff, double level, double rows)
+{
+	const Ruler *axes = plan->planes[0].axes;
+	double filled = rows / (2 * fair_share(tradeoff, level)) / exp2(2 * level);
+	bool is_finest = axes[0].marks > 0 && axes[1].marks > 0 && axes[0].width * axes[1].width == 1;
+
+	return filled < SPARSE_SHARE && !is_finest && level >= COARSEST_LEVEL + TILE_LEVELS &&
+		   (!tradeoff.has_workload || level >= census->level);
+}
+
+static void
+plan_inset(Plan *plan, Host *host, const Census *census, const double *bounds, int level,
+		   NoiseRate rate, Entropy *entropy)
+{
+	const Ruler *axes = plan->planes[0].axes;
+	Tiles tiles = {plane_at_level(bounds, level), census->cells[level], 1 / noise_epsilon(rate)};
+	double frame[4];
+
+	plan->rate -= rate;
+	add_noise(census->cells[level], (size_t) 1 << (2 * level), entropy, rate);
+
+	double cells = inset_frame(&tiles, frame) * noise_epsilon(plan->rate) / INSET_CELL_ROWS;
+
+	if (cells == 0)
+		return;
+	plan->planes[1] = choose_plane(host, bounds, frame, (double[]){axes[0].marks, axes[1].marks},
+								   level + log2(cells) / 2);
+	if (cell_area(&plan->planes[1]) > MOST_INSET_AREA * cell_area(&plan->planes[0]))
+		return;
+	plan->is_used = inset_mark_cells(host, &tiles, &plan->planes[1]);
+	plan->ngrids += plan->is_used != NULL;
 }
 
 void *
@@ -296,7 +372,7 @@ collect_survey(Host *host, const Options *options, RowSource *source, double eps
 	double doubt = sqrt(DECIMAL_BINS) *
 				   add_noise(census.decimals, DECIMAL_BINS, entropy, rate / DECIMALS_PART);
 
-	plan->rate = rate - rate / DECIMALS_PART;
+	*plan = (Plan){.ngrids = 1, .rate = rate - rate / DECIMALS_PART};
 	for (int i = 0; i < DECIMAL_BINS; i++)
 		rows += (double) census.decimals[i];
 	for (int axis = 0; axis < 2; axis++)
@@ -307,14 +383,16 @@ collect_survey(Host *host, const Options *options, RowSource *source, double eps
 	if (width > 0)
 	{
 		scratch->close_arena(scratch);
-		plan->plane = cut_bounds(bounds, marks, (double[]){width, width});
+		plan->planes[0] = cut_bounds(bounds, marks, (double[]){width, width});
 		return plan;
 	}
 
-	Tradeoff tradeoff = {query_side(options, bounds), epsilon};
+	Tradeoff tradeoff = {query_side(options, bounds), epsilon,
+						 option_find(options, "workload") != NULL};
 	double level = assume_level(tradeoff, GREATER(rows, doubt));
+	bool is_steered = rows > FAINT_SIGNAL * doubt;
 
-	if (rows > FAINT_SIGNAL * doubt)
+	if (is_steered)
 	{
 		int64_t balances[FINEST_LEVEL + 1] = {0};
 
@@ -322,8 +400,13 @@ collect_survey(Host *host, const Options *options, RowSource *source, double eps
 		level = bisect_levels(&census, balances, entropy, rate / BALANCE_PART);
 		plan->rate -= BALANCE_DRAWS * (rate / BALANCE_PART);
 	}
+	plan->planes[0] = choose_plane(host, bounds, bounds, marks, level);
+	if (is_steered && wants_inset(plan, &census, tradeoff, level, rows))
+		plan_inset(plan, host, &census, bounds, (int) lround(level) - TILE_LEVELS,
+				   rate / TILES_PART, entropy);
+	if (plan->ngrids > 1)
+		plan->planes[0] = choose_plane(host, bounds, bounds, marks, level - OUTSKIRTS_LEVELS);
 	scratch->close_arena(scratch);
-	plan->plane = choose_plane(host, bounds, marks, level);
 	return plan;
 }
 
@@ -331,10 +414,13 @@ static void
 count_row(void *context, const Value *row)
 {
 	CellCounts *counts = context;
-	int64_t cell = cell_of_row(&counts->plan.plane, row);
+	const Plan *plan = &counts->plan;
+	int64_t cell = plan->ngrids > 1 ? cell_of_row(&plan->planes[1], row) : -1;
 
-	if (cell >= 0)
-		counts->cells[cell]++;
+	if (cell >= 0 && plan->is_used[cell])
+		counts->cells[1][cell]++;
+	else if ((cell = cell_of_row(&plan->planes[0], row)) >= 0)
+		counts->cells[0][cell]++;
 }
 
 void *
@@ -342,8 +428,17 @@ collect_count(Host *host, const void *plan, RowSource *source)
 {
 	CellCounts *counts = HOST_NEW(host, CellCounts);
 
+	/* The plan's memory is gone by the time of the release. */
 	counts->plan = *(const Plan *) plan;
-	counts->cells = HOST_ARRAY(host, int64_t, plane_cells(&counts->plan.plane));
+	for (int i = 0; i < counts->plan.ngrids; i++)
+	{
+		size_t ncells = plane_cells(&counts->plan.planes[i]);
+
+		counts->cells[i] = HOST_ARRAY(host, int64_t, ncells);
+		if (i > 0)
+			counts->plan.is_used =
+				host_copy(host, counts->plan.is_used, ncells, ncells, sizeof(bool));
+	}
 	source->scan(source, count_row, counts);
 	return counts;
 }
@@ -354,26 +449,51 @@ collect_release(const void *exact, Entropy *entropy, Writer *collection)
 	const CellCounts *counts = exact;
 	const Plan *plan = &counts->plan;
 
-	write_varint(collection, COLLECTION_FORMAT);
+	write_varint(collection, plan->ngrids > 1 ? INSET_FORMAT : PLAIN_FORMAT);
 	write_varint(collection, plan->rate);
-	plane_save(&plan->plane, collection);
-	for (size_t i = 0; i < plane_cells(&plan->plane); i++)
-		write_signed(collection, counts->cells[i] + noise_draw(entropy, plan->rate));
+	for (int grid = 0; grid < plan->ngrids; grid++)
+	{
+		plane_save(&plan->planes[grid], collection);
+		for (size_t i = 0; i < plane_cells(&plan->planes[grid]); i++)
+		{
+			write_signed(collection, counts->cells[grid][i] + noise_draw(entropy, plan->rate));
+			if (grid > 0)
+				write_varint(collection, plan->is_used[i]);
+		}
+	}
 }
 
-bool
-noisy_grid_load(NoisyGrid *grid, Host *host, Reader *collection)
+static bool
+load_grid(NoisyGrid *grid, Host *host, double epsilon, bool is_inset, Reader *collection)
 {
-	if (read_varint(collection, UINT32_MAX) != COLLECTION_FORMAT)
+	if (!plane_load(&grid->plane, collection))
 		return false;
 
-	double epsilon = noise_epsilon(read_varint(collection, UINT64_MAX));
+	size_t ncells = plane_cells(&grid->plane);
 
-	if (epsilon == 0 || !plane_load(&grid->plane, collection))
-		return false;
 	grid->scale = 1 / epsilon;
-	grid->counts = HOST_ARRAY(host, float, plane_cells(&grid->plane));
-	for (size_t i = 0; i < plane_cells(&grid->plane); i++)
+	grid->nused = 0;
+	grid->counts = HOST_ARRAY(host, float, ncells);
+	grid->is_used = is_inset ? HOST_ARRAY(host, bool, ncells) : NULL;
+	for (size_t i = 0; i < ncells; i++)
+	{
 		grid->counts[i] = (float) ((double) read_signed(collection) * epsilon);
-	return !collection->damaged && reader_left(collection) == 0;
+		if (is_inset)
+			grid->is_used[i] = read_varint(collection, 1);
+		grid->nused += grid_uses(grid, i);
+	}
+	return !collection->damaged && grid->nused > 0;
+}
+
+int
+noisy_grids_load(NoisyGrid *grids, Host *host, Reader *collection)
+{
+	uint64_t format = read_varint(collection, UINT32_MAX);
+	double epsilon = noise_epsilon(read_varint(collection, UINT64_MAX));
+	int ngrids = format == INSET_FORMAT ? MOST_GRIDS : format == PLAIN_FORMAT;
+
+	for (int i = 0; i < ngrids; i++)
+		if (epsilon == 0 || !load_grid(&grids[i], host, epsilon, i > 0, collection))
+			return 0;
+	return reader_left(collection) == 0 ? ngrids : 0;
 }

@@ -11,15 +11,26 @@ extern void *collect_survey(Host *host, const Options *options, RowSource *sourc
 extern void *collect_count(Host *host, const void *plan, RowSource *source);
 extern void collect_release(const void *counts, Entropy *entropy, Writer *collection);
 
-/* A collection, as it is read back. */
+/* One over the bounds, and perhaps an inset.  Each row is in one cell of one of them. */
+#define MOST_GRIDS 2
+
+/* Part of a collection, as it is read back. */
 typedef struct NoisyGrid
 {
 	Plane plane;
 	double scale;  /* of the noise: 1 / epsilon */
 	float *counts; /* [cells], in units of `scale` */
+	bool *is_used; /* [cells] of an inset, whose other cells hold noise alone; or NULL */
+	size_t nused;
 } NoisyGrid;
 
-/* False if damaged. */
-extern bool noisy_grid_load(NoisyGrid *grid, Host *host, Reader *collection);
+static inline bool
+grid_uses(const NoisyGrid *grid, size_t cell)
+{
+	return grid->is_used == NULL || grid->is_used[cell];
+}
+
+/* Returns how many grids it wrote, or 0 if the collection is damaged. */
+extern int noisy_grids_load(NoisyGrid *grids, Host *host, Reader *collection);
 
 #endif

@@ -95,7 +95,7 @@ pass(Network *network, const void *examples, int count, const Objective *objecti
 static uint32_t
 epoch_examples(const NoisyGrid *grid)
 {
-	return CLAMP(EXAMPLES_PER_CELL * plane_cells(&grid->plane), LEAST_EXAMPLES, MOST_EXAMPLES);
+	return CLAMP(EXAMPLES_PER_CELL * grid->nused, LEAST_EXAMPLES, MOST_EXAMPLES);
 }
 
 static void
@@ -207,32 +207,35 @@ estimate_cells(Host *host, Denoiser *denoiser)
 	Class classes[CLASSES] = {0};
 	float factors[CLASSES];
 
-	for (uint32_t first = 0; first < ncells; first += PASS_EXAMPLES)
+	for (uint32_t next = 0; next < ncells;)
 	{
-		int count = (int) LESSER(ncells - first, PASS_EXAMPLES);
+		int count = 0;
 		uint32_t cells[PASS_EXAMPLES];
 
 		host_check(host);
-		for (int i = 0; i < count; i++)
-			cells[i] = first + i;
-		forward(denoiser, cells, count);
+		for (; next < ncells && count < PASS_EXAMPLES; next++)
+			if (grid_uses(grid, next))
+				cells[count++] = next;
+		if (count > 0)
+			forward(denoiser, cells, count);
 		for (int i = 0; i < count; i++)
 		{
 			int octave = ilogbf(mean_level(denoiser->prior, i, count) + 1e-9F);
 			Class *class = &classes[CLAMP(octave - FAINTEST_OCTAVE, 0, CLASSES - 1)];
 
-			estimates[first + i] = mean_level(denoiser->posterior, i, count);
-			class_of[first + i] = (uint8_t) (class - classes);
+			estimates[cells[i]] = mean_level(denoiser->posterior, i, count);
+			class_of[cells[i]] = (uint8_t) (class - classes);
 			class->cells++;
-			class->estimated += estimates[first + i];
-			class->noisy += LESSER(grid->counts[first + i], TOP_LEVEL);
+			class->estimated += estimates[cells[i]];
+			class->noisy += LESSER(grid->counts[cells[i]], TOP_LEVEL);
 		}
 	}
 	for (int i = 0; i < CLASSES; i++)
 		factors[i] = calibration_factor(&classes[i]);
 	for (uint32_t i = 0; i < ncells; i++)
-		estimates[i] =
-			estimates[i] * factors[class_of[i]] + GREATER(grid->counts[i] - TOP_LEVEL, 0);
+		estimates[i] = !grid_uses(grid, i) ? 0
+										   : estimates[i] * factors[class_of[i]] +
+												 GREATER(grid->counts[i] - TOP_LEVEL, 0);
 	return estimates;
 }
 

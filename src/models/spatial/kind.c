@@ -4,6 +4,13 @@
 #include "models/spatial/surface.h"
 #include "nn/training.h"
 
+/* A surface for each of the collection's grids.  Their counts add up. */
+typedef struct Spatial
+{
+	int nsurfaces;
+	Surface *surfaces[MOST_GRIDS];
+} Spatial;
+
 static const OptionSpec spatial_options[] = {
 	PRIVACY_OPTIONS,
 	{"bounds", OPTION_RECTANGLES, false, -LARGEST_COORDINATE, LARGEST_COORDINATE},
@@ -26,33 +33,55 @@ check(Host *host, const Options *options)
 static bool
 fit(Model *model, const Options *options, Reader *collection)
 {
-	Host *scratch = model->host->open_arena(model->host);
-	NoisyGrid grid;
-	bool is_intact = noisy_grid_load(&grid, scratch, collection);
+	Host *host = model->host;
+	Host *loaded = host->open_arena(host);
+	Spatial *spatial = model->state = HOST_NEW(host, Spatial);
+	NoisyGrid grids[MOST_GRIDS];
 
-	if (is_intact)
-		model->state =
-			surface_create(model->host, &grid.plane, denoise(scratch, &grid, options), grid.scale);
-	scratch->close_arena(scratch);
-	return is_intact;
+	spatial->nsurfaces = noisy_grids_load(grids, loaded, collection);
+	for (int i = 0; i < spatial->nsurfaces; i++)
+	{
+		Host *scratch = host->open_arena(host);
+
+		spatial->surfaces[i] = surface_create(host, &grids[i].plane,
+											  denoise(scratch, &grids[i], options), grids[i].scale);
+		scratch->close_arena(scratch);
+	}
+	loaded->close_arena(loaded);
+	return spatial->nsurfaces > 0;
 }
 
 static double
 count_within(const Model *model, const double *corners)
 {
-	return surface_count(model->state, corners);
+	const Spatial *spatial = model->state;
+	double rows = 0;
+
+	for (int i = 0; i < spatial->nsurfaces; i++)
+		rows += surface_count(spatial->surfaces[i], corners);
+	return rows;
 }
 
 static void
 save(const Model *model, Writer *writer)
 {
-	surface_save(model->state, writer);
+	const Spatial *spatial = model->state;
+
+	write_varint(writer, (uint64_t) spatial->nsurfaces - 1);
+	for (int i = 0; i < spatial->nsurfaces; i++)
+		surface_save(spatial->surfaces[i], writer);
 }
 
 static bool
 load(Model *model, Reader *reader)
 {
-	return (model->state = surface_load(model->host, reader)) != NULL;
+	Spatial *spatial = model->state = HOST_NEW(model->host, Spatial);
+
+	spatial->nsurfaces = 1 + (int) read_varint(reader, MOST_GRIDS - 1);
+	for (int i = 0; i < spatial->nsurfaces; i++)
+		if ((spatial->surfaces[i] = surface_load(model->host, reader)) == NULL)
+			return false;
+	return true;
 }
 
 static const Privacy spatial_privacy = {

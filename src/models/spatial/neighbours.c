@@ -157,13 +157,15 @@ neighbours_choose(Host *host, const Neighbours *neighbours, uint32_t count)
 	const Sums *evidence = &neighbours->evidence;
 	uint32_t *chosen = HOST_ARRAY(host, uint32_t, count);
 	Sums coverage = count_coverage(host, &neighbours->grid->plane, neighbours->workload);
-	double cells = (double) evidence->columns * evidence->rows;
+	double cells = (double) neighbours->grid->nused;
 	double crowds = 0;
 	double covered = 0;
 
 	for (int x = 0; x < evidence->columns; x++)
 		for (int y = 0; y < evidence->rows; y++)
 		{
+			if (!grid_uses(neighbours->grid, (size_t) x * evidence->rows + y))
+				continue;
 			crowds += crowd_around(evidence, x, y);
 			covered += *sums_slot(&coverage, x, y);
 		}
@@ -179,6 +181,8 @@ neighbours_choose(Host *host, const Neighbours *neighbours, uint32_t count)
 	for (int x = 0; x < evidence->columns; x++)
 		for (int y = 0; y < evidence->rows; y++)
 		{
+			if (!grid_uses(neighbours->grid, (size_t) x * evidence->rows + y))
+				continue;
 			passed += EVEN_WEIGHT / cells + per_crowd * crowd_around(evidence, x, y) +
 					  per_cover * *sums_slot(&coverage, x, y);
 			for (; taken < count && (taken + 0.5) * stride < passed; taken++)

@@ -67,6 +67,14 @@ ruler_edge(const Ruler *ruler, double coordinate, bool is_upper)
 	return CLAMP((at - ruler->start) / ruler->width, 0, last);
 }
 
+double
+ruler_coordinate(const Ruler *ruler, double cells)
+{
+	double at = ruler->start + cells * ruler->width;
+
+	return CLAMP(ruler->marks > 0 ? at / ruler->marks : at, ruler->low, ruler->high);
+}
+
 int64_t
 plane_cell(const Plane *plane, double x, double y)
 {

@@ -37,6 +37,9 @@ extern int ruler_cell(const Ruler *ruler, double coordinate);
 /* Where a closed range starts or ends, from 0 to `cells`. */
 extern double ruler_edge(const Ruler *ruler, double coordinate, bool is_upper);
 
+/* The coordinate that lies so many cells along, kept within the bounds. */
+extern double ruler_coordinate(const Ruler *ruler, double cells);
+
 static inline size_t
 plane_cells(const Plane *plane)
 {

@@ -4,6 +4,7 @@
  *
  *	rows -> noisy survey -> plane of cells -> noisy grid | -> denoiser -> surface -> answers
  *
+ * Mostly empty bounds get a second, finer grid, which goes the same way: see inset.h.
  * Only collect.c sees rows.  All that lies right of the bar is computed from the noisy grid.
  */
 #ifndef UNLEARN_MODELS_SPATIAL_H
