@@ -135,7 +135,7 @@ claims_find_spare(const Claims *restrict claims, const Mixture *restrict mixture
 	float missed[MAX_COMPONENTS]; /* the share of each one's rows */
 	int spare = -1;
 
-	for (int k = 0; k < mixture->nlanes; k++)
+	for (int k = 0; k < MAX_COMPONENTS; k++)
 		missed[k] = 1;
 	for (int heir = 0; heir < mixture->ncomponents; heir++)
 	{
