@@ -149,6 +149,18 @@ ask_open_source(Oid source)
 	return table;
 }
 
+static const ModelView *
+view_with_target(const TableModel *model, Refusal *refusal)
+{
+	const ModelView *view = cache_view(model, NULL, refusal);
+	const Model *trained = view != NULL ? view->pending->model : NULL;
+
+	if (trained == NULL || trained->kind->target == NULL || trained->state == NULL ||
+		view->pending->count == 0)
+		return view;
+	return cache_view(model, view->shape->columns[trained->kind->target(trained)].attnums, refusal);
+}
+
 const ModelView *
 ask_whole_model(const Definition *definition)
 {
@@ -170,7 +182,8 @@ ask_whole_model(const Definition *definition)
 		triggers_report_gap(definition->source, models->gap);
 	foreach(cell, models->models)
 		if (((TableModel *) lfirst(cell))->definition->id == definition->id)
-			view = cache_view(lfirst(cell), attnums, &refusal);
+			view = definition->kind->gather != NULL ? cache_view(lfirst(cell), attnums, &refusal)
+													: view_with_target(lfirst(cell), &refusal);
 	if (view == NULL)
 		refusal_raise(&refusal);
 	return view;

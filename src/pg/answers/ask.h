@@ -47,7 +47,10 @@ extern Ask ask_from_arguments(FunctionCallInfo fcinfo, int first);
 /* Raises an error if neither a model nor the source's shards can answer. */
 extern Asked ask_prepare(const Ask *ask);
 
-/* The view of one model, for a caller who can read all that it does.  Raises an error if none. */
+/*
+ * The view of one model, for a caller who can read all that it does.  Raises an error if none.
+ * Unless the kind has `gather`, pending rows are counted in no column but a classifier's target.
+ */
 extern const ModelView *ask_whole_model(const Definition *definition);
 
 /* Raises an error unless the measure can be summed. */

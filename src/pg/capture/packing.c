@@ -23,7 +23,7 @@
 #define LONG_GROUP PG_UINT8_MAX
 
 /* Most of what capture costs is writing the queue and its WAL, and most numbers are small. */
-static inline char *
+static pg_attribute_always_inline char *
 pack_word(char *at, Datum datum, int length)
 {
 	uint64 number = (uint64) (intptr_t) datum << 1 ^ ((intptr_t) datum < 0 ? PG_UINT64_MAX : 0);
@@ -63,13 +63,11 @@ pack_bytes(StringInfo packed, char *at, const void *bytes, Size size, Size spare
 }
 
 /* NULL if the row that began at `start` grows too large. */
-static inline char *
-pack_value(StringInfo packed, char *at, const Input *input, Datum datum, int start, Size spare)
+static pg_attribute_always_inline char *
+pack_pointer(StringInfo packed, char *at, const Input *input, Datum datum, int start, Size spare)
 {
 	struct varlena *pointer = (struct varlena *) DatumGetPointer(datum);
 
-	if (input->by_value)
-		return pack_word(at, datum, input->length);
 	if (input->length > 0)
 		return pack_bytes(packed, at, pointer, input->length, spare);
 	if (!VARATT_IS_EXTERNAL(pointer))
@@ -119,22 +117,23 @@ pack(StringInfo packed, const Inputs *inputs, TupleTableSlot *row, PackedKind ki
 		int count = (int) Min(end - input, GROUP_INPUTS);
 		int unchanged = 0;
 
-		for (const Input *last = input + count; input < last && at != NULL; input++)
-			if (kind == PACKED_UPDATED && is_unchanged(input, before, row))
+		for (const Input *last = input + count; input < last; input++)
+			if (before != NULL && is_unchanged(input, before, row))
 			{
 				*at++ = TAG_SAME;
 				unchanged++;
 			}
 			else if (nulls[input->attnum - 1])
 				*at++ = TAG_NULL;
-			else
-				at = pack_value(packed, at, input, values[input->attnum - 1], start, spare);
-		if (at == NULL)
-		{
-			packed->len = start;
-			return false;
-		}
-		if (unchanged == count)
+			else if (input->by_value)
+				at = pack_word(at, values[input->attnum - 1], input->length);
+			else if ((at = pack_pointer(packed, at, input, values[input->attnum - 1], start,
+										spare)) == NULL)
+			{
+				packed->len = start;
+				return false;
+			}
+		if (before != NULL && unchanged == count)
 			at -= count;
 		packed->data[group - 1] = (char) Min(at - packed->data - group, LONG_GROUP);
 	}
