@@ -37,6 +37,13 @@ ROLLBACK TO undone;
 SELECT pg_temp.is_exact('id > 3000 AND g < 5') AS after_rollback;
 COMMIT;
 
+-- A large change leaves behind the columns that the next question does not read, each at its own row.
+SELECT pg_temp.is_exact('id > 3000 AND e > 3 AND f > 3 AND h > 3 AND j > 3') AS before_changes;
+UPDATE visits SET e = e + 1, f = f + 1, h = h + 1, j = j + 1;
+SELECT pg_temp.is_exact('e > 3') AS one_ahead;
+UPDATE visits SET e = e - 1, f = f - 1, h = h - 1, j = j - 1;
+SELECT pg_temp.is_exact('id > 3000 AND e > 3 AND f > 3 AND g > 3') AS caught_up;
+
 CREATE TEMP TABLE filters AS SELECT unnest(ARRAY[
     $$long LIKE '%x'$$, 'big > 30000000000', 'd = 1', $$key < '80000000-0000-0000-0000-000000000000'$$, 'flag',
     'h IN (1, 3, 5, 7, 9, 11, 13, 15, 17)', 'j = 0', 'a + last > 20', 'b = 2', 'c = 9', 'price > 50']) AS filter;

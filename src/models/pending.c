@@ -44,6 +44,7 @@ pending_create(Host *host, const Model *model)
 	pending->host = host;
 	pending->model = model;
 	pending->encoding = model_table(model);
+	pending->given = HOST_ARRAY(host, int64_t, model->encoding->ncolumns);
 	pending->facts = HOST_ARRAY(host, ColumnFacts, model->encoding->ncolumns);
 	return pending;
 }
@@ -101,6 +102,7 @@ store_value(Pending *pending, uint64_t row, int index, Code code, double positio
 	if (own->codes == NULL)
 		own->codes = HOST_ARRAY(pending->host, Code, BLOCK_ROWS);
 	own->codes[row % BLOCK_ROWS] = code;
+	pending->given[index]++;
 	if (pending->encoding->columns[index].binned)
 	{
 		if (own->positions == NULL)
@@ -152,8 +154,10 @@ pending_truncate(Pending *pending, int64_t count)
 		{
 			const BlockColumn *own = &block->columns[i];
 
-			if (own->codes != NULL)
-				count_value(pending, i, own->codes[at], position_at(own, at), -block->signs[at]);
+			if (pending->given[i] <= pending->count)
+				continue;
+			count_value(pending, i, own->codes[at], position_at(own, at), -block->signs[at]);
+			pending->given[i]--;
 		}
 		pending->encoding->rows -= block->signs[at];
 	}

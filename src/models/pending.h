@@ -1,8 +1,8 @@
 /*
  * A model together with the changes that it has not yet taken in: the table as a caller sees it.
  *
- * A column is given either the value of every pending row or none.  One without them must not be
- * asked about, since its counts are still the model's.
+ * A column may have values for only the first of the pending rows.  It must not be asked about
+ * until it has them all.
  */
 #ifndef UNLEARN_MODELS_PENDING_H
 #define UNLEARN_MODELS_PENDING_H
@@ -36,6 +36,7 @@ typedef struct Pending
 	int64_t count;
 	int64_t nblocks;
 	struct RowBlock **blocks;
+	int64_t *given; /* [ncolumns] how many rows have a value */
 	ColumnFacts *facts;
 
 	/* A join has no pending rows, only changes to its tables: see origins.h. */
@@ -50,7 +51,7 @@ extern Pending *pending_create(Host *host, const Model *model);
 /* Returns the number of a new row without values.  `sign` is 1 for an insert, -1 for a delete. */
 extern int64_t pending_append(Pending *pending, int sign);
 
-/* Encodes and counts a row's value. */
+/* Encodes and counts a value that the row lacked. */
 extern void pending_set(Pending *pending, int64_t row, int column, const Value *value);
 
 /* The same for the value that the row before has. */

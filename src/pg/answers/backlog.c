@@ -14,6 +14,12 @@
 #include "pg/capture/buffer.h"
 #include "pg/catalog/catalog.h"
 
+/*
+ * Reading a small item costs more than decoding it, so an update also decodes so many values of
+ * columns that earlier questions have read.
+ */
+#define UNASKED_VALUES 10000
+
 uint64
 own_activity(void)
 {
@@ -53,7 +59,6 @@ start_afresh(Backlog *backlog, const Model *model)
 
 	backlog->view.pending = pending_create(host, model);
 	backlog->view.rankings = HOST_ARRAY(host, Ranking, view.shape->ncolumns);
-	backlog->columns = HOST_ARRAY(host, int, view.shape->ncolumns);
 }
 
 static const char *
@@ -75,11 +80,28 @@ reason_to_rebuild(const Backlog *backlog, const QueueSummary *queued)
 typedef struct Filling
 {
 	Pending *pending;
-	const int *columns;
 	int ncolumns;
-	int64 row;
+	int *columns;
+	int64 *firsts;    /* [ncolumns] the first row that each lacked */
+	Decoder *decoder; /* made when first needed */
 	const bool *repeats;
+	int64 row;
 } Filling;
+
+static Filling
+filling_start(Pending *pending)
+{
+	int most = pending->encoding->ncolumns;
+
+	return (Filling){pending, 0, palloc(most * sizeof(int)), palloc(most * sizeof(int64))};
+}
+
+static void
+filling_add(Filling *filling, int column)
+{
+	filling->firsts[filling->ncolumns] = filling->pending->given[column];
+	filling->columns[filling->ncolumns++] = column;
+}
 
 static void
 fill_row(void *context, const Value *row, int sign)
@@ -88,30 +110,32 @@ fill_row(void *context, const Value *row, int sign)
 
 	if (filling->row == filling->pending->count)
 		(void) pending_append(filling->pending, sign);
-	for (const int *column = filling->columns; column < filling->columns + filling->ncolumns;
-		 column++)
-		if (filling->repeats[*column])
-			pending_repeat(filling->pending, filling->row, *column);
+	for (int i = 0; i < filling->ncolumns; i++)
+	{
+		int column = filling->columns[i];
+
+		if (filling->row < filling->firsts[i])
+			continue;
+		if (filling->repeats[column])
+			pending_repeat(filling->pending, filling->row, column);
 		else
-			pending_set(filling->pending, filling->row, *column, &row[*column]);
+			pending_set(filling->pending, filling->row, column, &row[column]);
+	}
 	filling->row++;
 }
 
-static void
-fill_item(Filling *filling, Decoder *decoder, const QueueItem *item)
-{
-	filling->repeats = decoder_repeats(decoder);
-	decode_item(decoder, item, 0, fill_row, filling);
-}
-
 /* The rows of a view of one table are as good as a table's. */
-static Decoder *
-decoder_for(const Shape *shape, const Filling *filling)
+static void
+fill_item(Filling *filling, const Shape *shape, const QueueItem *item, int64 first)
 {
-	Decoder *decoder = decoder_create(shape->join != NULL ? shape->parts : shape);
-
-	decoder_restrict(decoder, filling->columns, filling->ncolumns);
-	return decoder;
+	if (filling->decoder == NULL)
+	{
+		filling->decoder = decoder_create(shape->join != NULL ? shape->parts : shape);
+		filling->repeats = decoder_repeats(filling->decoder);
+		decoder_restrict(filling->decoder, filling->columns, filling->ncolumns);
+	}
+	filling->row = first;
+	decode_item(filling->decoder, item, 0, fill_row, filling);
 }
 
 typedef struct PartReading
@@ -129,27 +153,51 @@ add_origins(void *context, const Value *row, int sign)
 		origins_add_pending(reading->pending, reading->part->places[i], &row[i], sign);
 }
 
-static void
-add_rows(Backlog *backlog, const QueueItem *item)
+/* One update's reading of new items. */
+typedef struct Reading
 {
-	const Shape *shape = backlog->view.shape;
-	Pending *pending = backlog->view.pending;
-	int nparts = shape->join != NULL ? shape->join->ntables : 1;
-	Filling filling = {pending, backlog->columns, backlog->ncolumns, pending->count};
+	Backlog *backlog;
+	QueueSummary *queued;
+	bool own; /* whether the current transaction's items are wanted, or all others' */
+	Filling filling;
+	int nasked;         /* of its columns, the first so many */
+	int64 spare_values; /* left for the others */
+	Decoder **parts;    /* of a join, made when first needed */
+} Reading;
 
-	if (backlog->decoders == NULL)
+static void
+add_join_rows(Reading *reading, const QueueItem *item)
+{
+	const Shape *shape = reading->backlog->view.shape;
+
+	if (reading->parts == NULL)
+		reading->parts = palloc0(shape->join->ntables * sizeof(Decoder *));
+	for (int i = 0; i < shape->join->ntables; i++)
 	{
-		backlog->decoders = palloc(nparts * sizeof(Decoder *));
-		for (int i = 0; i < nparts; i++)
-			backlog->decoders[i] =
-				nparts == 1 ? decoder_for(shape, &filling) : decoder_create(&shape->parts[i]);
+		if (reading->parts[i] == NULL)
+			reading->parts[i] = decoder_create(&shape->parts[i]);
+		decode_item(reading->parts[i], item, 0, add_origins,
+					&(PartReading){reading->filling.pending, &shape->parts[i]});
 	}
-	if (nparts == 1)
-		fill_item(&filling, backlog->decoders[0], item);
-	else if (pending->model->origins != NULL)
-		for (int i = 0; i < nparts; i++)
-			decode_item(backlog->decoders[i], item, 0, add_origins,
-						&(PartReading){pending, &shape->parts[i]});
+}
+
+static void
+add_rows(Reading *reading, const QueueItem *item)
+{
+	const Shape *shape = reading->backlog->view.shape;
+	Filling *filling = &reading->filling;
+
+	reading->spare_values -=
+		((int64) item->deleted_rows + item->inserted_rows) * (filling->ncolumns - reading->nasked);
+	if (reading->spare_values < 0 && filling->ncolumns > reading->nasked)
+	{
+		filling->ncolumns = reading->nasked;
+		filling->decoder = NULL;
+	}
+	if (!shape_is_join(shape))
+		fill_item(filling, shape, item, filling->pending->count);
+	else if (filling->pending->model->origins != NULL)
+		add_join_rows(reading, item);
 }
 
 static void
@@ -165,17 +213,10 @@ place_item(Backlog *backlog, const QueueItem *item, int64 first)
 		(Placement){item->transaction, item->sequence, first, pending->count};
 }
 
-typedef struct Reading
-{
-	Backlog *backlog;
-	QueueSummary *queued;
-	bool own; /* whether the current transaction's items are wanted, or all others' */
-} Reading;
-
 static void
 add_item(void *context, const QueueItem *item)
 {
-	const Reading *reading = context;
+	Reading *reading = context;
 	Backlog *backlog = reading->backlog;
 	bool is_stored = reading->queued == &backlog->queued;
 	int64 first = backlog->view.pending->count;
@@ -191,32 +232,50 @@ add_item(void *context, const QueueItem *item)
 		backlog->own_sequence = item->sequence;
 	reading->queued->mixed_layouts |= !shape_reads_item(backlog->view.shape, item);
 	if (reason_to_rebuild(backlog, reading->queued) == NULL)
-		add_rows(backlog, item);
+		add_rows(reading, item);
 	else
 		backlog->skipped |= is_stored;
 	if (is_stored && backlog->view.pending->count > first)
 		place_item(backlog, item, first);
 }
 
-static void
-read_queue(Backlog *backlog, Snapshot snapshot, const Horizon *horizon)
+static Reading
+start_reading(Backlog *backlog, const Bitmapset *attnums)
 {
+	const Shape *shape = backlog->view.shape;
+	Pending *pending = backlog->view.pending;
+	Reading reading = {backlog, &backlog->queued, false, filling_start(pending), 0, UNASKED_VALUES};
+
+	for (int i = 0; i < shape->ncolumns; i++)
+		if (bms_overlap(shape->columns[i].attnums, attnums))
+			filling_add(&reading.filling, i);
+	reading.nasked = reading.filling.ncolumns;
+	for (int i = 0; i < shape->ncolumns && pending->count > 0; i++)
+		if (pending->given[i] == pending->count && !bms_overlap(shape->columns[i].attnums, attnums))
+			filling_add(&reading.filling, i);
+	return reading;
+}
+
+static void
+read_queue(Reading *reading, Snapshot snapshot, const Horizon *horizon)
+{
+	const Backlog *backlog = reading->backlog;
 	int32 model = backlog->view.definition->id;
 	const Horizon *seen = backlog->seen;
-	Reading others = {backlog, &backlog->queued, false};
 
 	for (int i = 0; seen != NULL && i < seen->nrunning; i++)
 		if (horizon_covers(horizon, seen->running[i]))
 			queue_read(model, snapshot, (QueueRange){seen->running[i], 0, false}, add_item,
-					   &others);
+					   reading);
 	if (seen == NULL || horizon->end > seen->end)
 		queue_read(model, snapshot, (QueueRange){seen != NULL ? seen->end : 0, 0, true}, add_item,
-				   &others);
+				   reading);
+	reading->own = true;
 
 	/* Rows that the snapshot sees may have left the buffer after it was taken. */
 	if (own_transaction() != 0)
 		queue_read(model, NULL, (QueueRange){own_transaction(), backlog->own_sequence, false},
-				   add_item, &(Reading){backlog, &backlog->queued, true});
+				   add_item, reading);
 }
 
 /* In the order of the queue's index. */
@@ -233,7 +292,7 @@ compare_placements(const void *left, const void *right)
 typedef struct Rereading
 {
 	Filling filling;
-	Decoder *decoder;
+	const Shape *shape;
 	const Placement *next;
 	const Placement *end;
 } Rereading;
@@ -247,39 +306,61 @@ reread_item(void *context, const QueueItem *item)
 	if (next == rereading->end || next->transaction != item->transaction ||
 		next->sequence != item->sequence)
 		return;
-	rereading->filling.row = next->first;
-	fill_item(&rereading->filling, rereading->decoder, item);
+	fill_item(&rereading->filling, rereading->shape, item, next->first);
 	rereading->next += rereading->filling.row == next->end;
 }
 
-/* Decodes more columns of the rows that are in.  False if the queue no longer has them all. */
 static bool
-widen(Backlog *backlog, const Bitmapset *attnums, Snapshot snapshot)
+is_behind(const Backlog *backlog, int column, const Bitmapset *attnums)
 {
-	const Shape *shape = backlog->view.shape;
-	int known = backlog->ncolumns;
+	return backlog->view.pending->given[column] < backlog->view.pending->count &&
+		   bms_overlap(backlog->view.shape->columns[column].attnums, attnums);
+}
 
-	if (bms_is_subset(attnums, backlog->attnums))
+bool
+backlog_covers(const Backlog *backlog, const Bitmapset *attnums)
+{
+	for (int i = 0; backlog->view.pending->count > 0 && i < backlog->view.shape->ncolumns; i++)
+		if (is_behind(backlog, i, attnums))
+			return false;
+	return true;
+}
+
+/* Reads items again for the columns that are behind.  False if the queue no longer has them all. */
+static bool
+catch_up(Backlog *backlog, const Bitmapset *attnums, Snapshot snapshot)
+{
+	if (backlog_covers(backlog, attnums))
 		return true;
-	for (int i = 0; i < shape->ncolumns; i++)
-		if (bms_overlap(shape->columns[i].attnums, attnums) &&
-			!bms_overlap(shape->columns[i].attnums, backlog->attnums))
-			backlog->columns[backlog->ncolumns++] = i;
 
-	MemoryContext caller = MemoryContextSwitchTo(backlog->context);
+	Pending *pending = backlog->view.pending;
+	Rereading rereading = {filling_start(pending), backlog->view.shape};
+	const Placement *end = backlog->placements + backlog->nplacements;
+	int64 first_row = pending->count;
+	int64 count = 0;
 
-	backlog->attnums = bms_add_members(backlog->attnums, attnums);
-	MemoryContextSwitchTo(caller);
-	if (backlog->nplacements == 0 || backlog->ncolumns == known)
-		return true;
+	for (int i = 0; i < backlog->view.shape->ncolumns; i++)
+		if (is_behind(backlog, i, attnums))
+		{
+			filling_add(&rereading.filling, i);
+			first_row = Min(first_row, pending->given[i]);
+		}
+	while (count < backlog->nplacements && end[-count - 1].end > first_row)
+		count++;
 
-	Filling filling = {backlog->view.pending, backlog->columns + known, backlog->ncolumns - known};
-	Rereading rereading = {filling, decoder_for(shape, &filling), backlog->placements,
-						   backlog->placements + backlog->nplacements};
+	Placement *wanted = palloc_extended(count * sizeof(Placement), MCXT_ALLOC_HUGE);
 
-	qsort(backlog->placements, backlog->nplacements, sizeof(Placement), compare_placements);
-	queue_read(backlog->view.definition->id, snapshot, WHOLE_QUEUE, reread_item, &rereading);
-	return rereading.next == rereading.end;
+	memcpy(wanted, end - count, count * sizeof(Placement));
+	qsort(wanted, count, sizeof(Placement), compare_placements);
+	rereading.next = wanted;
+	rereading.end = wanted + count;
+	queue_read(backlog->view.definition->id, snapshot, (QueueRange){wanted->transaction, 0, true},
+			   reread_item, &rereading);
+
+	bool is_whole = rereading.next == rereading.end;
+
+	pfree(wanted);
+	return is_whole;
 }
 
 static bool
@@ -307,18 +388,21 @@ backlog_update(Backlog *backlog, const Model *model, const Bitmapset *attnums, S
 	if (!can_continue(backlog, horizon))
 		start_afresh(backlog, model);
 	backlog->intact = false;
-	backlog->decoders = NULL;
 	pending_truncate(backlog->view.pending, backlog->stored_rows);
 	origins_truncate_pending(backlog->view.pending, backlog->stored_origins);
-	while (!widen(backlog, attnums, snapshot))
+	if (!catch_up(backlog, attnums, snapshot))
 		start_afresh(backlog, model);
-	read_queue(backlog, snapshot, horizon);
+
+	Reading reading = start_reading(backlog, attnums);
+
+	read_queue(&reading, snapshot, horizon);
 	backlog->stored_origins = backlog->view.pending->norigin_changes;
 	backlog->stored_rows = backlog->view.pending->count;
 
 	QueueSummary all = backlog->queued;
 
-	buffer_read(backlog->view.definition->id, add_item, &(Reading){backlog, &all, true});
+	reading.queued = &all;
+	buffer_read(backlog->view.definition->id, add_item, &reading);
 	backlog->view.pending->lags = shape_is_join(backlog->view.shape) && all.base_rows > 0;
 	backlog->rebuild_reason = reason_to_rebuild(backlog, &all);
 	if (backlog->seen != NULL)

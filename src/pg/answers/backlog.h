@@ -4,8 +4,8 @@
  * Snapshots mostly move forward, so only the items of transactions that have ended since the last
  * one are read.  Rows still in this transaction's buffer lie at the end, and are redone as needed.
  *
- * Only the columns that questions have read are decoded.  The items are read again for another,
- * which takes no longer than going through a copy of them would, and no memory.
+ * Columns are decoded as questions read them.  Items are read again for a column that has fallen
+ * behind, which takes no longer than going through a copy of them would, and no memory.
  */
 #ifndef UNLEARN_PG_BACKLOG_H
 #define UNLEARN_PG_BACKLOG_H
@@ -28,7 +28,6 @@ typedef struct Backlog
 	const char *rebuild_reason; /* if not NULL, the view is incomplete and must not answer */
 
 	MemoryContext context; /* NULL until first used */
-	Decoder **decoders;    /* during an update: the table's, or one for each of a view's */
 	bool intact;           /* no update was cut short */
 	Horizon *seen;         /* the transactions whose items are in */
 	uint64 own_activity;
@@ -37,11 +36,8 @@ typedef struct Backlog
 	int64 stored_origins; /* the same of its origins' changes */
 	bool skipped;         /* some of the queue was not read */
 
-	Bitmapset *attnums; /* the columns that read any of these are decoded */
-	int ncolumns;
-	int *columns;
 	int64 nplacements;
-	Placement *placements;
+	Placement *placements; /* in the order of their rows */
 
 	/* If the current transaction has items in: how far, and what would make them void */
 	int64 own_sequence;
@@ -57,6 +53,9 @@ extern bool nothing_happened_since(const Horizon *seen, uint64 activity, const H
 
 /* Whether this transaction has changed rows since the running query or cursor began. */
 extern bool backlog_is_ahead_of_query(int32 model);
+
+/* Whether the columns that read any of `attnums` have the values of all rows that are in. */
+extern bool backlog_covers(const Backlog *backlog, const Bitmapset *attnums);
 
 /*
  * The view's definition and shape must be set.  It may then be asked about the columns that read

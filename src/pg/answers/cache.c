@@ -220,8 +220,8 @@ static bool
 is_up_to_date(const Backlog *backlog, const Bitmapset *attnums, const Horizon *horizon)
 {
 	return backlog->intact && backlog->rebuild_reason == NULL &&
-		   bms_is_subset(attnums, backlog->attnums) &&
-		   nothing_happened_since(backlog->seen, backlog->own_activity, horizon);
+		   nothing_happened_since(backlog->seen, backlog->own_activity, horizon) &&
+		   backlog_covers(backlog, attnums);
 }
 
 static Refusal
@@ -265,13 +265,12 @@ visible_version(LoadedModel *entry, const TableModel *model, Snapshot snapshot, 
 	return entry;
 }
 
-static const ModelView *
+static void
 name_view(ModelView *view, const TableModel *model)
 {
 	view->definition = model->definition;
 	view->shape = model->shape;
 	view->generation = model->generation;
-	return view;
 }
 
 static bool
@@ -337,6 +336,8 @@ with_backlog(LoadedModel *entry, const Use *use, Refusal *refusal)
 
 	Horizon *horizon = horizon_of(use->snapshot);
 
+	if (entry != NULL)
+		name_view(&entry->backlog.view, model);
 	if (entry != NULL && is_up_to_date(&entry->backlog, use->attnums, horizon))
 		return entry;
 	if ((entry = visible_version(entry, model, use->snapshot, refusal)) != NULL)
@@ -362,7 +363,7 @@ cache_view(const TableModel *model, const Bitmapset *attnums, Refusal *refusal)
 {
 	LoadedModel *entry = ready_entry(model, attnums, with_backlog, refusal);
 
-	return entry != NULL ? name_view(&entry->backlog.view, model) : NULL;
+	return entry != NULL ? &entry->backlog.view : NULL;
 }
 
 static LoadedModel *
