@@ -33,45 +33,57 @@ inputs_read(Inputs *inputs, const Encoding *encoding, const Code *rows, int coun
 		}
 }
 
-/* Adds an input's vector to the hidden units, or with a gradient, adds the units to that. */
+/*
+ * Adds a class's vector and `size` times an offset's to the hidden units, or with a gradient, adds
+ * the units to theirs.  With no size there may be no offset.
+ */
 static inline void
-visit_vector(const Embedding *input, int unit, float size, float *restrict hidden,
-			 const float *restrict parameters, float *restrict gradient)
+visit_pair(size_t label, size_t offset, float size, int width, float *restrict hidden,
+		   const float *restrict parameters, float *restrict gradient)
 {
-	size_t at = embedding_row(input, unit);
-	int width = input->width;
-
-	if (gradient != NULL)
+	if (gradient != NULL && size != 0)
+#pragma omp simd
 		for (int i = 0; i < width; i++)
-			gradient[at + i] += size * hidden[i];
+		{
+			gradient[label + i] += hidden[i];
+			gradient[offset + i] += size * hidden[i];
+		}
+	else if (gradient != NULL)
+		for (int i = 0; i < width; i++)
+			gradient[label + i] += hidden[i];
+	else if (size != 0)
+		for (int i = 0; i < width; i++)
+			hidden[i] = hidden[i] + parameters[label + i] + size * parameters[offset + i];
 	else
 		for (int i = 0; i < width; i++)
-			hidden[i] += size * parameters[at + i];
+			hidden[i] += parameters[label + i];
 }
 
+/* A field at a time, so that its few vectors stay in the first cache. */
 VECTORIZED static void
 visit_vectors(const Inputs *inputs, const float *parameters, float *gradient)
 {
 	const Autoencoder *vae = inputs->vae;
-	float *hidden = inputs->by_example;
+	const Embedding *input = &vae->input;
+	size_t width = (size_t) input->width;
 
-	for (int row = 0; row < inputs->count; row++, hidden += vae->input.width)
+	for (int row = 0; row < inputs->count; row++)
+		visit_pair(embedding_row(input, vae->nunits), 0, 0, input->width,
+				   inputs->by_example + row * width, parameters, gradient);
+	for (int i = 0; i < vae->nfields; i++)
 	{
-		visit_vector(&vae->input, vae->nunits, 1, hidden, parameters, gradient);
-		for (int i = 0; i < vae->nfields; i++)
-		{
-			const Field *field = &vae->fields[i];
+		const Field *field = &vae->fields[i];
 
+		for (int row = 0; row < inputs->count; row++)
+		{
 			if (inputs->cells[i][row] == NO_CELL)
 				continue;
 
 			const Cell *cell = &field->cells[inputs->cells[i][row]];
 
-			visit_vector(&vae->input, field->first_unit + cell->label, 1, hidden, parameters,
-						 gradient);
-			if (cell->middle != 0)
-				visit_vector(&vae->input, field_offset_unit(field), OFFSET_GAIN * cell->middle,
-							 hidden, parameters, gradient);
+			visit_pair(embedding_row(input, field->first_unit + cell->label),
+					   embedding_row(input, field_offset_unit(field)), OFFSET_GAIN * cell->middle,
+					   input->width, inputs->by_example + row * width, parameters, gradient);
 		}
 	}
 }
