@@ -4,6 +4,7 @@
 #include "core/survey.h"
 #include "metrics/calibration.h"
 #include "models/origins.h"
+#include "update/audit.h"
 #include "update/check.h"
 #include "update/feed.h"
 
@@ -156,73 +157,16 @@ subtract_changes(Model *model, const Options *options, RowSource *source)
 	return OUTCOME_UPDATED;
 }
 
-/* Takes rows out of an encoding, and samples their codes. */
-typedef struct Audit
-{
-	Encoding *rest;
-	Code *codes;
-	Reservoir reservoir;
-	Model *observer; /* is shown them too, unless NULL */
-} Audit;
-
-static void
-audit_row(void *context, const Value *row)
-{
-	Audit *audit = context;
-
-	encoding_count_row(audit->rest, row, -1, audit->codes);
-	reservoir_offer(&audit->reservoir, audit->codes);
-
-	/* A row that it refuses has a code without rows, so the counts will show it. */
-	if (audit->observer != NULL)
-		(void) audit->observer->kind->observe(audit->observer,
-											  &(Rows){audit->codes, 1, audit->rest->ncolumns}, 1);
-}
-
-/* The current rows to read: for a refit, and of a small table, all. */
 static int64_t
 rows_to_read(Model *model, const Method *method, const Options *options, const Batch *batch)
 {
-	int64_t rows = model->encoding->rows;
-
-	if (rows <= MOST_AUDITED_ROWS || (method != NULL && method->style == METHOD_REFITS))
-		return rows;
+	if (model->encoding->rows <= MOST_AUDITED_ROWS)
+		return model->encoding->rows;
 	if (method == NULL)
 		return LEAST_SKIMMED_ROWS;
 	if (method->needs_rows == NULL)
 		return batch->epoch_rows;
 	return GREATER(method->needs_rows(model, options, batch), LEAST_SKIMMED_ROWS);
-}
-
-/*
- * Samples the table into the batch.  Unless a change was never captured, taking the rows that it
- * reads out of a copy of the counts leaves none below zero, and taking all of them leaves nothing.
- */
-static bool
-read_current(Model *model, const Method *method, const Options *options, RowSource *source,
-			 Batch *batch, Random *random)
-{
-	Host *host = model->host;
-	const Encoding *encoding = model->encoding;
-	int64_t rows =
-		source->skim != NULL ? rows_to_read(model, method, options, batch) : encoding->rows;
-	Audit audit = {encoding_copy(host, encoding), HOST_ARRAY(host, Code, encoding->ncolumns),
-				   reservoir_start(host, encoding->ncolumns, batch->epoch_rows, rows + rows / 8,
-								   random_next(random))};
-
-	if (method != NULL && method->style == METHOD_REFITS)
-	{
-		begin_kind(model, options, source);
-		audit.observer = model;
-	}
-	if (rows < encoding->rows)
-		source->skim(source, (double) rows / (double) encoding->rows, rows, random_next(random),
-					 audit_row, &audit);
-	else
-		source->scan(source, audit_row, &audit);
-	finish_reading(model, source);
-	batch->current = audit.reservoir.rows;
-	return (rows < encoding->rows || audit.rest->rows == 0) && encoding_is_consistent(audit.rest);
 }
 
 /*
@@ -237,20 +181,34 @@ read_batch(Model *model, const Method *method, const Options *options, RowSource
 	Encoding *encoding = model->encoding;
 	int64_t limit = sample_limit(model, options, encoding->ncolumns, 0.25);
 	Random random = {option_seed(options) ^ hash_word((uint64_t) encoding->rows)};
+	bool refits = method != NULL && method->style == METHOD_REFITS;
 	Reservoir changes[2];
 
 	*before = *model;
 	before->encoding = encoding_copy(host, encoding);
 	for (size_t i = 0; i < COUNT_OF(changes); i++)
 		changes[i] = reservoir_start(host, encoding->ncolumns, limit / 2, 0, random_next(&random));
-	if (!feed_changes(model, source, changes, method != NULL && method->style != METHOD_REFITS))
+	if (!feed_changes(model, source, changes, method != NULL && !refits))
 		return false;
 	*batch = (Batch){.deleted = changes[1].rows,
 					 .inserted = changes[0].rows,
 					 .deleted_rows = changes[1].seen,
 					 .inserted_rows = changes[0].seen,
 					 .epoch_rows = LESSER(limit, encoding->rows)};
-	return read_current(model, method, options, source, batch, &random);
+
+	int64_t rows = source->skim != NULL && !refits ? rows_to_read(model, method, options, batch)
+												   : encoding->rows;
+	Reservoir current = reservoir_start(host, encoding->ncolumns, batch->epoch_rows,
+										rows + rows / 8, random_next(&random));
+
+	if (refits)
+		begin_kind(model, options, source);
+
+	bool consistent = audit_table(model, source, rows, refits, &current);
+
+	finish_reading(model, source);
+	batch->current = current.rows;
+	return consistent;
 }
 
 static Outcome
