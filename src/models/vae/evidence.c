@@ -180,16 +180,16 @@ add_field_logs(Assessor *assessor, int index, double *logs)
 	int count = assessor->inputs.count;
 	int total = assessor->decoder.count;
 	bool lacks_codes = false;
-	int cells[PASS_EXAMPLES];
+	int cells[PASS_EXAMPLES] = {0};
 	float chances[PASS_EXAMPLES];
 	float erased[PASS_EXAMPLES];
 
 	for (int first = 0; first < total; first += count)
 		for (int row = 0; row < count; row++)
-		{
-			lacks_codes |= of_rows[row] == NO_CELL;
-			cells[first + row] = of_rows[row] == NO_CELL ? 0 : of_rows[row];
-		}
+			if (of_rows[row] == NO_CELL)
+				lacks_codes = true;
+			else
+				cells[first + row] = of_rows[row];
 	decoder_chances(&assessor->decoder, field, cells, chances);
 	if (lacks_codes)
 		weigh_cells(decoder_cells(&assessor->decoder, field), sharing->erased, field_cells(field),
