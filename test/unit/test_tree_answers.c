@@ -4,6 +4,7 @@
 
 #include "core/numeric.h"
 #include "metrics/interval.h"
+#include "models/tree/tree.h"
 
 #define MOST_RANGES 3
 #define LABELS 4
@@ -333,6 +334,61 @@ finds_what_a_product_says_of_its_category(void **state)
 	}
 }
 
+#define WIDE_COLUMNS 32
+
+/* Each column takes a little from the one before it, every second one with the opposite sign. */
+static void
+draw_wide_row(Random *random, Value *row)
+{
+	int64_t before = 0;
+
+	for (int i = 0; i < WIDE_COLUMNS; i++)
+	{
+		int64_t own = random_below(random, 12);
+
+		row[i] = integer_value(own + (i % 2 == 0 ? before : 11 - before) / 6);
+		before = own;
+	}
+}
+
+/* Summed over filters for the lower values of two neighbouring columns. */
+static double
+error_on_pairs(const Model *model, const Table *table)
+{
+	Rows rows = encoded_rows(model, table);
+	CodeRange low = {1, 7, 1, false};
+	double error = 0;
+
+	for (int i = 0; i + 1 < WIDE_COLUMNS; i++)
+	{
+		Box box = {2, (ColumnFilter[]){{i, 1, &low}, {i + 1, 1, &low}}};
+
+		error += fabs(asked(model, &box, NO_MEASURE).rows -
+					  counted(table, &rows, &box, NO_MEASURE).rows);
+	}
+	return error;
+}
+
+static void
+follows_weak_dependence_between_many_columns(void **state)
+{
+	ColumnSpec specs[WIDE_COLUMNS];
+
+	for (int i = 0; i < WIDE_COLUMNS; i++)
+		specs[i] = (ColumnSpec){.scale = SCALE_INTEGER};
+
+	Table *table = table_create(*state, specs, WIDE_COLUMNS);
+
+	table_generate(table, 4000, 1, draw_wide_row);
+	table_clear_changes(table);
+
+	Model *model = tree_of(table, 60000);
+	double error = error_on_pairs(model, table);
+
+	((Tree *) model->state)->links.affinities = (Affinities){0};
+	assert_between(error / error_on_pairs(model, table), 0, 0.6);
+}
+
 int
 main(void)
 {
@@ -343,6 +399,7 @@ main(void)
 		host_test(first_and_later_answers_are_the_same_bits),
 		host_test(counts_cells_of_many_equal_rows),
 		host_test(follows_columns_that_rise_together),
+		host_test(follows_weak_dependence_between_many_columns),
 		host_test(new_rows_keep_their_own_habits),
 		host_test(finds_what_a_product_says_of_its_category),
 	};

@@ -92,3 +92,28 @@ couple_factors(Host *scratch, Index *index, const Factor *factors, int nfactors,
 	}
 	return parties != NULL;
 }
+
+/* To first order each pair adds its correlation times the mean ranks that its filters pass. */
+double
+couple_weakly(Host *scratch, Index *index, const Factor *factors, int nfactors)
+{
+	const Affinities *affinities = &index->tree->links.affinities;
+
+	if (affinities->ncolumns == 0)
+		return 1;
+
+	double *ranks = HOST_ARRAY(scratch, double, nfactors);
+	double gain = 0;
+
+	for (int b = 0; b < nfactors; b++)
+	{
+		int column = factors[b].filter->column;
+
+		ranks[b] = affinities_rank(affinities, factors[b].filter, index_rows_below(index, column),
+								   index->tree->buckets[column].ncodes);
+		for (int a = 0; a < b; a++)
+			gain += ranks[a] * ranks[b] *
+					affinities_correlation(affinities, factors[a].filter->column, column);
+	}
+	return gain >= 0 ? 1 + gain : 1 / (1 - gain);
+}

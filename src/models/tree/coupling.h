@@ -11,4 +11,7 @@
 extern bool couple_factors(Host *scratch, Index *index, const Factor *factors, int nfactors,
 						   const Live *live, uint32_t *spare, float *ratios);
 
+/* The same ratio from the affinities, for all cells that two filters cut. */
+extern double couple_weakly(Host *scratch, Index *index, const Factor *factors, int nfactors);
+
 #endif

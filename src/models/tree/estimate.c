@@ -340,7 +340,8 @@ doubt_of_new_values(const Estimate *estimate)
 	return 1 + NEW_VALUE_DOUBT * sqrt(share);
 }
 
-/* Sets the correction and the doubt, given the variance of chance alone. */
+/* Moves the correction as far as the sample is believed, and sets the doubt, given the variance of
+ * chance alone. */
 static void
 weigh_evidence(Estimate *estimate, const Sums *sums, double chance)
 {
@@ -350,15 +351,17 @@ weigh_evidence(Estimate *estimate, const Sums *sums, double chance)
 
 	if (noise > 0)
 	{
-		double excess = total(sums->excess);
+		double uncertain = total(sums->uncertain);
+		double excess = total(sums->excess) - (estimate->correction - 1) * uncertain;
 
 		/* A finding that stands out is a sign that this filter meets more dependence than most. */
 		dependence *= 1 + excess * excess / (fmax(noise, total(sums->seen_noise)) + dependence);
 
 		double belief = dependence / (dependence + noise);
 
-		estimate->correction = fmax(
-			1 + (total(sums->seen) + belief * excess) / total(sums->uncertain), LEAST_CORRECTION);
+		estimate->correction =
+			fmax(estimate->correction + (total(sums->seen) + belief * excess) / uncertain,
+				 LEAST_CORRECTION);
 		dependence *= 1 - belief;
 	}
 
@@ -415,7 +418,7 @@ list_factors(Host *scratch, Index *index, const Box *box, Estimate *estimate)
 Estimate
 estimate_box(Host *scratch, Index *index, const Box *box)
 {
-	Estimate estimate = {.scale = 1, .correction = 1, .doubt = 1};
+	Estimate estimate = {.scale = 1, .doubt = 1};
 	Sums sums = {0};
 
 	list_factors(scratch, index, box, &estimate);
@@ -444,6 +447,7 @@ estimate_box(Host *scratch, Index *index, const Box *box)
 					   workspace, ratios))
 		estimate.ratios = ratios;
 	sum_blocks(index, &estimate, plan_tests(scratch, index, &estimate), &sums);
+	estimate.correction = couple_weakly(scratch, index, estimate.factors, estimate.nfactors);
 	conclude(&estimate, &sums);
 	return estimate;
 }

@@ -153,8 +153,8 @@ tree_grow(Tree *tree, const Rows *sample, uint32_t most_splits)
 	tree->splits = HOST_ARRAY(tree->host, Split, most_splits);
 	split_strongly(scratch, tree, &growth, LESSER(most_splits, MOST_SAMPLED_CELLS - 1));
 	split_until(tree, &growth, LESSER(most_splits, MOST_SAMPLED_CELLS - 1));
-	links_learn(tree->host, &tree->links, growth.scorers, sample->ncolumns, growth.cells,
-				tree->nsplits + 1);
+	links_learn(tree->host, &tree->links, growth.scorers,
+				&(Division){tree->encoding, sample, growth.cells, tree->nsplits + 1});
 
 	/* With no links the cells lean no common way, and more of them do more than a sample would. */
 	if (tree->links.count == 0)

@@ -42,11 +42,12 @@ typedef struct Linking
 	const Members *cells;
 	float *ranks[MOST_THREADS];    /* [SCORED_ROWS][width] */
 	int64_t *merits[MOST_THREADS]; /* [ncolumns][width]; only pairs in ascending order count */
+	int64_t *totals[MOST_THREADS]; /* of the correlations, in the same shape; or NULL */
 } Linking;
 
 static VECTORIZED void
 add_cell_merits(const Linking *linking, const float *ranks, int nrows, uint32_t rows,
-				int64_t *merits)
+				int64_t *merits, int64_t *totals)
 {
 	size_t width = linking->width;
 	float by_chance = 1 / (float) (nrows - 1);
@@ -57,13 +58,17 @@ add_cell_merits(const Linking *linking, const float *ranks, int nrows, uint32_t 
 			float r[PARTNERS] = {0};
 
 			for (const float *row = ranks; row < ranks + nrows * width; row += width)
+			{
 #pragma omp simd
 				for (int j = 0; j < PARTNERS; j++)
 					r[j] += row[a] * row[b + j];
+			}
 #pragma omp simd
 			for (int j = 0; j < PARTNERS; j++)
 				merits[a * width + b + j] += (int64_t) (MERIT_UNIT * (float) (rows * (r[j] != 0)) *
 														(r[j] * r[j] - by_chance));
+			for (int j = 0; j < PARTNERS && totals != NULL; j++)
+				totals[a * width + b + j] += (int64_t) (MERIT_UNIT * (float) rows * r[j]);
 		}
 }
 
@@ -77,7 +82,7 @@ add_merits(void *context, int64_t first, int64_t end, int thread)
 		 cell < linking->cells + end && cell->count > 1; cell++)
 		add_cell_merits(linking, ranks,
 						scorer_ranks(linking->scorers[thread], cell, ranks, linking->width),
-						cell->count, linking->merits[thread]);
+						cell->count, linking->merits[thread], linking->totals[thread]);
 }
 
 static void
@@ -107,11 +112,34 @@ measure_strengths(void *context, int64_t first, int64_t end, int thread)
 	}
 }
 
+static Affinities
+average_correlations(Host *host, Host *scratch, const Linking *linking, const Division *division,
+					 double rows)
+{
+	const Links *links = linking->links;
+	size_t npairs = linking->ncolumns * linking->width;
+	float *means = HOST_ARRAY(scratch, float, npairs);
+
+	for (size_t pair = 0; pair < npairs; pair++)
+	{
+		int64_t total = 0;
+
+		for (int i = 0; i < scratch->threads; i++)
+			total += linking->totals[i][pair];
+		means[pair] = (float) ((double) total / MERIT_UNIT / rows);
+	}
+	for (const Link *link = links->items; link < links->items + links->count; link++)
+		means[link->columns[0] * linking->width + link->columns[1]] = 0;
+	return affinities_create(host, division, means, linking->width);
+}
+
 void
-links_learn(Host *host, Links *links, Scorer *const *scorers, int ncolumns, const Members *cells,
-			uint32_t ncells)
+links_learn(Host *host, Links *links, Scorer *const *scorers, const Division *division)
 {
 	Host *scratch = host->open_arena(host);
+	const Members *cells = division->cells;
+	uint32_t ncells = division->ncells;
+	int ncolumns = division->encoding->ncolumns;
 	int width = (ncolumns + PARTNERS - 1) / PARTNERS * PARTNERS;
 	Linking linking = {links, scorers, ncolumns, width, cells};
 	size_t npairs = (size_t) ncolumns * width;
@@ -121,6 +149,8 @@ links_learn(Host *host, Links *links, Scorer *const *scorers, int ncolumns, cons
 	{
 		linking.ranks[i] = host_aligned_array(scratch, width, SCORED_ROWS * sizeof(float));
 		linking.merits[i] = host_aligned_array(scratch, npairs, sizeof(int64_t));
+		if (affinities_are_wanted(ncolumns, ncells))
+			linking.totals[i] = host_aligned_array(scratch, npairs, sizeof(int64_t));
 	}
 	crew_cover(scratch, ncells, CELLS_PER_TASK, add_merits, &linking);
 	for (int i = 1; i < scratch->threads; i++)
@@ -134,6 +164,8 @@ links_learn(Host *host, Links *links, Scorer *const *scorers, int ncolumns, cons
 		links->items[i].strengths = HOST_ARRAY(host, int8_t, ncells);
 	if (links->count > 0)
 		crew_cover(scratch, ncells, CELLS_PER_TASK, measure_strengths, &linking);
+	if (linking.totals[0] != NULL)
+		links->affinities = average_correlations(host, scratch, &linking, division, rows);
 	scratch->close_arena(scratch);
 }
 
@@ -155,6 +187,7 @@ links_save(const Links *links, uint32_t ncells, Writer *writer)
 		write_varint(writer, (uint64_t) link->columns[1]);
 		write_array(writer, link->strengths, ncells, 1);
 	}
+	affinities_save(&links->affinities, writer);
 }
 
 void
@@ -168,4 +201,5 @@ links_load(Host *host, Links *links, int ncolumns, uint32_t ncells, Reader *read
 		link->strengths = HOST_ARRAY(host, int8_t, ncells);
 		read_array(reader, link->strengths, ncells, 1);
 	}
+	links->affinities = affinities_load(ncolumns, reader);
 }

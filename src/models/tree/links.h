@@ -7,6 +7,7 @@
 #ifndef UNLEARN_MODELS_TREE_LINKS_H
 #define UNLEARN_MODELS_TREE_LINKS_H
 
+#include "models/tree/affinity.h"
 #include "models/tree/gain.h"
 
 #define MOST_LINKS 32
@@ -24,10 +25,10 @@ typedef struct Links
 {
 	int count;
 	Link items[MOST_LINKS]; /* strongest first */
+	Affinities affinities;  /* of the other pairs */
 } Links;
 
-extern void links_learn(Host *host, Links *links, Scorer *const *scorers, int ncolumns,
-						const Members *cells, uint32_t ncells);
+extern void links_learn(Host *host, Links *links, Scorer *const *scorers, const Division *division);
 
 /* Cell `gone`, with that share of their rows, joins cell `kept`. */
 extern void links_join_cells(Links *links, uint32_t kept, uint32_t gone, double share);

@@ -40,6 +40,7 @@ tree_size(const Tree *tree)
 {
 	size_t size = (size_t) (MOST_SPLIT_BYTES + tree->links.count) * (tree->nsplits + 1);
 
+	size += affinities_size(&tree->links.affinities);
 	size += (size_t) NULL_RULE_BYTES * tree->nulls.count;
 	for (const Buckets *buckets = tree->buckets; buckets < tree->buckets + tree->encoding->ncolumns;
 		 buckets++)
