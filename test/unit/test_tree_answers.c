@@ -1,4 +1,6 @@
 /* A tree's estimates and certain bounds. */
+#include <math.h>
+
 #include "orders.h"
 #include "support.h"
 
