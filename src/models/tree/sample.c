@@ -13,6 +13,8 @@
 #include "core/numeric.h"
 #include "models/tree/gain.h"
 
+#define GROUPS_AHEAD 4
+
 /* A bucket in a group's histogram.  The guides (Chen and Asau 1974) make a draw one memory read. */
 typedef struct Bar
 {
@@ -188,26 +190,34 @@ gather_group(const TreeSampler *sampler, uint32_t group, int column, double *row
 }
 
 static void
-append_bar(Host *host, Histograms *histograms, uint32_t at, Bar bar)
+append_bar(Host *host, Histograms *histograms, uint32_t at, uint32_t bucket, float up_to)
 {
 	if (at == histograms->capacity)
 	{
 		histograms->capacity = 2 * at + 256;
 		histograms->bars = host_grow(host, histograms->bars, at, histograms->capacity, sizeof(Bar));
 	}
-	histograms->bars[at] = bar;
+	histograms->bars[at].bucket = bucket;
+	histograms->bars[at].up_to = up_to;
 }
 
+/* Each bar marks the first guide that lies past it, which takes no search.  They start as 0. */
 static void
 set_guides(Bar *bars, uint32_t first, uint32_t end)
 {
+	uint32_t count = end - first;
+	uint32_t guide = first;
+
 	bars[end - 1].up_to = INFINITY;
-	for (uint32_t i = first, at = first; i < end; i++)
+	for (uint32_t at = first; at + 1 < end; at++)
 	{
-		while ((double) bars[at].up_to * (end - first) <= i - first)
-			at++;
-		bars[i].guide = at;
+		double place = (double) bars[at].up_to * count;
+
+		if (place <= count - 1)
+			bars[first + (uint32_t) place + ((uint32_t) place < place)].guide = at + 1;
 	}
+	for (uint32_t i = first; i < end; i++)
+		bars[i].guide = guide = GREATER(guide, bars[i].guide);
 }
 
 static void
@@ -224,15 +234,17 @@ merge_histograms(TreeSampler *sampler, int column)
 	for (uint32_t group = 0; group < sampler->ngroups; group++)
 	{
 		double share = 0;
+		int32_t coming = sampler->first[LESSER(group + GROUPS_AHEAD, sampler->ngroups - 1)];
 
+		if (coming >= 0)
+			__builtin_prefetch(cell_cursor(&sampler->tree->cells[coming], column, 0).at);
 		gather_group(sampler, group, column, rows, touched);
 		for (uint32_t word = 0; word < nwords && sampler->first[group] >= 0; word++)
 			for (; touched[word] != 0; touched[word] &= touched[word] - 1)
 			{
 				uint32_t bucket = word * 64 + (uint32_t) __builtin_ctzll(touched[word]);
 
-				append_bar(host, histograms, count++,
-						   (Bar){bucket, (float) (share += rows[bucket])});
+				append_bar(host, histograms, count++, bucket, (float) (share += rows[bucket]));
 				rows[bucket] = 0;
 			}
 		histograms->starts[group + 1] = count;
