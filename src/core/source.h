@@ -77,6 +77,8 @@ struct RowSource
 	/* Optional: false if `changes` must not be called, and the model must be trained anew. */
 	bool (*can_list_changes)(RowSource *source);
 
+	int64_t least_changes; /* rows that `changes` is known to visit, of both signs */
+
 	struct Subjoins
 		*subjoins; /* of a view's tables as they are now, for its next version; or NULL */
 

@@ -220,6 +220,9 @@ struct ModelKind
 	 */
 	bool (*apply)(Model *model, const Rows *rows, int sign);
 
+	/* Optional with that: whether so many more changed rows would call for a new training. */
+	bool (*is_outgrown_by)(const Model *model, int64_t changes);
+
 	/*
 	 * The model as the unlearning methods see it, fitted to the encoding's new codes.  NULL if they
 	 * are too many, and the model should be trained anew.

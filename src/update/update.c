@@ -147,6 +147,10 @@ columns_are_outgrown(const Encoding *encoding)
 static Outcome
 subtract_changes(Model *model, const Options *options, RowSource *source)
 {
+	if (model->kind->is_outgrown_by != NULL &&
+		model->kind->is_outgrown_by(model, source->least_changes))
+		return OUTCOME_OUTGROWN;
+
 	bool consistent = feed_changes(model, source, NULL, true);
 
 	finish_reading(model, source);

@@ -217,6 +217,18 @@ regrows_when_much_has_changed(void **state)
 	assert_int_equal(subtract(model, table), OUTCOME_OUTGROWN);
 }
 
+static void
+reads_no_changes_that_are_known_to_be_too_many(void **state)
+{
+	Table *table = orders_create(*state, 4000, 8);
+	Model *model = tree_of(table, 0);
+
+	orders_delete_share(table, 0.5, &(Random){8});
+	table->source.least_changes = 4000 - table->live.count;
+	assert_int_equal(subtract(model, table), OUTCOME_OUTGROWN);
+	assert_int_equal(model->encoding->rows, 4000);
+}
+
 /* Each of its values is in the table, so only the cells can tell. */
 static void
 notices_a_delete_of_a_row_that_it_never_had(void **state)
@@ -330,6 +342,7 @@ main(void)
 		host_test(the_same_rows_give_the_same_bytes),
 		host_test(one_row_rewrites_few_parts),
 		host_test(regrows_when_much_has_changed),
+		host_test(reads_no_changes_that_are_known_to_be_too_many),
 		host_test(notices_a_delete_of_a_row_that_it_never_had),
 		host_test(takes_tables_with_nothing_to_learn),
 		host_test(a_wide_table_stays_within_memory),

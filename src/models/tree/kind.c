@@ -134,9 +134,11 @@ tree_train(Model *model, const Options *options, const Rows *sample)
 }
 
 static bool
-has_changed_too_much(const Tree *tree)
+tree_is_outgrown_by(const Model *model, int64_t changes)
 {
-	return (double) tree->changed_rows > MOST_CHANGED * (double) tree->trained_rows;
+	const Tree *tree = model->state;
+
+	return (double) (tree->changed_rows + changes) > MOST_CHANGED * (double) tree->trained_rows;
 }
 
 static bool
@@ -149,7 +151,7 @@ tree_apply(Model *model, const Rows *rows, int sign)
 		tree->changed_rows += rows->count;
 
 	/* The tree will be regrown, and counting more would only take memory. */
-	if (has_changed_too_much(tree))
+	if (tree_is_outgrown_by(model, 0))
 		return true;
 	if (!tree_count_rows(tree, rows, sign))
 		return false;
@@ -212,7 +214,7 @@ tree_settle(Model *model, const Options *options)
 		stored += cell->rows < LEAST_CELL_ROWS ? cell->rows : cell->nsampled;
 		new_rows += i > tree->nsplits ? cell->rows : 0;
 	}
-	return !has_changed_too_much(tree) && new_rows <= MOST_NEW * (double) tree->trained_rows &&
+	return !tree_is_outgrown_by(model, 0) && new_rows <= MOST_NEW * (double) tree->trained_rows &&
 		   (stored <= storable_rows(model) || tree->encoding->rows < LEAST_CELL_ROWS) &&
 		   tree_size(tree) <= tree->budget;
 }
@@ -304,6 +306,7 @@ const ModelKind tree_kind = {
 	.save = tree_save,
 	.load = tree_load,
 	.apply = tree_apply,
+	.is_outgrown_by = tree_is_outgrown_by,
 	.settle = tree_settle,
 	.tabulate = tree_tabulate,
 	.scorer = tree_scorer,

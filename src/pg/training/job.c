@@ -139,6 +139,8 @@ start_reading(Job *job)
 							 job->snapshot, end_reading,     job,        .may_skim = true};
 	RowSource *source = table_source_create(&request);
 
+	if (job->shape->join == NULL && job->shape->filter == NULL)
+		source->least_changes = job->queued.deleted_rows + job->queued.inserted_rows;
 	if (definition_has_neighbours(job->definition))
 		neighbours_attach(source, &request);
 	return source;
