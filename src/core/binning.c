@@ -29,6 +29,7 @@
 typedef struct Seen
 {
 	const Value *value;
+	double number; /* the value's, which sorting would otherwise have to fetch */
 	int64_t rows;
 } Seen;
 
@@ -119,7 +120,7 @@ plan_words(Column *column, Seen *seen, Code count)
 static int
 compare_by_number(const void *a, const void *b)
 {
-	return COMPARE(((const Seen *) a)->value->number, ((const Seen *) b)->value->number);
+	return COMPARE(((const Seen *) a)->number, ((const Seen *) b)->number);
 }
 
 static double
@@ -129,7 +130,7 @@ common_step(Scale scale, const Seen *seen, Code count, int level)
 	int nprobes = 0;
 
 	for (Code i = 0; i < count; i += count / STEP_PROBES + 1)
-		probes[nprobes++] = seen[i].value->number;
+		probes[nprobes++] = seen[i].number;
 	return grid_common_step(scale, probes, nprobes, level);
 }
 
@@ -139,7 +140,7 @@ fill_bin(const Seen *seen, Code first, Code count, double edge, double most)
 {
 	double rows = 0;
 
-	for (; first < count && seen[first].value->number < edge; first++)
+	for (; first < count && seen[first].number < edge; first++)
 		if ((rows += (double) seen[first].rows) > most)
 			break;
 	return first;
@@ -150,8 +151,8 @@ static void
 plan_bins(Column *column, const Seen *seen, Code count, double rows)
 {
 	Scale scale = column->spec.scale;
-	double bulk_low = seen[count / 100].value->number;
-	double bulk_high = seen[count - 1 - count / 100].value->number;
+	double bulk_low = seen[count / 100].number;
+	double bulk_high = seen[count - 1 - count / 100].number;
 	double widest = (bulk_high - bulk_low) / LEAST_BINS_ACROSS;
 	double most_rows = GREATER(rows * BIN_SHARE, LEAST_BIN_ROWS);
 	double covered = -GRID_LIMIT;
@@ -160,22 +161,27 @@ plan_bins(Column *column, const Seen *seen, Code count, double rows)
 		widest = GREATER(fabs(bulk_low), 1) * OUTLIER_WIDTH;
 	if (scale == SCALE_TIME && bulk_high - bulk_low <= MOST_DAILY_BINS * GRID_DAY)
 		widest = LESSER(widest, GRID_DAY);
-	column->step = common_step(scale, seen, count, grid_level(scale, widest));
 
+	int usual = grid_level(scale, widest);
+	int lowest = grid_level(scale, 0);
+
+	column->step = common_step(scale, seen, count, usual);
 	for (Code first = 0, end; first < count; first = end)
 	{
-		double x = seen[first].value->number;
+		double x = seen[first].number;
 		double outside = GREATER(bulk_low - x, x - bulk_high);
-		int level = grid_level(scale, GREATER(widest, outside * OUTLIER_WIDTH));
-		int finest =
-			grid_level(scale, GREATER(column->step, LESSER(widest, fabs(x)) * FINEST_WIDTH));
+		int level =
+			outside * OUTLIER_WIDTH > widest ? grid_level(scale, outside * OUTLIER_WIDTH) : usual;
+		double finest = GREATER(column->step, LESSER(widest, fabs(x)) * FINEST_WIDTH);
 		GridCell cell;
 
 		for (;; level--)
 		{
+			bool can_narrow = level > lowest && grid_step(scale, level) > finest;
+
 			cell = grid_cell(scale, level, x);
-			end = fill_bin(seen, first, count, cell.high, level > finest ? most_rows : INFINITY);
-			if (end == count || seen[end].value->number >= cell.high)
+			end = fill_bin(seen, first, count, cell.high, can_narrow ? most_rows : INFINITY);
+			if (end == count || seen[end].number >= cell.high)
 				break;
 		}
 
@@ -222,7 +228,8 @@ binning_plan(Column *column, const Tally *tally, double sampled, int ncolumns)
 	Seen *seen = HOST_ARRAY(scratch, Seen, count);
 
 	for (Code i = 0; i < count; i++)
-		seen[i] = (Seen){&tally->values[i + 1], tally->words.counts[i + 1]};
+		seen[i] =
+			(Seen){&tally->values[i + 1], tally->values[i + 1].number, tally->words.counts[i + 1]};
 
 	int most = column->spec.scale == SCALE_NONE
 				   ? DICTIONARY_VALUES

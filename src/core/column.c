@@ -33,16 +33,17 @@ static void
 drop_lookups(Column *column)
 {
 	if (column->slots != NULL)
-		column->host->release(column->host, column->slots);
-	if (column->bin_lows != NULL)
 	{
-		column->host->release(column->host, column->bin_lows);
-		column->host->release(column->host, column->bin_codes);
+		column->host->release(column->host, column->slots);
+		column->host->release(column->host, column->words);
+	}
+	if (column->bin_edges != NULL)
+	{
+		column->host->release(column->host, column->bin_edges);
 		column->host->release(column->host, column->signposts);
 	}
 	column->slots = NULL;
-	column->bin_lows = NULL;
-	column->bin_codes = NULL;
+	column->bin_edges = NULL;
 }
 
 void
@@ -54,8 +55,7 @@ column_copy(Column *copy, Host *host, const Column *column)
 	copy->entries = host_copy(host, column->entries, column->ncodes, column->ncodes, sizeof(Entry));
 	copy->counts = host_copy(host, column->counts, column->ncodes, column->ncodes, sizeof(int64_t));
 	copy->slots = NULL;
-	copy->bin_lows = NULL;
-	copy->bin_codes = NULL;
+	copy->bin_edges = NULL;
 }
 
 double
@@ -73,10 +73,14 @@ column_can_bin(const Column *column, const Value *value)
 }
 
 static inline bool
-same_value(const Value *a, const Value *b)
+stands_for(const Column *column, Code code, const Value *value)
 {
-	return a->word == b->word && a->size == b->size &&
-		   (a->size == 0 || memcmp(a->bytes, b->bytes, a->size) == 0);
+	const Value *own = &column->entries[code].value;
+
+	return column->words[code] == value->word &&
+		   (value->bytes == NULL ||
+			(own->size == value->size &&
+			 (own->size == 0 || memcmp(own->bytes, value->bytes, own->size) == 0)));
 }
 
 static inline Code
@@ -95,7 +99,7 @@ find_slot(const Column *column, const Value *value)
 	{
 		Code *slot = &column->slots[at & column->slot_mask];
 
-		if (*slot == NULL_CODE || same_value(&column->entries[*slot].value, value))
+		if (*slot == NULL_CODE || stands_for(column, *slot, value))
 			return slot;
 	}
 }
@@ -126,6 +130,12 @@ place_signposts(Column *column, const Placed *placed, Code count)
 		column->signposts[i + 1] += column->signposts[i];
 }
 
+static BinEdges
+edges_of(const Column *column, Code code)
+{
+	return (BinEdges){column->entries[code].bin.low, column->entries[code].bin.high, code};
+}
+
 static void
 index_bins(Column *column)
 {
@@ -138,20 +148,22 @@ index_bins(Column *column)
 			placed[count++] = (Placed){column->entries[code].bin.low, code};
 	placed_sort(placed, count);
 
-	Code *codes = HOST_ARRAY(host, Code, column->capacity);
-	double *lows = HOST_ARRAY(host, double, column->capacity + NEARBY_BINS);
+	BinEdges *bin_edges = HOST_ARRAY(host, BinEdges, column->capacity + NEARBY_BINS);
 
 	for (Code i = count; i < column->capacity + NEARBY_BINS; i++)
-		lows[i] = INFINITY;
+		bin_edges[i].low = INFINITY;
 	for (Code i = 0; i < count; i++)
-	{
-		lows[i] = placed[i].position;
-		codes[i] = placed[i].code;
-	}
+		bin_edges[i] = edges_of(column, placed[i].code);
 	place_signposts(column, placed, count);
-	column->bin_codes = codes;
-	column->bin_lows = lows;
+	column->bin_edges = bin_edges;
 	host->release(host, placed);
+}
+
+static void
+index_value(Column *column, Code code)
+{
+	column->words[code] = column->entries[code].value.word;
+	*find_slot(column, &column->entries[code].value) = code;
 }
 
 /* Sized by capacity, so that the look-ups are rebuilt only when the column grows. */
@@ -162,11 +174,12 @@ index_values(Column *column)
 
 	while (nslots < (size_t) 3 * column->capacity)
 		nslots *= 2;
+	column->words = HOST_ARRAY(column->host, int64_t, column->capacity);
 	column->slots = HOST_ARRAY(column->host, Code, nslots);
 	column->slot_mask = (Code) (nslots - 1);
 	for (Code code = 0; code < column->ncodes; code++)
 		if (column->entries[code].kind == ENTRY_VALUE)
-			*find_slot(column, &column->entries[code].value) = code;
+			index_value(column, code);
 }
 
 /* How many bins start at or below a finite position. */
@@ -174,14 +187,14 @@ static inline Code
 bins_up_to(const Column *column, double position)
 {
 	const Code *signpost = &column->signposts[signpost_of(column, position)];
-	const double *first = column->bin_lows + signpost[0];
+	const BinEdges *first = column->bin_edges + signpost[0];
 	Code passed = 0;
 
 	for (Code count = signpost[1] - signpost[0]; count > NEARBY_BINS; count -= count / 2)
-		first += first[count / 2] <= position ? count / 2 : 0;
+		first += first[count / 2].low <= position ? count / 2 : 0;
 	for (int i = 0; i < NEARBY_BINS; i++)
-		passed += first[i] <= position;
-	return (Code) (first - column->bin_lows) + passed;
+		passed += first[i].low <= position;
+	return (Code) (first - column->bin_edges) + passed;
 }
 
 void
@@ -214,19 +227,17 @@ column_append(Column *column, const Entry *entry)
 		column->nvalues++;
 		column->value_bytes += entry->value.size;
 		if (column->slots != NULL)
-			*find_slot(column, &entry->value) = code;
+			index_value(column, code);
 	}
 	if (entry->kind == ENTRY_BIN)
 	{
-		if (column->bin_lows != NULL)
+		if (column->bin_edges != NULL)
 		{
 			Code at = bins_up_to(column, entry->bin.low);
 			size_t after = column->nbins - at;
 
-			memmove(&column->bin_lows[at + 1], &column->bin_lows[at], after * sizeof(double));
-			memmove(&column->bin_codes[at + 1], &column->bin_codes[at], after * sizeof(Code));
-			column->bin_lows[at] = entry->bin.low;
-			column->bin_codes[at] = code;
+			memmove(&column->bin_edges[at + 1], &column->bin_edges[at], after * sizeof(BinEdges));
+			column->bin_edges[at] = edges_of(column, code);
 			for (Code i = signpost_of(column, entry->bin.low); i <= column->last_signpost; i++)
 				column->signposts[i + 1]++;
 		}
@@ -260,12 +271,12 @@ fill_gap(const Column *column, double position, const Bin *left, const Bin *righ
 static Code
 add_bin(Column *column, double position)
 {
-	if (column->bin_lows == NULL)
+	if (column->bin_edges == NULL)
 		index_bins(column);
 
 	Code at = bins_up_to(column, position);
-	const Bin *left = at > 0 ? &column->entries[column->bin_codes[at - 1]].bin : NULL;
-	const Bin *right = at < column->nbins ? &column->entries[column->bin_codes[at]].bin : NULL;
+	const Bin *left = at > 0 ? &column->entries[column->bin_edges[at - 1].code].bin : NULL;
+	const Bin *right = at < column->nbins ? &column->entries[column->bin_edges[at].code].bin : NULL;
 	const Bin *neighbour = left != NULL ? left : right;
 	double slice = floor(position * HASH_BINS);
 	GridCell cell = column->spec.scale == SCALE_NONE
@@ -327,7 +338,7 @@ goes_to_bin(const Column *column, const Value *value)
 {
 	if (column->spec.has_spellings && column->nvalues > 0)
 		for (Code at = first_slot(value); column->slots[at & column->slot_mask] != NULL_CODE; at++)
-			if (column->entries[column->slots[at & column->slot_mask]].value.word == value->word)
+			if (column->words[column->slots[at & column->slot_mask]] == value->word)
 				return false;
 	return column->binned && column_can_bin(column, value);
 }
@@ -336,13 +347,13 @@ goes_to_bin(const Column *column, const Value *value)
 static inline Code
 find_bin(Column *column, double position)
 {
-	if (column->bin_lows == NULL)
+	if (column->bin_edges == NULL)
 		index_bins(column);
 
 	Code at = bins_up_to(column, position);
-	Code code = at > 0 ? column->bin_codes[at - 1] : NULL_CODE;
 
-	return position < column->entries[code].bin.high ? code : NULL_CODE;
+	return at > 0 && position < column->bin_edges[at - 1].high ? column->bin_edges[at - 1].code
+															   : NULL_CODE;
 }
 
 /* NULL_CODE for NULL, and for a value that has no code yet. */
@@ -370,7 +381,7 @@ column_index(Column *column)
 {
 	if (column->nvalues > 0 && column->slots == NULL)
 		index_values(column);
-	if (column->binned && column->bin_lows == NULL)
+	if (column->binned && column->bin_edges == NULL)
 		index_bins(column);
 }
 

@@ -81,6 +81,14 @@ typedef struct Entry
 	};
 } Entry;
 
+/* A bin's edges, apart from its entry so that a search reads little memory. */
+typedef struct BinEdges
+{
+	double low;
+	double high;
+	Code code;
+} BinEdges;
+
 typedef struct Column
 {
 	Host *host; /* grows in this arena */
@@ -97,12 +105,12 @@ typedef struct Column
 	/* Look-up structures, private to column.c */
 	Code capacity;
 	Code nvalues;
-	Code *slots; /* open addressing over the values; built on first use */
+	Code *slots;    /* open addressing over the values; built on first use */
+	int64_t *words; /* [capacity] with the slots: the values' words, closer together */
 	Code slot_mask;
 	Code nbins;
-	double *bin_lows; /* [nbins] ascending, then infinities; built on first use */
-	Code *bin_codes;
-	Code *signposts; /* [last_signpost + 2] evenly spaced: how many bins start before each */
+	BinEdges *bin_edges; /* [nbins] ascending, then infinities; built on first use */
+	Code *signposts;     /* [last_signpost + 2] evenly spaced: how many bins start before each */
 	Code last_signpost;
 	double first_signpost;
 	double signposts_per_unit;

@@ -48,11 +48,12 @@ reservoir_start(Host *host, int ncolumns, int64_t capacity, int64_t expected, ui
 {
 	int64_t allocated = LESSER(capacity, expected);
 
-	return (Reservoir){.rows = rows_allocate(host, allocated, ncolumns),
-					   .capacity = capacity,
-					   .random = {seed},
-					   .host = host,
-					   .allocated = allocated};
+	return (Reservoir){
+		.rows = {host_unset_array(host, (size_t) allocated, ncolumns * sizeof(Code)), 0, ncolumns},
+		.capacity = capacity,
+		.random = {seed},
+		.host = host,
+		.allocated = allocated};
 }
 
 void

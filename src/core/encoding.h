@@ -32,6 +32,16 @@ rows_at(const Rows *rows, int64_t row)
 	return rows->codes + row * rows->ncolumns;
 }
 
+static inline void
+rows_prefetch(const Rows *rows, int64_t row)
+{
+	const Code *codes = rows_at(rows, row);
+
+	for (int i = 0; i < rows->ncolumns; i += CACHE_LINE / sizeof(Code))
+		__builtin_prefetch(codes + i);
+	__builtin_prefetch(codes + rows->ncolumns - 1);
+}
+
 /* No rows yet, and room for `capacity`. */
 extern Rows rows_allocate(Host *host, int64_t capacity, int ncolumns);
 

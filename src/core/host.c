@@ -22,6 +22,12 @@ host_array(Host *host, size_t count, size_t item_size)
 }
 
 void *
+host_unset_array(Host *host, size_t count, size_t item_size)
+{
+	return host->alloc_unset(host, array_size(host, count, item_size));
+}
+
+void *
 host_aligned_array(Host *host, size_t count, size_t item_size)
 {
 	char *memory = host->alloc(host, array_size(host, count, item_size) + CACHE_LINE);

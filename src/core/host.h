@@ -34,7 +34,8 @@ typedef struct ArrayLabel
 
 struct Host
 {
-	void *(*alloc)(Host *host, size_t size); /* zeroed, aligned to 8 bytes */
+	void *(*alloc)(Host *host, size_t size);       /* zeroed, aligned to 8 bytes */
+	void *(*alloc_unset)(Host *host, size_t size); /* the same, holding anything */
 	void (*release)(Host *host, void *memory);
 	Host *(*open_arena)(Host *parent);
 	void (*close_arena)(Host *arena);
@@ -64,7 +65,10 @@ struct Host
 /* Zeroed memory for `count` items. */
 extern void *host_array(Host *host, size_t count, size_t item_size);
 
-/* The same, aligned to a cache line.  It goes only with its arena, or by host_share_aligned. */
+/* Not zeroed, so the cost of fresh pages falls on whichever thread first writes to them. */
+extern void *host_unset_array(Host *host, size_t count, size_t item_size);
+
+/* Zeroed, and aligned to a cache line.  It goes only with its arena, or by host_share_aligned. */
 extern void *host_aligned_array(Host *host, size_t count, size_t item_size);
 
 /* A new array of `capacity` items that starts with a copy of `count` items. */

@@ -86,6 +86,12 @@ fit_sketches(Host *scratch, Sketches *sketches, const Column *column)
 	sketches->capacity = 2 * column->ncodes;
 }
 
+static inline uint64_t
+sketch_hash(const Value *value)
+{
+	return hash_word(~(uint64_t) value->word);
+}
+
 static inline void
 count_value(Column *column, const Sketches *sketches, Code code, const Value *value, int64_t rows)
 {
@@ -93,7 +99,7 @@ count_value(Column *column, const Sketches *sketches, Code code, const Value *va
 	if (!column->binned || column->entries[code].kind != ENTRY_BIN)
 		return;
 
-	uint64_t hash = hash_word(~(uint64_t) value->word);
+	uint64_t hash = sketch_hash(value);
 	uint8_t rank = (uint8_t) (__builtin_clzll(hash | SKETCH_REGISTERS) + 1);
 	uint8_t *kept = &sketches->registers[code][hash % SKETCH_REGISTERS];
 
@@ -180,6 +186,23 @@ offer_rows(void *context, const Rows *rows, const Value *values)
 	transcript_append(survey->transcript, rows, values);
 }
 
+/* A wide table's bins outgrow the caches. */
+static void
+prefetch_bins(const Survey *survey, const Rows *rows, const Value *values, int index)
+{
+	const Column *column = &survey->encoding->columns[index];
+
+	for (int64_t at = index; at < rows->count * rows->ncolumns; at += rows->ncolumns)
+	{
+		Code code = rows->codes[at];
+
+		__builtin_prefetch(
+			&survey->sketches[index].registers[code][sketch_hash(&values[at]) % SKETCH_REGISTERS]);
+		__builtin_prefetch(&column->entries[code].bin.low);
+		__builtin_prefetch(&column->counts[code]);
+	}
+}
+
 static void
 count_rows(void *context, const Rows *rows, const Value *values)
 {
@@ -187,9 +210,13 @@ count_rows(void *context, const Rows *rows, const Value *values)
 	Encoding *encoding = survey->encoding;
 
 	for (int i = 0; i < rows->ncolumns; i++)
+	{
+		if (encoding->columns[i].binned)
+			prefetch_bins(survey, rows, values, i);
 		for (int64_t at = i; at < rows->count * rows->ncolumns; at += rows->ncolumns)
 			count_value(&encoding->columns[i], &survey->sketches[i], rows->codes[at], &values[at],
 						1);
+	}
 	encoding->rows += rows->count;
 	offer_rows(survey, rows, values);
 }

@@ -47,7 +47,7 @@ transcript_reserve(Transcript *transcript, const Encoding *encoding, int64_t mor
 		transcript_close(transcript);
 	while (transcript->arena != NULL && transcript->npages < npages)
 		transcript->pages[transcript->npages++] =
-			host_array(transcript->arena, PAGE_ROWS, transcript->row_size);
+			host_unset_array(transcript->arena, PAGE_ROWS, transcript->row_size);
 }
 
 /* A page has all its rows' numbers first, which keeps them aligned. */

@@ -11,6 +11,10 @@
 #define MOST_BATCH_BYTES ((size_t) 16 << 20)
 #define BATCHES_IN_MEMORY 16
 
+/* While training, a kind that counts exactly has freed its sample, and wide rows use that room. */
+#define WIDE_BATCH_ROWS 160000
+#define WIDE_BATCHES_IN_MEMORY 4
+
 /* By each lane, between checks. */
 #define REPLAYED_VALUES 262144
 
@@ -21,20 +25,34 @@ typedef struct Feed
 	Matcher *matcher; /* NULL if the model has no calibration */
 	Rows rows;
 	int64_t capacity;
+	int64_t most_capacity;
 	int sign;
 	bool (*take)(Model *model, const Rows *rows, int sign); /* the kind's way, if it has one */
 	bool consistent;
 	Reservoir *reservoir; /* samples them, unless NULL */
 } Feed;
 
+/* Batches are large, since a kind may rewrite much of itself for each. */
+static int64_t
+most_batch_rows(const Model *model, bool is_training)
+{
+	size_t memory = model->host->memory;
+	size_t row_size = model->encoding->ncolumns * sizeof(Code);
+	size_t usual = LESSER(memory / BATCHES_IN_MEMORY, MOST_BATCH_BYTES) / row_size;
+	size_t wide = LESSER(memory / WIDE_BATCHES_IN_MEMORY / row_size, WIDE_BATCH_ROWS);
+
+	return (int64_t) GREATER(usual, is_training && model->kind->apply != NULL ? wide : 1);
+}
+
 static Feed
-feed_start(Model *model)
+feed_start(Model *model, bool is_training)
 {
 	Host *scratch = model->host->open_arena(model->host);
 	Feed feed = {.model = model,
 				 .scratch = scratch,
 				 .rows = rows_allocate(scratch, 1, model->encoding->ncolumns),
 				 .capacity = 1,
+				 .most_capacity = most_batch_rows(model, is_training),
 				 .sign = 1,
 				 .take = model->kind->apply != NULL ? model->kind->apply : model->kind->observe,
 				 .consistent = true};
@@ -52,20 +70,11 @@ feed_flush(Feed *feed)
 	feed->rows.count = 0;
 }
 
-/* Batches are large, since a kind may rewrite much of itself for each. */
-static int64_t
-most_batch_rows(const Feed *feed)
-{
-	size_t bytes = LESSER(feed->scratch->memory / BATCHES_IN_MEMORY, MOST_BATCH_BYTES);
-
-	return (int64_t) GREATER(bytes / (feed->rows.ncolumns * sizeof(Code)), 1);
-}
-
 static void
 feed_make_room(Feed *feed)
 {
 	size_t row_size = feed->rows.ncolumns * sizeof(Code);
-	size_t capacity = (size_t) LESSER(4 * feed->capacity, most_batch_rows(feed));
+	size_t capacity = (size_t) LESSER(4 * feed->capacity, feed->most_capacity);
 
 	if (capacity <= (size_t) feed->capacity)
 	{
@@ -154,8 +163,8 @@ feed_transcript(Feed *feed, const Transcript *transcript)
 	int64_t round_rows = (int64_t) replay.nlanes * REPLAYED_VALUES / ncolumns;
 
 	feed->capacity =
-		LESSER(transcript->rows, feed->take != NULL ? most_batch_rows(feed) : round_rows);
-	feed->rows = rows_allocate(scratch, feed->capacity, ncolumns);
+		LESSER(transcript->rows, feed->take != NULL ? feed->most_capacity : round_rows);
+	feed->rows.codes = host_unset_array(scratch, (size_t) feed->capacity, ncolumns * sizeof(Code));
 	for (int i = 1; i < replay.nlanes && feed->matcher != NULL; i++)
 		replay.matchers[i] = matcher_twin(scratch, feed->matcher);
 	for (; replay.first < transcript->rows; replay.first += replay.round.count)
@@ -185,7 +194,7 @@ feed_finish(Feed *feed)
 void
 feed_table(Model *model, RowSource *source, const Transcript *transcript)
 {
-	Feed feed = feed_start(model);
+	Feed feed = feed_start(model, true);
 
 	if (transcript->arena != NULL)
 		feed_transcript(&feed, transcript);
@@ -198,7 +207,7 @@ feed_table(Model *model, RowSource *source, const Transcript *transcript)
 bool
 feed_changes(Model *model, RowSource *source, Reservoir *samples, bool tells_kind)
 {
-	Feed feed = feed_start(model);
+	Feed feed = feed_start(model, false);
 
 	if (!tells_kind)
 		feed.take = NULL;

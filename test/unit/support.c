@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/queue.h>
 
 #include "update/stored.h"
@@ -51,6 +52,12 @@ arena_alloc(Host *host, size_t size)
 	if (record->bytes > record->peak_bytes)
 		record->peak_bytes = record->bytes;
 	return block + 1;
+}
+
+static void *
+arena_alloc_unset(Host *host, size_t size)
+{
+	return memset(arena_alloc(host, size), 0xa5, size);
 }
 
 static void
@@ -137,6 +144,7 @@ test_host_open(void)
 
 	arena->record = allocate(sizeof(HostRecord));
 	arena->host = (Host){.alloc = arena_alloc,
+						 .alloc_unset = arena_alloc_unset,
 						 .release = arena_release,
 						 .open_arena = arena_open,
 						 .close_arena = arena_close,

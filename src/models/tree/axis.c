@@ -98,6 +98,24 @@ add_piece(Slice *slice, const Slice *piece, double rows, bool wants_bounds)
 	slice->most = GREATER(slice->most, piece->most);
 }
 
+/* Without a key there is one slice, which can stay in registers.  Returns 0 if it has no piece. */
+static uint32_t
+sum_pieces(const Axis *axis, Cursor cursor, bool wants_bounds)
+{
+	Slice sum = {.least = INFINITY, .most = -INFINITY};
+	uint32_t npieces = axis->starts[cursor.nbuckets];
+	bool any = false;
+
+	while (cursor_next(&cursor) && axis->starts[cursor.bucket] < npieces)
+		if (axis->starts[cursor.bucket] < axis->starts[cursor.bucket + 1])
+		{
+			add_piece(&sum, &axis->pieces[axis->starts[cursor.bucket]], cursor.count, wants_bounds);
+			any = true;
+		}
+	axis->buffer[0] = sum;
+	return any;
+}
+
 void
 axis_read_cell(Host *scratch, Index *index, const Question *question, Axis *axis, const Cell *cell)
 {
@@ -106,10 +124,15 @@ axis_read_cell(Host *scratch, Index *index, const Question *question, Axis *axis
 
 	if (axis->pieces == NULL)
 		axis_make_pieces(scratch, index, question, axis);
+	axis->slices = axis->buffer;
+	if (axis->key == NULL)
+	{
+		axis->nslices = sum_pieces(axis, cursor, question->wants_bounds);
+		return;
+	}
 	while (cursor_next(&cursor))
 		for (uint32_t i = axis->starts[cursor.bucket]; i < axis->starts[cursor.bucket + 1]; i++)
 			add_piece(slice_of(axis, axis->buffer, 0, &count, axis->pieces[i].label),
 					  &axis->pieces[i], cursor.count, question->wants_bounds);
-	axis->slices = axis->buffer;
 	axis->nslices = count;
 }

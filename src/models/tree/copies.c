@@ -23,7 +23,7 @@
 struct Originals
 {
 	Host *host;
-	const Encoding *encoding;
+	bool **is_shown; /* [ncolumns][ncodes] */
 	const Rows *sample;
 	uint32_t
 		*prints; /* open addressing: 0, or part of a row's hash and a low bit set if it recurs */
@@ -34,20 +34,32 @@ struct Originals
 };
 
 /* Values that synthetic rows disguise must not keep a row from counting as a copy. */
-static uint64_t
-visible_hash(const Encoding *encoding, const Code *codes)
+static bool **
+find_shown_codes(Host *scratch, const Encoding *encoding)
 {
-	Code visible[MAX_COLUMNS];
+	bool **is_shown = HOST_ARRAY(scratch, bool *, encoding->ncolumns);
 
 	for (int i = 0; i < encoding->ncolumns; i++)
 	{
 		const Column *column = &encoding->columns[i];
-		bool is_shown = column->counts[codes[i]] >= DEFAULT_CATEGORY_ROWS &&
-						(!column->binned || column->entries[codes[i]].kind != ENTRY_BIN);
 
-		visible[i] = is_shown ? codes[i] : NULL_CODE;
+		is_shown[i] = HOST_ARRAY(scratch, bool, column->ncodes);
+		for (Code code = 0; code < column->ncodes; code++)
+			is_shown[i][code] = column->counts[code] >= DEFAULT_CATEGORY_ROWS &&
+								column->entries[code].kind != ENTRY_BIN;
 	}
-	return row_hash(visible, encoding->ncolumns);
+	return is_shown;
+}
+
+static uint64_t
+visible_hash(const Originals *originals, const Code *codes)
+{
+	int ncolumns = originals->sample->ncolumns;
+	Code visible[MAX_COLUMNS];
+
+	for (int i = 0; i < ncolumns; i++)
+		visible[i] = codes[i] * originals->is_shown[i][codes[i]];
+	return row_hash(visible, ncolumns);
 }
 
 /* The slot of the row with that hash, or the free one where it would go. */
@@ -70,7 +82,7 @@ hash_rows(void *context, int64_t first, int64_t end, int thread)
 	const Originals *originals = context;
 
 	for (int64_t row = first; row < end; row++)
-		originals->hashes[row] = visible_hash(originals->encoding, rows_at(originals->sample, row));
+		originals->hashes[row] = visible_hash(originals, rows_at(originals->sample, row));
 }
 
 Originals *
@@ -82,8 +94,8 @@ originals_create(Host *scratch, const Encoding *encoding, const Rows *sample)
 
 	while (nslots < 2 * (uint64_t) sample->count)
 		nslots *= 2;
-	*originals =
-		(Originals){scratch, encoding, sample, HOST_ARRAY(scratch, uint32_t, nslots), nslots - 1};
+	*originals = (Originals){scratch, find_shown_codes(scratch, encoding), sample,
+							 HOST_ARRAY(scratch, uint32_t, nslots), nslots - 1};
 	originals->hashes = HOST_ARRAY(scratch, uint64_t, sample->count);
 	crew_cover(scratch, sample->count, HASHED_PER_TASK, hash_rows, originals);
 	for (int64_t row = 0; row < sample->count; row++)
@@ -130,7 +142,7 @@ draw_rows(void *context, int64_t first, int64_t end, int thread)
 
 		for (int i = 0; i < sample->ncolumns; i++)
 			codes[i] = rows_at(sample, cell->rows[random_below(&random, cell->count)])[i];
-		copies += *find_print(originals, visible_hash(originals->encoding, codes), &print) != 0;
+		copies += *find_print(originals, visible_hash(originals, codes), &print) != 0;
 	}
 	drawing->copies += copies;
 }

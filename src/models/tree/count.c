@@ -227,7 +227,7 @@ draft_run(void *context, int task, int thread)
 		const uint32_t *end = counting->members + counting->starts[run->cells[i] + 1];
 
 		for (const uint32_t *member = members; member < end; member++)
-			__builtin_prefetch(rows_at(&rows, *member));
+			rows_prefetch(&rows, *member);
 		for (int column = 0; column < rows.ncolumns; column++)
 		{
 			const Buckets *buckets = &counting->tree->buckets[column];
@@ -253,7 +253,7 @@ store_draft(Counting *counting, uint32_t index, const Cell *draft)
 	int64_t total = cell->rows + (int64_t) counting->sign * count;
 
 	cell_read_sample(cell, &counting->sample);
-	for (uint32_t i = 0; i < count; i++)
+	for (uint32_t i = 0; i < count && counting->tree->slots > 0; i++)
 		if (counting->sign < 0)
 			withdraw_row(&counting->sample, rows_at(counting->rows, members[i]));
 		else

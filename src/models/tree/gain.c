@@ -14,6 +14,7 @@
 #include "models/tree/buckets.h"
 
 #define MOST_CANDIDATES 32
+#define FETCHED_AHEAD 16
 
 /* A column's codes are counted in SLOTS equal spans, then joined into GROUPS quantiles. */
 #define SLOTS 256
@@ -175,7 +176,7 @@ group_codes(Scorer *scorer, int column)
 	Code most = 0;
 	int shift = 0;
 	uint16_t slots[SLOTS] = {0}; /* rows, and then the group */
-	uint8_t used[SLOTS + 1] = {0};
+	uint8_t used[SLOTS];
 	int nused = 0;
 
 	for (int i = 0; i < nrows; i++)
@@ -187,10 +188,17 @@ group_codes(Scorer *scorer, int column)
 		shift++;
 	for (int i = 0; i < nrows; i++)
 		slots[slot_of(codes[i], least, shift)]++;
-	for (Code slot = 0; slot <= slot_of(most, least, shift); slot++)
+
+	/* A small cell leaves most slots empty. */
+	for (Code first = 0; first <= slot_of(most, least, shift); first += 32)
 	{
-		used[nused] = (uint8_t) slot;
-		nused += slots[slot] > 0;
+		uint32_t filled = 0;
+
+#pragma omp simd reduction(| : filled)
+		for (uint32_t i = 0; i < 32; i++)
+			filled |= (uint32_t) (slots[first + i] > 0) << i;
+		for (; filled != 0; filled &= filled - 1)
+			used[nused++] = (uint8_t) (first + __builtin_ctz(filled));
 	}
 
 	int group = -1;
@@ -241,20 +249,22 @@ weigh_groups(Scorer *scorer, int column)
 static void
 group_members(Scorer *scorer, const Members *members)
 {
-	int ncolumns = scorer->sample->ncolumns;
+	const Rows sample = *scorer->sample;
+	int ncolumns = sample.ncolumns;
 	uint32_t nrows = LESSER(members->count, SCORED_ROWS);
 	uint64_t step = ((uint64_t) members->count << 32) / nrows;
+	size_t stride = scorer->stride = stride_for(nrows);
+	Code *codes = scorer->codes;
 
 	scorer->nrows = (int) nrows;
-	scorer->stride = stride_for(nrows);
-	for (uint32_t i = 0; i < nrows; i++)
-		__builtin_prefetch(rows_at(scorer->sample, members->rows[i * step >> 32]));
-	for (uint32_t i = 0; i < nrows; i++)
+	for (uint32_t i = 0, fetched = 0; i < nrows; i++)
 	{
-		const Code *row = rows_at(scorer->sample, members->rows[i * step >> 32]);
+		const Code *row = rows_at(&sample, members->rows[i * step >> 32]);
 
+		for (; fetched < LESSER(i + FETCHED_AHEAD, nrows); fetched++)
+			rows_prefetch(&sample, members->rows[fetched * step >> 32]);
 		for (int column = 0; column < ncolumns; column++)
-			scorer->codes[column * scorer->stride + i] = row[column];
+			codes[column * stride + i] = row[column];
 	}
 	for (int column = 0; column < ncolumns; column++)
 		group_codes(scorer, column);
@@ -403,6 +413,12 @@ nominate(const Scorer *scorer, int column, Candidate *candidate)
 		candidate->order[next[groups[i]]++] = (uint16_t) i;
 }
 
+static inline bool
+leaves_enough(const Scorer *scorer, float left)
+{
+	return LESSER(left, (float) scorer->nrows - left) >= LEAST_CELL_ROWS;
+}
+
 /* Adds the errors that each split of the candidate removes from the panel that starts at `at`. */
 static VECTORIZED void
 add_errors(const Scorer *scorer, size_t at, Candidate *restrict candidate)
@@ -424,6 +440,8 @@ add_errors(const Scorer *scorer, size_t at, Candidate *restrict candidate)
 		const uint16_t *end = candidate->order + (int) left;
 		float errors[PANEL];
 
+		if (!leaves_enough(scorer, left))
+			continue;
 		add_steps(steps, row, end, left_sums);
 		row = end;
 #pragma omp simd
@@ -455,7 +473,7 @@ try_candidate(const Scorer *scorer, const Candidate *candidate, CellCut *best)
 		float left = scorer->rows_up_to[own + group];
 		float error = 0;
 
-		if (LESSER(left, nrows - left) < LEAST_CELL_ROWS)
+		if (!leaves_enough(scorer, left))
 			continue;
 		for (int j = 0; j < GROUPS; j++)
 			error += candidate->errors[group][j];

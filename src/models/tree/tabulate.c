@@ -234,7 +234,8 @@ static void
 prefetch_block(const Tabulation *work, uint32_t first, uint32_t end)
 {
 	for (const Axis *axis = work->axes; axis < work->axes + work->naxes; axis++)
-		for (uint32_t lane = first; lane < end && axis->key != NULL; lane++)
+		for (uint32_t lane = first; lane < end && (axis->key != NULL || axis->pieces != NULL);
+			 lane++)
 			__builtin_prefetch(cell_cursor(work->index->cells[lane], axis->column, 0).at);
 }
 

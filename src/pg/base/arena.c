@@ -55,9 +55,15 @@ arena_prefault(void *memory, size_t size)
 }
 
 static void *
+arena_alloc_unset(Host *host, size_t size)
+{
+	return MemoryContextAllocHuge(arena_context(host), size);
+}
+
+static void *
 arena_alloc(Host *host, size_t size)
 {
-	void *memory = MemoryContextAllocHuge(arena_context(host), size);
+	void *memory = arena_alloc_unset(host, size);
 
 	arena_prefault(memory, size);
 	return memset(memory, 0, size);
@@ -139,6 +145,7 @@ arena_in(MemoryContext context, ProgressHook hook)
 	Arena *arena = MemoryContextAlloc(context, sizeof(Arena));
 
 	arena->host = (Host){.alloc = arena_alloc,
+						 .alloc_unset = arena_alloc_unset,
 						 .release = arena_release,
 						 .open_arena = arena_open,
 						 .close_arena = arena_close,

@@ -18,6 +18,10 @@
 /* Rows of one page tend to be alike, so a sample takes about this many from each. */
 #define ROWS_PER_SKIMMED_PAGE 3
 
+/* Or more, rather than read above one page in so many, as long as it reads enough of them. */
+#define THRIFTY_STRIDE 4
+#define ENOUGH_SKIMMED_PAGES 4096
+
 /* A sample of more rows than this takes more from each page, but up to this share of a page's. */
 #define MOST_SPREAD_ROWS 200000
 #define MOST_SKIMMED_SHARE 0.25
@@ -217,7 +221,8 @@ skimming_stride(const TableSource *source, int64 rows)
 		if (!is_heap)
 			return 1;
 	}
-	return Max(pages * ROWS_PER_SKIMMED_PAGE / Max(rows, 1), 1);
+	return Max(pages * ROWS_PER_SKIMMED_PAGE / Max(rows, 1),
+			   CLAMP(pages / ENOUGH_SKIMMED_PAGES, 1, THRIFTY_STRIDE));
 }
 
 /* Visits one random page of every `stride`. */
