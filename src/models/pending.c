@@ -325,7 +325,43 @@ number_at(const Column *column, const BlockColumn *own, int row)
 {
 	const Entry *entry = &column->entries[own->codes[row]];
 
-	return entry->kind == ENTRY_BIN ? own->positions[row] : column_mean(column, own->codes[row]);
+	if (entry->kind == ENTRY_BIN)
+		return own->positions[row];
+	return entry->kind == ENTRY_VALUE ? entry->value.number : 0;
+}
+
+/* Adds the listed rows that pass to the only group, and returns how many others stay listed. */
+static int
+take_measured(const Column *column, const BlockColumn *own, const int8_t *signs,
+			  const uint8_t *marks, uint16_t *rows, int count, Partial *group)
+{
+	int64_t net = 0;
+	double sum = 0;
+	double squares = 0;
+	int kept = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		int row = rows[i];
+		double number = number_at(column, own, row);
+
+		if (marks[row] != PASSES)
+		{
+			rows[kept++] = (uint16_t) row;
+			continue;
+		}
+		net += signs[row];
+		sum += signs[row] * number;
+		squares += signs[row] * number * number;
+	}
+	partial_merge(group, &(Partial){.rows = (double) net,
+									.sum = sum,
+									.sum_squares = squares,
+									.rows_low = (double) net,
+									.rows_high = (double) net,
+									.sum_low = sum,
+									.sum_high = sum});
+	return kept;
 }
 
 static inline void
@@ -392,7 +428,14 @@ pending_tabulate(const Pending *pending, const Question *question, Partial *grou
 					  count, marks);
 		if (question->nkeys == 0 && question->measure == NO_MEASURE)
 			partial_add(groups, take_passing(block->signs, count, marks), 1, true, 0, 0, 0);
-		for (int i = 0, nmarked = list_marked(marks, count, marked); i < nmarked; i++)
+
+		int nmarked = list_marked(marks, count, marked);
+
+		if (question->nkeys == 0 && question->measure != NO_MEASURE)
+			nmarked = take_measured(&pending->encoding->columns[question->measure],
+									&block->columns[question->measure], block->signs, marks, marked,
+									nmarked, groups);
+		for (int i = 0; i < nmarked; i++)
 			tabulate_row(pending, question, block, marked[i], marks[marked[i]] != PASSES, groups);
 	}
 	for (int i = 0; i < box->nfilters; i++)
