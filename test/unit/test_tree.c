@@ -5,7 +5,7 @@
 #include "support.h"
 
 #include "core/numeric.h"
-#include "models/tree/tree.h"
+#include "models/tree/index.h"
 #include "update/stored.h"
 #include "update/update.h"
 
@@ -305,8 +305,8 @@ survives_damaged_bytes(void **state)
 {
 	Host *host = *state;
 	Table *table = orders_create(host, 2000, 11);
-	Writer writer = model_save(host, tree_of(table, 200000));
-	size_t first = writer.size - tree_size(tree_of(table, 200000)->state) - 8000;
+	Writer writer = model_save(host, tree_of(table, 120000));
+	size_t first = writer.size - tree_size(tree_of(table, 120000)->state) - 8000;
 	Random random = {11};
 	int refused = 0;
 
@@ -332,6 +332,48 @@ survives_damaged_bytes(void **state)
 	assert_between(refused, 10, 190);
 }
 
+#define SAMPLED_COLUMNS 23
+
+/* Its codes take one byte in some columns, and two in others. */
+static void
+uneven_row(Random *random, Value *row)
+{
+	int64_t kind = random_below(random, 40);
+
+	for (int i = 0; i < SAMPLED_COLUMNS; i++)
+		row[i] = integer_value(kind * (i % 3 * 4) + random_below(random, 2 + i));
+}
+
+static void
+indexes_the_sample_of_every_column(void **state)
+{
+	ColumnSpec specs[SAMPLED_COLUMNS];
+
+	for (int i = 0; i < SAMPLED_COLUMNS; i++)
+		specs[i] = (ColumnSpec){SCALE_INTEGER};
+
+	Table *table = table_create(*state, specs, SAMPLED_COLUMNS);
+
+	table_generate(table, 12000, 1, uneven_row);
+
+	Index *index = index_of(tree_of(table, 120000)->state);
+	Rows sample = rows_allocate(*state, SAMPLE_SLOTS, SAMPLED_COLUMNS);
+	int64_t sampled = 0;
+
+	for (uint32_t lane = 0; lane < index->tree->ncells; lane++)
+	{
+		uint32_t first = lane / BLOCK_LANES * BLOCK_LANES * SAMPLE_SLOTS + lane % BLOCK_LANES;
+
+		cell_read_sample(index->cells[lane], &sample);
+		sampled += sample.count;
+		for (int64_t slot = 0; slot < sample.count; slot++)
+			for (int i = 0; i < SAMPLED_COLUMNS; i++)
+				assert_int_equal(index_sampled_codes(index, i)[first + slot * BLOCK_LANES],
+								 rows_at(&sample, slot)[i]);
+	}
+	assert_true(sampled > 0);
+}
+
 int
 main(void)
 {
@@ -347,6 +389,7 @@ main(void)
 		host_test(takes_tables_with_nothing_to_learn),
 		host_test(a_wide_table_stays_within_memory),
 		host_test(survives_damaged_bytes),
+		host_test(indexes_the_sample_of_every_column),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,15 +11,15 @@ enum
 };
 
 /*
- * A label with a share s of a cell's passing rows has the variance once * s * (1 - s) + twice * s *
- * s.  If it is a part p of a bucket with a share c, that comes apart into sums over the cells which
- * do not depend on p, and which cancel nothing where the count is exact.
+ * A label with a share s of a cell's passing rows has a variance of once s (1 - s) + twice s^2,
+ * where `once` and `twice` are the cell's.  If the label is a part p of a bucket with a share c,
+ * that comes apart into sums that do not depend on p, and in which exact counts leave no remainder.
  */
 typedef struct Chance
 {
-	double of_bucket; /* once * c * (1 - c), to be taken p times */
-	double of_part;   /* once * c * c, p * (1 - p) times */
-	double of_filter; /* twice * c * c, p * p times */
+	double of_bucket; /* once c (1 - c), to be taken p times */
+	double of_part;   /* once c^2, p (1 - p) times */
+	double of_filter; /* twice c^2, p^2 times */
 } Chance;
 
 struct Margin

@@ -206,6 +206,7 @@ size_after(const uint8 *tag, const uint8 *end, const Input *input)
 		return VARATT_IS_1B_E(tag + 1) ? SIZE_MAX : VARSIZE_1B(tag + 1);
 	require_bytes(tag + 1, end, VARHDRSZ);
 	memcpy(&header, tag + 1, VARHDRSZ);
+	/* NOLINTNEXTLINE(clang-analyzer-core.*): it does not see that memcpy has set the header */
 	return Max(VARSIZE_4B(&header), VARHDRSZ);
 }
 
