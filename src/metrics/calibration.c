@@ -188,6 +188,18 @@ add_trial(Trials *trials, Guess guess, int measure, double estimate, double trut
 		trials->items[trials->count++] = (Trial){guess.size, fmin(error, FLT_MAX), measure};
 }
 
+/* Columns in which the query stops more than NULL. */
+static int
+filtered_columns(const Encoding *encoding, const Query *query)
+{
+	int count = 0;
+
+	for (int i = 0; i < query->nspans; i++)
+		count += query->firsts[i] > NULL_CODE + 1 ||
+				 query->ends[i] < encoding->columns[query->columns[i]].ncodes;
+	return count;
+}
+
 void
 calibration_fit(Model *model)
 {
@@ -209,9 +221,12 @@ calibration_fit(Model *model)
 		/* These find only the row that they were drawn around, and would hide real errors. */
 		if (query->rows == 1 && answer.rows < 2)
 			continue;
-		add_trial(of_counts, guess_count(model, &answer), NO_MEASURE, answer.rows,
-				  (double) query->rows);
-		if (query->measure != NO_MEASURE)
+
+		/* So would those about one column, which its exact counts answer in a kind's place. */
+		if (filtered_columns(model->encoding, query) > 1)
+			add_trial(of_counts, guess_count(model, &answer), NO_MEASURE, answer.rows,
+					  (double) query->rows);
+		if (query->measure != NO_MEASURE && query->nspans > 1)
 			add_trial(of_means, guess_mean(model, &answer), query->measure,
 					  answer.sum / answer.rows, query->sum / (double) query->rows);
 	}
