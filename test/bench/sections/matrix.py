@@ -29,11 +29,8 @@ MOST_PENDING = 1_000_000
 GROUPS = "GROUP BY region, status"
 DELETED = "customer % 100 = 37"
 
-# Past these numbers of values a table is spared `sisa` and `compare_methods`, then all but the
-# default methods, and then all but the tree.
-MOST_FOR_COMPARING = 4_000_000
-MOST_FOR_EVERY_METHOD = 28_000_000
-MOST_FOR_EVERY_KIND = 300_000_000
+# Past this many values a table is spared `sisa` and `compare_methods`, which repeat its training.
+MOST_FOR_REPEATING = 40_000_000
 
 NETWORK_METHODS = ("stale", "neggrad", "neggrad_plus", "scrub", "finetune")
 AGGREGATES = {
@@ -128,10 +125,7 @@ class Trial:
         self.session = session
         self.orders = orders
         self.source = orders.name
-        self.kinds = [kind for kind in KINDS
-                      if orders.values <= MOST_FOR_EVERY_KIND or kind.name == "tree"]
-        # The 25 networks of the other shapes may not fit in the training memory.
-        self.takes_sisa = orders.values <= MOST_FOR_COMPARING and orders.shape == "narrow"
+        self.repeats_training = orders.values <= MOST_FOR_REPEATING
         self.lists = long_lists("customer", LIST_LENGTH)
 
     def select(self, target: str, filters: Sequence[str], before: str = "", after: str = "",
@@ -277,22 +271,23 @@ class Trial:
 
     def forget(self, kind: Kind) -> Cells:
         model, trained = self.model(kind), f"`{kind.name}`: training"
-        is_thorough = self.orders.values <= MOST_FOR_EVERY_METHOD
-        if is_thorough and kind.name in ("tree", "autoregressive"):
+        if kind.name in ("tree", "autoregressive"):
             yield Cell(f"`{kind.name}`: `drift`",
                        once(self.session, f"SELECT unlearn.drift('{model}')"), "scan")
-        for method in kind.methods[:-1] if is_thorough else ():
+        for method in kind.methods[:-1]:
             with self.session.rolled_back():
                 yield self.refresh(kind, method, f"`{method}`")
         for method in kind.methods[-1:]:
             yield self.refresh(kind, method, f"`{method}`")
-        if self.orders.values <= MOST_FOR_COMPARING and kind.name in ("tree", "mdn", "classifier"):
+        if self.repeats_training and kind.name in ("tree", "mdn", "classifier"):
             yield Cell(f"`{kind.name}`: `compare_methods`", once(
                 self.session, f"SELECT unlearn.compare_methods('{model}', 'quantity = 3')"),
                 trained)
 
     def sisa(self, kind: Kind) -> Cells:
         with self.session.rolled_back():
+            # 25 autoencoders of 100 columns do not fit in the default.
+            self.session.execute("SET LOCAL unlearn.training_memory = '1GB'")
             self.session.alter_model(self.model(kind), method="sisa")
             yield self.refresh(kind, "retrain", "training for `sisa`")
             self.session.execute(f"DELETE FROM {self.source} WHERE ctid = '(0,1)'")
@@ -315,6 +310,8 @@ class Trial:
                 first = once(self.session, questions[0])
                 if function == kind.calls[0]:
                     yield Cell(f"pending: `{kind.name}`: first call", first, beside)
+                    yield Cell(f"pending: `{kind.name}`: mean of the next {len(questions)}",
+                               mean(self.session, questions), beside)
                 yield Cell(f"pending: `{kind.name}`: `{function}`", each(self.session, questions),
                            beside)
             if kind.name == "tree":
@@ -322,18 +319,17 @@ class Trial:
 
     def cells(self) -> Cells:
         yield from self.baselines()
-        for kind in self.kinds:
+        for kind in KINDS:
             yield from self.train(kind)
             yield from self.ask(kind)
         self.session.execute(f"DELETE FROM {self.source} WHERE {DELETED}")
-        for kind in self.kinds:
+        for kind in KINDS:
             yield from self.forget(kind)
-            if "neggrad" in kind.methods and self.takes_sisa:
+            if "neggrad" in kind.methods and self.repeats_training:
                 yield from self.sisa(kind)
             if kind.name not in ("tree", "mdn", "sketch"):
                 self.session.execute(f"SELECT unlearn.drop_model('{self.model(kind)}')")
-        yield from self.pending([kind for kind in self.kinds
-                                 if kind.name in ("tree", "mdn", "sketch")])
+        yield from self.pending([kind for kind in KINDS if kind.name in ("tree", "mdn", "sketch")])
 
 
 def matrix(columns: dict[str, list[Cell]]) -> str:
