@@ -157,11 +157,13 @@ matcher_count_row(Matcher *matcher, const Code *codes, const Value *row, int sig
 void
 matcher_finish(Matcher *matcher)
 {
+	Workload *workload = matcher->workload;
+
 	for (const Matcher *part = matcher; part != NULL; part = part->twin)
-		matcher->workload->changed_rows += part->counted;
-	for (uint32_t i = 0; i < matcher->workload->count; i++)
+		workload->changed_rows += part->counted;
+	for (uint32_t i = 0; i < workload->count; i++)
 	{
-		Query *query = &matcher->workload->queries[i];
+		Query *query = &workload->queries[i];
 
 		for (const Matcher *part = matcher; part != NULL; part = part->twin)
 		{
