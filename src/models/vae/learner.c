@@ -21,8 +21,8 @@
 #define TUNING_PACE 4
 #define TUNING_LOGIT_PACE 20
 
-/* The paper counts the reconstruction twice. */
-#define PRIOR_WEIGHT 0.5F
+/* At the paper's half, more of the prior's points fall between the rows'.  At 1, detail is lost. */
+#define PRIOR_WEIGHT (2 / 3.0F)
 
 typedef struct Both
 {
