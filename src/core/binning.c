@@ -18,6 +18,10 @@
 #define NUMBERS_PER_TABLE 200000
 #define LEAST_NUMBERS 1000
 
+/* With more, a small model's bins widen: its columns share what its growing networks leave. */
+#define FINELY_BINNED_COLUMNS 6.0
+#define MOST_COARSENESS 9
+
 /* A number gets a code of its own if it holds this share of the rows. */
 #define FREQUENT_NUMBER_SHARE (1.0 / 2048)
 #define FREQUENT_NUMBER_ROWS 4
@@ -148,13 +152,13 @@ fill_bin(const Seen *seen, Code first, Code count, double edge, double most)
 
 /* Sweeps the values upward, and gives each the widest cell that is not too full. */
 static void
-plan_bins(Column *column, const Seen *seen, Code count, double rows)
+plan_bins(Column *column, const Seen *seen, Code count, double rows, double coarseness)
 {
 	Scale scale = column->spec.scale;
 	double bulk_low = seen[count / 100].number;
 	double bulk_high = seen[count - 1 - count / 100].number;
-	double widest = (bulk_high - bulk_low) / LEAST_BINS_ACROSS;
-	double most_rows = GREATER(rows * BIN_SHARE, LEAST_BIN_ROWS);
+	double widest = coarseness * (bulk_high - bulk_low) / LEAST_BINS_ACROSS;
+	double most_rows = GREATER(coarseness * rows * BIN_SHARE, LEAST_BIN_ROWS);
 	double covered = -GRID_LIMIT;
 
 	if (widest == 0)
@@ -195,7 +199,7 @@ plan_bins(Column *column, const Seen *seen, Code count, double rows)
 }
 
 static void
-plan_numbers(Column *column, Seen *seen, Code count)
+plan_numbers(Column *column, Seen *seen, Code count, double coarseness)
 {
 	double rows = 0;
 	Code binned = 0;
@@ -217,7 +221,7 @@ plan_numbers(Column *column, Seen *seen, Code count)
 	column->bin_width = 1;
 	qsort(seen, binned, sizeof(Seen), compare_by_number);
 	if (binned > 0)
-		plan_bins(column, seen, binned, rows);
+		plan_bins(column, seen, binned, rows, coarseness);
 }
 
 void
@@ -234,15 +238,19 @@ binning_plan(Column *column, const Tally *tally, double sampled, int ncolumns)
 	int most = column->spec.scale == SCALE_NONE
 				   ? DICTIONARY_VALUES
 				   : CLAMP(NUMBERS_PER_TABLE / ncolumns, LEAST_NUMBERS, DICTIONARY_VALUES);
+	double coarseness = 1;
 
 	if (column->spec.scale != SCALE_NONE && column->spec.most_numbers > 0)
+	{
 		most = LESSER(most, column->spec.most_numbers);
+		coarseness = CLAMP(pow(ncolumns / FINELY_BINNED_COLUMNS, 2), 1, MOST_COARSENESS);
+	}
 	if (!column->spec.exact && !fits_dictionary(seen, count, sampled, most))
 	{
 		if (column->spec.scale == SCALE_NONE)
 			plan_words(column, seen, count);
 		else
-			plan_numbers(column, seen, count);
+			plan_numbers(column, seen, count, coarseness);
 		column->binned = true;
 	}
 	scratch->release(scratch, seen);

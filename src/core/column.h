@@ -45,8 +45,13 @@ typedef struct Value
 typedef struct ColumnSpec
 {
 	Scale scale;
-	bool exact;       /* never binned */
-	int most_numbers; /* if not 0, training bins a column with a scale and more values than this */
+	bool exact; /* never binned */
+
+	/*
+	 * If not 0, the model should be small: training bins a column with a scale and more values than
+	 * this, and more coarsely in a wide table.
+	 */
+	int most_numbers;
 
 	/*
 	 * Values with different bytes may be equal in SQL, and then have the same word.  So they share

@@ -154,15 +154,34 @@ encoding_most_codes(const Encoding *encoding)
 	return most;
 }
 
+/* Most bins start where the last one ends, and in most no value repeats. */
+enum
+{
+	BIN_IS_APART = 1,
+	BIN_HAS_REPEATS = 2
+};
+
+static double
+end_of_bin(const Entry *entry)
+{
+	return entry->kind == ENTRY_BIN ? entry->bin.high : NAN;
+}
+
 static void
 save_entry(const Column *column, const Entry *entry, Writer *writer)
 {
 	write_varint(writer, entry->kind);
 	if (entry->kind == ENTRY_BIN)
 	{
-		write_double(writer, entry->bin.low);
+		int flags = (entry->bin.low != end_of_bin(entry - 1) ? BIN_IS_APART : 0) |
+					(entry->bin.rows_per_value != 1 ? BIN_HAS_REPEATS : 0);
+
+		write_varint(writer, (uint64_t) flags);
+		if (flags & BIN_IS_APART)
+			write_double(writer, entry->bin.low);
 		write_double(writer, entry->bin.high);
-		write_double(writer, entry->bin.rows_per_value);
+		if (flags & BIN_HAS_REPEATS)
+			write_double(writer, entry->bin.rows_per_value);
 	}
 	if (entry->kind != ENTRY_VALUE)
 		return;
@@ -185,10 +204,12 @@ load_entry(const Column *column, Entry *entry, Reader *reader)
 	if (entry->kind == ENTRY_BIN)
 	{
 		Bin *bin = &entry->bin;
+		uint64_t flags = read_varint(reader, BIN_IS_APART | BIN_HAS_REPEATS);
 
-		bin->low = read_double(reader);
+		bin->low = flags & BIN_IS_APART ? read_double(reader)
+										: end_of_bin(&column->entries[column->ncodes - 1]);
 		bin->high = read_double(reader);
-		bin->rows_per_value = read_double(reader);
+		bin->rows_per_value = flags & BIN_HAS_REPEATS ? read_double(reader) : 1;
 		reader->damaged |= !(column->binned && bin->low < bin->high &&
 							 isfinite(bin->high - bin->low) && bin->rows_per_value >= 1);
 	}

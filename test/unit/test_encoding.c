@@ -177,12 +177,41 @@ loads_what_it_saved_and_nothing_shorter(void **state)
 		assert_null(encoding_load(host, &(Reader){first.bytes, first.bytes + size}));
 }
 
+#define WIDE_COLUMNS 18
+
+static void
+generate_wide_row(Random *random, Value *row)
+{
+	for (int i = 0; i < WIDE_COLUMNS; i++)
+		row[i] = real_value(random_unit(random) * random_unit(random));
+}
+
+static void
+a_small_model_of_a_wide_table_has_few_bins(void **state)
+{
+	ColumnSpec wide[WIDE_COLUMNS];
+	Rows sample;
+
+	for (int i = 0; i < WIDE_COLUMNS; i++)
+		wide[i] = (ColumnSpec){.scale = SCALE_REAL, .most_numbers = i % 2 * 2000};
+
+	Table *table = table_create(*state, wide, WIDE_COLUMNS);
+
+	table_generate(table, 15000, 1, generate_wide_row);
+
+	const Column *columns = survey_table(*state, &table->source, 100, 0, &sample)->columns;
+
+	assert_in_range(columns[0].ncodes, 700, 4000);
+	assert_in_range(columns[1].ncodes, 70, 350);
+}
+
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cells_hold_their_number_and_nest),
 		host_test(survey_counts_every_row_in_value_order),
+		host_test(a_small_model_of_a_wide_table_has_few_bins),
 		host_test(a_full_dictionary_spills_into_bins),
 		host_test(an_outlier_gets_round_edges_and_leaves_no_trace),
 		host_test(loads_what_it_saved_and_nothing_shorter),
