@@ -161,7 +161,7 @@ learns_and_follows_a_delete(void **state)
 	Where gone = {2, {{PLAN, 0, 0}, {AGE, 30, 45}}};
 
 	assert_int_equal(((Sketch *) model->state)->nleaves, 3);
-	assert_int_equal(table->scans, 3);
+	assert_int_equal(table->scans, 2);
 	assert_between(normalised_error(model, table), 0, 0.25);
 	assert_true(
 		normalised_error(train_sketch(table, sketch_options(host, AGGREGATE_COUNT, 100, 1, 1)),
