@@ -116,6 +116,18 @@ slots_lengthen(Host *host, const Slots *slots, const Column *column)
 	return place_new_codes(host, slots, column, MAX_SLOTS);
 }
 
+void
+slots_shorten(Slots *slots, const Column *column, int planned)
+{
+	slots->count = planned;
+	for (Code code = 0; code < slots->ncodes; code++)
+	{
+		if (slots->of_code[code] >= planned && column->counts[code] == 0)
+			slots->of_code[code] = (uint8_t) (planned - 1);
+		slots->count = GREATER(slots->count, slots->of_code[code] + 1);
+	}
+}
+
 bool
 slots_are_crowded(const Slots *slots, const Column *column)
 {

@@ -30,6 +30,12 @@ extern Slots slots_extend(Host *host, const Slots *slots, const Column *column);
 /* The same, but values past the last slot get new ones while there is room. */
 extern Slots slots_lengthen(Host *host, const Slots *slots, const Column *column);
 
+/*
+ * Past the first `planned` slots, a code's slot tells its value.  So those without rows move to the
+ * last planned one, and the line ends at the last that is still in use.
+ */
+extern void slots_shorten(Slots *slots, const Column *column, int planned);
+
 /* Whether so many rows have brought new values to one slot that the line should be planned anew. */
 extern bool slots_are_crowded(const Slots *slots, const Column *column);
 

@@ -271,6 +271,29 @@ a_growing_measure_gets_new_slots(void **state)
 	assert_count(model, table, (Where){2, {{0, 0, 0}, {1, 35, 39}}}, 0.1);
 }
 
+static void
+a_vanished_outlier_leaves_no_slot(void **state)
+{
+	Options options = measuring(*state, &(double){1});
+	Table *table = pupils_create(*state);
+	Model *model = train(table, options);
+	int planned = ((Mdn *) model->state)->density.slots.count;
+
+	table_insert(table, (Value[]){integer_value(1), integer_value(50)});
+	table_insert(table, (Value[]){integer_value(1), integer_value(60)});
+	model = update(model, table, "finetune", options, OUTCOME_UPDATED);
+	table_delete(table, where_matches, &(Where){1, {{1, 50, 50}}});
+	model = update(model, table, "finetune", options, OUTCOME_UPDATED);
+
+	const Slots *slots = &((Mdn *) model->state)->density.slots;
+
+	assert_int_equal(slots->of_code[slots->ncodes - 2], planned - 1);
+	assert_int_equal(slots->of_code[slots->ncodes - 1], 1 + 60);
+	table_delete(table, where_matches, &(Where){1, {{1, 60, 60}}});
+	model = update(model, table, "finetune", options, OUTCOME_UPDATED);
+	assert_int_equal(((Mdn *) model->state)->density.slots.count, planned);
+}
+
 /* Too few rows for a short run of batches to learn. */
 static void
 a_small_category_is_learnt_row_for_row(void **state)
@@ -396,6 +419,7 @@ main(void)
 		host_test(a_vanished_category_leaves_no_weights),
 		host_test(returning_values_regain_their_slots),
 		host_test(a_growing_measure_gets_new_slots),
+		host_test(a_vanished_outlier_leaves_no_slot),
 		host_test(a_small_category_is_learnt_row_for_row),
 		host_test(likelihoods_add_up_to_one),
 		host_test(a_lasting_scorer_agrees_with_new_ones),

@@ -26,8 +26,7 @@ typedef struct Density
 	int nhidden;
 	int widths[MAX_HIDDEN_LAYERS];
 	Slots slots;
-	int span; /* see mixture.h; slots that are added later leave it, and the weights' meaning, alone
-			   */
+	int span; /* see mixture.h; fixed, so that added slots leave the weights' meaning alone */
 
 	/* Derived by density_lay_out */
 	int ncolumns;

@@ -69,7 +69,11 @@ train(Model *model, const Options *options, const Rows *sample)
 static bool
 settle(Model *model, const Options *options)
 {
-	frequencies_settle(&((Mdn *) model->state)->frequencies);
+	Mdn *mdn = model->state;
+	Density *density = &mdn->density;
+
+	slots_shorten(&density->slots, &model->encoding->columns[density->measure], density->span + 1);
+	frequencies_settle(&mdn->frequencies);
 	mdn_integrate(model);
 	return true;
 }
