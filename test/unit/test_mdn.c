@@ -6,6 +6,7 @@
 #include "core/survey.h"
 #include "models/mdn/density.h"
 #include "models/mdn/mdn.h"
+#include "models/mdn/polish.h"
 #include "support.h"
 
 #define ROWS 6000
@@ -393,6 +394,28 @@ degenerate_tables_are_ordinary(void **state)
 }
 
 static void
+polishing_stays_within_the_memory(void **state)
+{
+	Host *host = *state;
+	HostRecord *record = test_host_record(host);
+	Table *table = members_create(host, 0);
+	Options options = measuring(host, &fee);
+	Rows rows;
+
+	for (int i = 0; i < 10000; i++)
+		table_insert(table, (Value[]){integer_value(i % 100), integer_value(i / 100),
+									  integer_value(i % 251), integer_value(i % 251)});
+
+	Encoding *encoding = survey_table(host, &table->source, 10000, 1, &rows);
+	Density density = density_create(host, encoding, &options, FEE);
+	size_t held = record->peak_bytes = record->bytes;
+
+	host->memory = 4 << 20;
+	density_polish(host, &density, &rows, 0);
+	assert_true(record->peak_bytes - held < host->memory);
+}
+
+static void
 too_many_combinations_are_refused(void **state)
 {
 	Host *host = *state;
@@ -425,6 +448,7 @@ main(void)
 		host_test(a_lasting_scorer_agrees_with_new_ones),
 		host_test(damaged_blobs_are_refused_or_harmless),
 		host_test(degenerate_tables_are_ordinary),
+		host_test(polishing_stays_within_the_memory),
 		host_test(too_many_combinations_are_refused),
 	};
 

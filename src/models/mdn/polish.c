@@ -19,6 +19,9 @@
 #define MOVING_SHARE 0.85
 #define LEAST_DEVIANCE 0.01F
 
+/* Of the training memory.  The sample may hold the rest. */
+#define MEMORY_SHARE 0.5
+
 #define ROWS_PER_CHECK 65536
 
 /* The cell in which a mixture falls shortest of the rows. */
@@ -41,7 +44,23 @@ typedef struct Polish
 	size_t noutputs;
 } Polish;
 
-static void
+static bool
+has_room_for(const Polish *polish, size_t combinations)
+{
+	const Density *density = polish->density;
+	size_t tokens = 0;
+
+	for (int column = 0; column < density->ncolumns; column++)
+		tokens = GREATER(tokens, (size_t) density->inputs[column].tokens);
+
+	size_t bytes = combinations * (density->slots.count + polish->noutputs) * sizeof(float) +
+				   tokens * (sizeof(Claims) + sizeof(Shortfall));
+
+	return (double) bytes <= MEMORY_SHARE * (double) polish->scratch->memory;
+}
+
+/* False if the combinations are too many for the memory. */
+static bool
 count_cells(Polish *polish, const Rows *rows)
 {
 	const Density *density = polish->density;
@@ -61,6 +80,8 @@ count_cells(Polish *polish, const Rows *rows)
 
 		if (combination >= capacity)
 		{
+			if (!has_room_for(polish, polish->frequencies.capacity))
+				return false;
 			polish->counts = host_grow(polish->scratch, polish->counts, capacity,
 									   polish->frequencies.capacity, nslots * sizeof(float));
 			capacity = polish->frequencies.capacity;
@@ -71,6 +92,7 @@ count_cells(Polish *polish, const Rows *rows)
 
 		polish->ncells += (*count)++ == 0;
 	}
+	return true;
 }
 
 static void
@@ -160,7 +182,8 @@ density_polish(Host *scratch, const Density *density, const Rows *rows, double s
 					 .noutputs = (size_t) density->layers[density->nhidden].outputs};
 	const Rows *combinations = &polish.frequencies.combinations;
 
-	count_cells(&polish, rows);
+	if (!count_cells(&polish, rows))
+		return;
 
 	double cost = (density->ncolumns - 1) * (CELL_COST * (double) polish.ncells +
 											 COMBINATION_COST * (double) combinations->count);
@@ -171,7 +194,7 @@ density_polish(Host *scratch, const Density *density, const Rows *rows, double s
 
 	if (rounds == 0)
 		return;
-	polish.outputs = HOST_ARRAY(scratch, float, combinations->count *polish.noutputs);
+	polish.outputs = host_array(scratch, combinations->count, polish.noutputs * sizeof(float));
 	density_outputs(scratch, density, combinations, polish.outputs);
 	for (int round = 1; round <= rounds; round++)
 		for (int column = 0; column < density->ncolumns; column++)
