@@ -30,4 +30,11 @@ SELECT tamper('DELETE FROM unlearn.queue');
 DELETE FROM t WHERE ctid = '(0,1)';
 SELECT unlearn.refresh('m');
 SELECT last_receipt('m'), approx_count('t', 'a = 10');
+
+-- Rows that left unseen are noticed by the size of the sample.
+DELETE FROM t WHERE a = 1;
+SELECT tamper('DELETE FROM unlearn.queue');
+DELETE FROM t WHERE ctid = '(0,2)';
+SELECT unlearn.refresh('m');
+SELECT last_receipt('m'), approx_count('t', 'a = 1');
 \i sql/end.psql

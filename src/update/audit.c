@@ -4,7 +4,13 @@
  */
 #include "update/audit.h"
 
+#include <math.h>
+
 #include "core/relay.h"
+
+/* A skim's size may be off by so many standard deviations and, as pages differ, by this share. */
+#define CHANCE_DEVIATIONS 4
+#define UNEVEN_SHARE 0.01
 
 /* A source whose scan skims another. */
 typedef struct Skim
@@ -59,8 +65,16 @@ take_rows(void *context, const Rows *rows, const Value *values)
 	audit->rest->rows -= rows->count;
 }
 
-bool
-audit_table(Model *model, RowSource *source, int64_t rows, bool tells_kind, Reservoir *reservoir)
+static bool
+is_likely_size(int64_t found, int64_t expected)
+{
+	return fabs((double) (found - expected)) <=
+		   CHANCE_DEVIATIONS * sqrt((double) expected) + UNEVEN_SHARE * (double) expected;
+}
+
+static bool
+read_and_compare(Model *model, RowSource *source, int64_t rows, bool tells_kind,
+				 Reservoir *reservoir)
 {
 	Host *scratch = model->host->open_arena(model->host);
 	bool skims = rows < model->encoding->rows;
@@ -79,4 +93,20 @@ audit_table(Model *model, RowSource *source, int64_t rows, bool tells_kind, Rese
 
 	scratch->close_arena(scratch);
 	return agrees;
+}
+
+/* Rows that left unseen contradict no count in a sample, and show only in its size. */
+bool
+audit_table(Model *model, RowSource *source, int64_t rows, bool tells_kind, Reservoir *reservoir)
+{
+	const Encoding *encoding = model->encoding;
+
+	if (!read_and_compare(model, source, rows, tells_kind, reservoir))
+		return false;
+	if (rows >= encoding->rows || is_likely_size(reservoir->seen, rows))
+		return true;
+
+	Reservoir none = reservoir_start(model->host, encoding->ncolumns, 0, 0, 0);
+
+	return read_and_compare(model, source, encoding->rows, false, &none);
 }

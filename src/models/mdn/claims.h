@@ -1,7 +1,7 @@
 /*
  * The two steps of expectation-maximisation for a mixture, when rows are known only by their slots.
- * Steps are taken in the network's outputs, so several mixtures that
- * share some weights can pool their sums.
+ * Steps are taken in the network's outputs, so several mixtures that share some weights can pool
+ * their sums.
  */
 #ifndef UNLEARN_MODELS_MDN_CLAIMS_H
 #define UNLEARN_MODELS_MDN_CLAIMS_H
