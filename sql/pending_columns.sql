@@ -51,3 +51,14 @@ SELECT filter, pg_temp.is_exact(filter) AS alone, pg_temp.is_exact('id > 3000 AN
 SELECT unlearn.refresh('visits_tree');
 SELECT bool_and(pg_temp.is_exact(filter)) AS taken_in FROM filters;
 DROP TABLE visits;
+
+-- A column that cannot be computed fails only the questions that read its inputs, whatever came before.
+CREATE TABLE ratios AS SELECT i % 3 AS a, 1 + i % 5 AS b FROM generate_series(1, 300) i;
+SELECT unlearn.create_model('ratios', columns => '{a,"(100 / b)"}', options => '{"max_delay": "1 day"}',
+    background => false);
+INSERT INTO ratios VALUES (7, 100);
+SELECT approx_count('ratios', '100 / b = 1');
+INSERT INTO ratios VALUES (7, 0);
+SELECT approx_count('ratios', 'a = 7');
+SELECT approx_count('ratios', '100 / b = 1');
+DROP TABLE ratios;

@@ -16,7 +16,7 @@
 
 /*
  * Reading a small item costs more than decoding it, so an update also decodes so many values of
- * columns that earlier questions have read.
+ * columns that earlier questions have read.  Computed ones wait, since they may raise an error.
  */
 #define UNASKED_VALUES 10000
 
@@ -125,12 +125,18 @@ fill_row(void *context, const Value *row, int sign)
 }
 
 /* The rows of a view of one table are as good as a table's. */
+static const Shape *
+queued_shape(const Shape *shape)
+{
+	return shape->join != NULL ? shape->parts : shape;
+}
+
 static void
 fill_item(Filling *filling, const Shape *shape, const QueueItem *item, int64 first)
 {
 	if (filling->decoder == NULL)
 	{
-		filling->decoder = decoder_create(shape->join != NULL ? shape->parts : shape);
+		filling->decoder = decoder_create(queued_shape(shape));
 		filling->repeats = decoder_repeats(filling->decoder);
 		decoder_restrict(filling->decoder, filling->columns, filling->ncolumns);
 	}
@@ -251,7 +257,8 @@ start_reading(Backlog *backlog, const Bitmapset *attnums)
 			filling_add(&reading.filling, i);
 	reading.nasked = reading.filling.ncolumns;
 	for (int i = 0; i < shape->ncolumns && pending->count > 0; i++)
-		if (pending->given[i] == pending->count && !bms_overlap(shape->columns[i].attnums, attnums))
+		if (pending->given[i] == pending->count && queued_shape(shape)->columns[i].input >= 0 &&
+			!bms_overlap(shape->columns[i].attnums, attnums))
 			filling_add(&reading.filling, i);
 	return reading;
 }
