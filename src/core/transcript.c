@@ -111,6 +111,15 @@ transcript_read(const Transcript *transcript, int64_t row, Code *codes, Value *v
 }
 
 void
+transcript_discard(Transcript *transcript, int64_t row)
+{
+	Host *arena = transcript->arena;
+
+	while (transcript->discarded_pages < row / PAGE_ROWS)
+		arena->release(arena, transcript->pages[transcript->discarded_pages++]);
+}
+
+void
 transcript_close(Transcript *transcript)
 {
 	if (transcript->arena != NULL)

@@ -21,6 +21,7 @@ typedef struct Transcript
 	size_t row_size;
 	char **pages;
 	int64_t npages;
+	int64_t discarded_pages;
 	int64_t most_pages;
 	Code **renumbered; /* [ncolumns] by the code held */
 	double **numbers;  /* [ncolumns] by final code, or NULL for a column that needs none */
@@ -38,9 +39,11 @@ extern void transcript_append(Transcript *transcript, const Rows *rows, const Va
 extern void transcript_renumber(Transcript *transcript, int index, const Column *column,
 								const Code *renumbered, Code ncodes);
 
-/* Writes a row's codes, and the `number` of those of its values that are finite and can be summed.
- */
+/* Writes a row's codes, and the `number` of each value that is finite and can be summed. */
 extern void transcript_read(const Transcript *transcript, int64_t row, Code *codes, Value *values);
+
+/* Frees what only the rows before `row` need.  They must not be read again. */
+extern void transcript_discard(Transcript *transcript, int64_t row);
 
 extern void transcript_close(Transcript *transcript);
 

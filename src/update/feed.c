@@ -155,7 +155,7 @@ replay_lane(void *context, int lane, int thread)
 }
 
 static void
-feed_transcript(Feed *feed, const Transcript *transcript)
+feed_transcript(Feed *feed, Transcript *transcript)
 {
 	Host *scratch = feed->scratch;
 	int ncolumns = feed->rows.ncolumns;
@@ -174,6 +174,9 @@ feed_transcript(Feed *feed, const Transcript *transcript)
 		replay.round =
 			(Rows){rows_at(&feed->rows, feed->rows.count), LESSER(left, round_rows), ncolumns};
 		crew_run(scratch->threads, replay.nlanes, replay_lane, &replay);
+
+		/* The kind grows as it takes rows in, and needs the room. */
+		transcript_discard(transcript, replay.first + replay.round.count);
 		if (feed->take != NULL && (feed->rows.count += replay.round.count) == feed->capacity)
 			feed_flush(feed);
 		host_check(scratch);
@@ -192,7 +195,7 @@ feed_finish(Feed *feed)
 }
 
 void
-feed_table(Model *model, RowSource *source, const Transcript *transcript)
+feed_table(Model *model, RowSource *source, Transcript *transcript)
 {
 	Feed feed = feed_start(model, true);
 

@@ -5,8 +5,8 @@
 #include "core/transcript.h"
 #include "models/model.h"
 
-/* Every row, from the transcript if that has them.  The encoding has counted them already. */
-extern void feed_table(Model *model, RowSource *source, const Transcript *transcript);
+/* Every row, already counted in the encoding.  A transcript that has them is used up. */
+extern void feed_table(Model *model, RowSource *source, Transcript *transcript);
 
 /*
  * The changes, inserts first, which it also counts in the encoding.  `samples` is NULL, or gets the

@@ -50,6 +50,7 @@ it_gives_back_every_code_and_number(void **state)
 		Value values[3];
 
 		encoding_encode_row(encoding, table_row(table, row), expected);
+		transcript_discard(&transcript, row);
 		transcript_read(&transcript, row, codes, values);
 		assert_memory_equal(codes, expected, sizeof(codes));
 		assert_true(values[0].number == table_row(table, row)[0].number);
