@@ -13,7 +13,7 @@
 # Servers are throwaway ones: see test/cluster.
 
 .PHONY: packages demo bench test unit regress isolation tap fuzz release-check
-.PHONY: lint lint-format lint-layers lint-scripts lint-python format
+.PHONY: lint lint-clones lint-format lint-layers lint-scripts lint-python format
 
 export PG_CONFIG
 
@@ -102,7 +102,7 @@ LINT_CPPFLAGS = -D_GNU_SOURCE -Isrc -isystem $(includedir_server)
 lint:
 	@test/packages test lint bench
 	@$(MAKE) --no-print-directory -k -j$$(nproc) -Otarget \
-		lint-format lint-layers lint-scripts lint-python $(C_FILES:%.c=build/lint/%.o)
+		lint-clones lint-format lint-layers lint-scripts lint-python $(C_FILES:%.c=build/lint/%.o)
 
 format:
 	clang-format -i $(C_FILES) $(C_HEADERS)
@@ -110,6 +110,11 @@ format:
 lint-format:
 	@echo clang-format
 	@clang-format --dry-run --Werror $(C_FILES) $(C_HEADERS)
+
+# The linker takes two exported VECTORIZED functions of one name without a word, and keeps one.
+lint-clones:
+	@! grep -rhA1 '^VECTORIZED' src | sed -n '/^VECTORIZED static/{n;d;}; s/^\([a-z0-9_]*\)(.*/\1/p' | \
+		sort | uniq -d | sed 's/$$/ is defined twice/' | grep .
 
 lint-layers:
 	test/layers
