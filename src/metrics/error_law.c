@@ -167,5 +167,10 @@ error_law_load(Host *host, int most_measures, Reader *reader)
 	law.count = (uint32_t) read_varint(reader, MOST_QUERIES);
 	law.errors = HOST_ARRAY(host, float, law.count);
 	read_array(reader, law.errors, law.count, sizeof(float));
+
+	/* Written so that NaN fails each test. */
+	reader->damaged |= !isfinite(law.power);
+	for (uint32_t i = 0; i < law.count; i++)
+		reader->damaged |= !(law.errors[i] >= (i > 0 ? law.errors[i - 1] : 0));
 	return law;
 }

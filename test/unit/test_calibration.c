@@ -198,6 +198,30 @@ the_law_of_errors_covers_each_size_and_measure(void **state)
 	}
 }
 
+static bool
+loads_as_damaged(Host *host, double power, float first, float second)
+{
+	uint8_t factor = 1;
+	Writer writer = writer_start(host);
+
+	error_law_save(&(ErrorLaw){power, 1, &factor, 2, (float[]){first, second}}, &writer);
+
+	Reader reader = {writer.bytes, writer.bytes + writer.size};
+
+	(void) error_law_load(host, 1, &reader);
+	return reader.damaged;
+}
+
+static void
+a_law_whose_errors_do_not_ascend_is_damaged(void **state)
+{
+	assert_false(loads_as_damaged(*state, 0.5, 0, 2));
+	assert_true(loads_as_damaged(*state, 0.5, 2, 1));
+	assert_true(loads_as_damaged(*state, 0.5, -1, 1));
+	assert_true(loads_as_damaged(*state, 0.5, 1, NAN));
+	assert_true(loads_as_damaged(*state, NAN, 1, 2));
+}
+
 int
 main(void)
 {
@@ -209,6 +233,7 @@ main(void)
 		host_test(a_row_that_is_unlikely_is_not_called_impossible),
 		host_test(groups_get_wider_intervals_unless_they_are_exact),
 		host_test(the_law_of_errors_covers_each_size_and_measure),
+		host_test(a_law_whose_errors_do_not_ascend_is_damaged),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
