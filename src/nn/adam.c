@@ -42,12 +42,12 @@ adam_move(const Adam *adam, float *restrict parameters, float *restrict gradient
 
 	for (size_t i = first; i < end; i++)
 	{
-		float slope = gradient[i - first];
+		float slope = gradient[i];
 
 		mean[i] = MEAN_DECAY * mean[i] + ((1 - MEAN_DECAY) * slope + MEAN_FLOOR);
 		square[i] = SQUARE_DECAY * square[i] + ((1 - SQUARE_DECAY) * slope * slope + SQUARE_FLOOR);
 		parameters[i] = kept * parameters[i] -
 						(pace != NULL ? rate * pace[i] : rate) * mean[i] / sqrtf(square[i]);
-		gradient[i - first] = 0;
+		gradient[i] = 0;
 	}
 }

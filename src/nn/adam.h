@@ -20,8 +20,7 @@ extern Adam adam_start(Host *host, size_t nparameters, float decay);
 
 extern void adam_begin_step(Adam *adam, double learning_rate);
 
-/* Moves the parameters in [first, end) against `gradient`, which is theirs alone, and clears it.
- * `pace` may be NULL. */
+/* Moves the parameters in [first, end) against the gradient, and clears it.  `pace` may be NULL. */
 extern void adam_move(const Adam *adam, float *parameters, float *gradient, const float *pace,
 					  size_t first, size_t end);
 

@@ -172,7 +172,6 @@ typedef struct Run
 {
 	Trainer *trainer;
 	int threads;
-	bool starts_step;  /* the lanes' gradients are still the last step's */
 	Objective mean;    /* of the passes under way */
 	const Term *ahead; /* its next round is dealt while the parameters move; or NULL */
 } Run;
@@ -207,20 +206,12 @@ deal_round(const Trainer *trainer, Deck *deck, int left)
 }
 
 static void
-clear_gradient(const Lane *lane)
-{
-	memset(lane->gradient, 0, lane->network->nparameters * sizeof(float));
-}
-
-static void
 pass_in_lane(void *context, int task, int thread)
 {
 	const Run *run = context;
 	Lane *lane = &run->trainer->lanes[task];
 	Random random = lane->random; /* lanes share cache lines */
 
-	if (run->starts_step && run->trainer->nlanes > 1)
-		clear_gradient(lane);
 	if (lane->deck != NULL)
 		deal(lane->deck, lane->network, lane, false, &random);
 	lane->total = lane->count == 0 ? 0
@@ -249,34 +240,31 @@ add_term(Run *run, const Term *term)
 			deal_round(trainer, term->deck, left);
 		run->ahead = NULL;
 		crew_run(run->threads, trainer->nlanes, pass_in_lane, run);
-		run->starts_step = false;
 		for (int i = 0; i < trainer->nlanes; i++)
 			total += trainer->lanes[i].total;
 	}
 	return total;
 }
 
-/* Lanes' gradients are only read here: clearing another core's memory costs more than one's own. */
 static void
 move_slice(const Trainer *trainer, size_t slice)
 {
 	const Network *network = trainer->network;
 	size_t nslices = (size_t) SLICES_PER_LANE * trainer->nlanes;
 	size_t nblocks = (network->nparameters + BLOCK_PARAMETERS - 1) / BLOCK_PARAMETERS;
-	_Alignas(CACHE_LINE) float sum[BLOCK_PARAMETERS];
+	float *sum = trainer->lanes[0].gradient;
 
 	for (size_t block = slice * nblocks / nslices; block < (slice + 1) * nblocks / nslices; block++)
 	{
 		size_t first = block * BLOCK_PARAMETERS;
 		size_t count = LESSER(network->nparameters - first, BLOCK_PARAMETERS);
-		float *gradient = trainer->lanes[0].gradient + first;
 
-		if (trainer->nlanes > 1)
-			gradient = memcpy(sum, gradient, count * sizeof(float));
 		for (int i = 1; i < trainer->nlanes; i++)
-			vector_add(gradient, trainer->lanes[i].gradient + first, count);
-		adam_move(&trainer->adam, network->parameters, gradient, network->pace, first,
-				  first + count);
+		{
+			vector_add(sum + first, trainer->lanes[i].gradient + first, count);
+			memset(trainer->lanes[i].gradient + first, 0, count * sizeof(float));
+		}
+		adam_move(&trainer->adam, network->parameters, sum, network->pace, first, first + count);
 	}
 }
 
@@ -325,11 +313,8 @@ trainer_run(Trainer *trainer, const Term *terms, int nterms, int64_t steps)
 		 steps > 0 && isfinite(objective); steps--)
 	{
 		objective = 0;
-		run.starts_step = true;
 		for (int i = 0; i < nterms; i++)
 			objective += add_term(&run, &terms[i]);
-		for (int i = 0; i < trainer->nlanes && run.starts_step; i++)
-			clear_gradient(&trainer->lanes[i]);
 		run.ahead = steps > 1 && nterms > 0 && terms->deck->count > 0 ? terms : NULL;
 		adam_begin_step(&trainer->adam, learning_rate(trainer));
 		crew_run(run.threads, 1 + SLICES_PER_LANE * trainer->nlanes, finish_step, &run);
