@@ -40,6 +40,9 @@ struct Host
 	Host *(*open_arena)(Host *parent);
 	void (*close_arena)(Host *arena);
 
+	/* An arena for many arrays that keep changing size: what they release can serve any other. */
+	Host *(*open_heap)(Host *parent);
+
 	/* Call every few milliseconds of work.  `done` is the job's finished share, or negative. */
 	void (*check)(Host *host, double done);
 

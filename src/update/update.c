@@ -20,6 +20,20 @@
 /* Of the training memory, for the sample and the transcript together. */
 #define KEPT_ROWS_SHARE 0.625
 
+/* The same with the columns' own memory: a usual dictionary each, and each thread's scratch. */
+#define KEPT_AND_COLUMNS_SHARE 0.875
+#define BYTES_PER_COLUMN 100e3
+#define THREAD_BYTES_PER_COLUMN 30e3
+
+static size_t
+memory_for_kept_rows(const Host *host, int ncolumns)
+{
+	double memory = (double) host->memory;
+	double columns = ncolumns * (BYTES_PER_COLUMN + host->threads * THREAD_BYTES_PER_COLUMN);
+
+	return (size_t) CLAMP(KEPT_AND_COLUMNS_SHARE * memory - columns, 0, KEPT_ROWS_SHARE * memory);
+}
+
 /* `share` is the part of the training memory that the sample may take. */
 static int64_t
 sample_limit(const Model *model, const Options *options, int ncolumns, double share)
@@ -104,7 +118,7 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 	model->encoding = survey_and_transcribe(
 		host, source, sample_limit(model, options, source->ncolumns, exact ? 0.25 : 0.5),
 		option_seed(options), &sample,
-		sees_every_row ? (size_t) (KEPT_ROWS_SHARE * (double) host->memory) : 0, &transcript);
+		sees_every_row ? memory_for_kept_rows(host, source->ncolumns) : 0, &transcript);
 	if (source->scan_is_sample && sees_every_row)
 		narrow_to_scan(model, source);
 	if (kind->tabulate != NULL)

@@ -147,6 +147,7 @@ test_host_open(void)
 						 .alloc_unset = arena_alloc_unset,
 						 .release = arena_release,
 						 .open_arena = arena_open,
+						 .open_heap = arena_open,
 						 .close_arena = arena_close,
 						 .check = count_check,
 						 .fail = throw_failure,

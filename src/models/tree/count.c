@@ -187,7 +187,7 @@ run_create(Host *scratch, const Tree *tree)
 {
 	Run *run = HOST_NEW(scratch, Run);
 
-	run->packer = packer_start(scratch, tree->host, tree->encoding);
+	run->packer = packer_start(scratch, tree->heap, tree->encoding);
 	run->offsets = host_array(scratch, tree->encoding->ncolumns + 1, RUN_CELLS * sizeof(uint32_t));
 	return run;
 }
@@ -271,7 +271,7 @@ tree_count_cells(Tree *tree, const Rows *rows, const uint16_t *cells, int sign)
 {
 	Host *scratch = tree->host->open_arena(tree->host);
 	Counting counting = {tree, rows, sign,
-						 .packer = packer_start(scratch, tree->host, tree->encoding),
+						 .packer = packer_start(scratch, tree->heap, tree->encoding),
 						 .sample = rows_allocate(scratch, SAMPLE_SLOTS, rows->ncolumns)};
 	int most_runs = scratch->threads > 1 ? scratch->threads * RUNS_PER_THREAD : 1;
 	bool consistent = true;

@@ -71,6 +71,7 @@ tree_create(Model *model)
 	Tree *tree = HOST_NEW(model->host, Tree);
 
 	tree->host = model->host;
+	tree->heap = model->host->open_heap(model->host);
 	tree->encoding = model->encoding;
 	tree->buckets = HOST_ARRAY(model->host, Buckets, model->encoding->ncolumns);
 	model->state = tree;

@@ -166,7 +166,7 @@ undo_last_split(Shrinker *shrinker)
 	kept->rows += gone->rows;
 	links_join_cells(&tree->links, (uint32_t) (kept - tree->cells), tree->ncells,
 					 (double) gone->rows / GREATER(kept->rows, 1));
-	cell_release(tree->host, gone);
+	cell_release(tree->heap, gone);
 	host_check(tree->host);
 }
 
@@ -177,7 +177,7 @@ tree_shrink(Tree *tree, size_t limit)
 	Shrinker shrinker = {.tree = tree,
 						 .scratch = scratch,
 						 .limit = limit,
-						 .packer = packer_start(scratch, tree->host, tree->encoding)};
+						 .packer = packer_start(scratch, tree->heap, tree->encoding)};
 
 	for (size_t i = 0; i < COUNT_OF(shrinker.samples); i++)
 		shrinker.samples[i] = rows_allocate(scratch, SAMPLE_SLOTS, tree->encoding->ncolumns);

@@ -43,6 +43,7 @@ typedef struct Tree
 	Links links;
 	uint32_t ncells; /* nsplits + 1, and then the cells for new codes once training has ended */
 	Cell *cells;
+	Host *heap;     /* of the bytes that cells own */
 	uint32_t slots; /* rows that a cell may sample */
 	Random random;
 	int64_t trained_rows;

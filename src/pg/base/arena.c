@@ -76,15 +76,28 @@ arena_release(Host *host, void *memory)
 }
 
 static Host *
-arena_open(Host *parent)
+child_in(Host *parent, MemoryContext context)
 {
-	MemoryContext context =
-		AllocSetContextCreate(arena_context(parent), "unlearn arena", ALLOCSET_DEFAULT_SIZES);
 	Host *host = arena_in(context, ((Arena *) parent)->hook);
 
 	host->threads = parent->threads;
 	arena_share_in(host, ((Arena *) parent)->commons);
 	return host;
+}
+
+static Host *
+arena_open(Host *parent)
+{
+	return child_in(parent, AllocSetContextCreate(arena_context(parent), "unlearn arena",
+												  ALLOCSET_DEFAULT_SIZES));
+}
+
+/* A context keeps a freed chunk for its own size.  With small blocks, that stops at 1 kB, not 8. */
+static Host *
+arena_open_heap(Host *parent)
+{
+	return child_in(
+		parent, AllocSetContextCreate(arena_context(parent), "unlearn heap", ALLOCSET_SMALL_SIZES));
 }
 
 static void
@@ -148,6 +161,7 @@ arena_in(MemoryContext context, ProgressHook hook)
 						 .alloc_unset = arena_alloc_unset,
 						 .release = arena_release,
 						 .open_arena = arena_open,
+						 .open_heap = arena_open_heap,
 						 .close_arena = arena_close,
 						 .check = arena_check,
 						 .fail = arena_fail,
