@@ -240,6 +240,9 @@ struct ModelKind
 	/* Ends a training or an update, but for a refit; `apply` needs it.  False to be retrained. */
 	bool (*settle)(Model *model, const Options *options);
 
+	/* Optional: frees what it built to answer the calibration's queries, before it is saved. */
+	void (*rest)(Model *model);
+
 	/* ---- What it can be asked ---- */
 
 	bool only_when_named; /* never chosen for a call or a query that names no model */

@@ -70,6 +70,15 @@ feed_flush(Feed *feed)
 	feed->rows.count = 0;
 }
 
+/* For an empty batch.  Growing would hold the old one beside the new. */
+static void
+feed_reserve(Feed *feed, int64_t rows)
+{
+	feed->capacity = rows;
+	feed->rows.codes =
+		host_unset_array(feed->scratch, (size_t) rows, feed->rows.ncolumns * sizeof(Code));
+}
+
 static void
 feed_make_room(Feed *feed)
 {
@@ -162,9 +171,8 @@ feed_transcript(Feed *feed, Transcript *transcript)
 	Replay replay = {transcript, scratch->threads, {feed->matcher}};
 	int64_t round_rows = (int64_t) replay.nlanes * REPLAYED_VALUES / ncolumns;
 
-	feed->capacity =
-		LESSER(transcript->rows, feed->take != NULL ? feed->most_capacity : round_rows);
-	feed->rows.codes = host_unset_array(scratch, (size_t) feed->capacity, ncolumns * sizeof(Code));
+	feed_reserve(feed,
+				 LESSER(transcript->rows, feed->take != NULL ? feed->most_capacity : round_rows));
 	for (int i = 1; i < replay.nlanes && feed->matcher != NULL; i++)
 		replay.matchers[i] = matcher_twin(scratch, feed->matcher);
 	for (; replay.first < transcript->rows; replay.first += replay.round.count)
@@ -202,8 +210,12 @@ feed_table(Model *model, RowSource *source, Transcript *transcript)
 	if (transcript->arena != NULL)
 		feed_transcript(&feed, transcript);
 	else
+	{
+		if (feed.take != NULL)
+			feed_reserve(&feed, LESSER(model->encoding->rows + 1, feed.most_capacity));
 		relay_scan(feed.scratch, source, model->encoding,
 				   (Recipient){feed_scanned, match_scanned, &feed});
+	}
 	feed_finish(&feed);
 }
 

@@ -146,6 +146,8 @@ update_train(Host *host, const ModelKind *kind, const Options *options, RowSourc
 		kind->settle(model, options);
 	if (model->calibration != NULL)
 		calibration_fit(model);
+	if (kind->rest != NULL)
+		kind->rest(model);
 	return model;
 }
 

@@ -221,6 +221,12 @@ tree_settle(Model *model, const Options *options)
 }
 
 static void
+tree_rest(Model *model)
+{
+	index_drop(model->state);
+}
+
+static void
 tree_save(const Model *model, Writer *writer)
 {
 	const Tree *tree = model->state;
@@ -309,6 +315,7 @@ const ModelKind tree_kind = {
 	.apply = tree_apply,
 	.is_outgrown_by = tree_is_outgrown_by,
 	.settle = tree_settle,
+	.rest = tree_rest,
 	.tabulate = tree_tabulate,
 	.scorer = tree_scorer,
 	.sample = tree_sample,
