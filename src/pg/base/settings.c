@@ -52,7 +52,7 @@ settings_define(void)
 							 "Answers ordinary aggregate queries from models.", NULL,
 							 &setting_approximate, setting_approximate, PGC_USERSET, GUC_EXPLAIN,
 							 NULL, assign_approximate, NULL);
-	DefineCustomIntVariable("unlearn.training_memory", "Caps the memory of one training run.",
+	DefineCustomIntVariable("unlearn.training_memory", "Sets the memory for one training run.",
 							"Larger tables are sampled or streamed.", &setting_training_memory,
 							setting_training_memory, 16 * 1024, MAX_KILOBYTES, PGC_SUSET,
 							GUC_UNIT_KB, NULL, NULL, NULL);
