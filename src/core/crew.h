@@ -28,4 +28,20 @@ typedef void (*RangeTask)(void *context, int64_t first, int64_t end, int thread)
 /* Covers [0, count) in ranges of `grain` on the host's threads, with its checks in between. */
 extern void crew_cover(Host *host, int64_t count, int64_t grain, RangeTask task, void *context);
 
+/*
+ * Takes memory that another thread has read out of its cache, ahead of writing to it.  The stores
+ * would otherwise wait for each line in turn.  The addresses need not be valid.
+ */
+static inline void
+crew_reclaim(uintptr_t address, size_t size)
+{
+	for (uintptr_t line = address; line < address + size; line += CACHE_LINE)
+#if defined(__x86_64__)
+		/* Without an option that names the processor, the builtin only fetches for reading. */
+		__asm__ volatile("prefetchw (%0)" : : "r"(line));
+#else
+		__builtin_prefetch((const void *) line, 1);
+#endif
+}
+
 #endif

@@ -12,6 +12,9 @@
 
 #define LOOK_UP_TASKS 4
 
+/* Bytes by which the reader reclaims a load's memory before it writes there. */
+#define RECLAIMED_AHEAD 2048
+
 typedef struct Load
 {
 	Rows rows;
@@ -116,6 +119,7 @@ read_row(void *context, const Value *row)
 	Load *load = relay->reading;
 	int ncolumns = load->rows.ncolumns;
 	Value *values = load->values + load->rows.count++ * ncolumns;
+	size_t first_byte = load->nbytes;
 	bool borrows = false;
 
 	for (int i = 0; i < ncolumns; i++)
@@ -131,6 +135,9 @@ read_row(void *context, const Value *row)
 			load->nbytes += row[i].size;
 		}
 	}
+
+	crew_reclaim((uintptr_t) values + RECLAIMED_AHEAD, ncolumns * sizeof(Value));
+	crew_reclaim((uintptr_t) load->bytes + first_byte + RECLAIMED_AHEAD, load->nbytes - first_byte);
 
 	/* Bytes that found no room last only for this call. */
 	if (borrows)
