@@ -14,6 +14,10 @@
 #define LEAST_BATCH_SIZE 128
 #define PARAMETERS_PER_BATCH_ROW 2048
 
+/* A table with steps to spare takes larger ones: they are steadier, and threads wait less. */
+#define LARGE_TABLE_ROWS 25000
+#define LARGE_TABLE_BATCH_SIZE 256
+
 /* Where no held-out rows have chosen the length of a training. */
 #define USUAL_EPOCHS 8
 #define LEAST_EXAMPLES 20000
@@ -260,7 +264,8 @@ default_schedule(const Resnet *resnet, int64_t labelled)
 	double rows = (double) labelled;
 	double examples =
 		resnet->epochs > 0 ? resnet->epochs * rows : fmax(USUAL_EPOCHS * rows, LEAST_EXAMPLES);
-	size_t batch_size = GREATER(resnet->nparameters / PARAMETERS_PER_BATCH_ROW, LEAST_BATCH_SIZE);
+	size_t least = labelled >= LARGE_TABLE_ROWS ? LARGE_TABLE_BATCH_SIZE : LEAST_BATCH_SIZE;
+	size_t batch_size = GREATER(resnet->nparameters / PARAMETERS_PER_BATCH_ROW, least);
 
 	return (Schedule){fmin(examples, resnet_most_examples(rows)), (int) batch_size, LEARNING_RATE};
 }
