@@ -22,6 +22,7 @@ PATIENCE = 0.03
 # Networks are shown this many values, rows times columns, so that the rest of training stands out.
 SHOWN_VALUES = 500_000
 MOST_SAMPLED_ROWS = 2_000_000
+LEAST_EPOCHS = 0.01
 
 DRAWN_ROWS = 10_000
 LIST_LENGTH = 10_000
@@ -175,7 +176,7 @@ class Trial:
                         "complete": {f"{self.source}_shops": "is_whole"}}
         elif kind.name != "tree":
             shown = SHOWN_VALUES / len(self.orders.columns)
-            options["epochs"] = shown / min(self.orders.rows, MOST_SAMPLED_ROWS)
+            options["epochs"] = max(shown / min(self.orders.rows, MOST_SAMPLED_ROWS), LEAST_EPOCHS)
         return options | kind.options
 
     def in_worker(self, kind: Kind) -> float:
