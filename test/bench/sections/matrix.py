@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from psycopg.errors import NumericValueOutOfRange as Diverged
 from psycopg.types.json import Jsonb
 
 from ..data import Data
@@ -265,10 +266,14 @@ class Trial:
                 yield Cell(f"`{kind.name}`: {cell.measure}", cell.seconds, cell.beside)
 
     def refresh(self, kind: Kind, method: str, label: str) -> Cell:
-        seconds = spent(self.session, lambda: self.session.refresh(self.model(kind), method))
-        retrained = self.session.last_method(self.model(kind)) != method
-        return Cell(f"`{kind.name}`: {label}", seconds, f"`{kind.name}`: training",
-                    "†" if retrained else "")
+        started = cpu_seconds(self.session.pid)
+        try:
+            self.session.refresh(self.model(kind), method)
+            mark = "" if self.session.last_method(self.model(kind)) == method else "†"
+        except Diverged:
+            mark = "‡"
+        return Cell(f"`{kind.name}`: {label}", cpu_seconds(self.session.pid) - started,
+                    f"`{kind.name}`: training", mark)
 
     def forget(self, kind: Kind) -> Cells:
         model, trained = self.model(kind), f"`{kind.name}`: training"
