@@ -152,12 +152,13 @@ def interrupt(subject: Subject, moments: random.Random) -> Row:
     with Session() as session:
         subject.create(session, True)
         started = time.perf_counter()
-        deafness = [longest_deafness(session, "CALL unlearn.wait()")]
+        deafness = [longest_deafness(session, "CALL unlearn.wait('m')")]
         training = time.perf_counter() - started
         for method in subject.methods:
             session.execute("DELETE FROM sales WHERE id IN"
                             f" (SELECT id FROM sales ORDER BY id LIMIT {ROWS // 100})")
-            deafness.append(longest_deafness(session, f"CALL unlearn.wait(method => '{method}')"))
+            deafness.append(longest_deafness(session,
+                                             f"CALL unlearn.wait('m', method => '{method}')"))
         if subject.answer:
             deafness.append(longest_deafness(session, subject.answer))
         session.execute("SELECT unlearn.drop_model('m')")
